@@ -1,0 +1,1 @@
+"""Certified, nearly time-optimal trajectories for any URDF, by Euler-Poincaré reduction."""

@@ -1,0 +1,60 @@
+"""The project's numba decorators. Every kernel is cached on disk and releases the GIL.
+
+Import a kernel from the module that defines it, by an absolute name: the cache key follows those imports.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from ep_planner._cache import cache_root, source_key
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Fused multiply-add only rounds less; every other fast-math flag would assume away NaN or infinity.
+_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+@contextmanager
+def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
+    """Point numba at this function's cache folder, and leave the user's own kernels theirs."""
+    previous = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_root() / "kernels" / source_key(function.__module__))
+    try:
+        yield
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+def _decorator(**options: Any) -> Callable[[_Function], _Function]:
+    def decorate(function: _Function) -> _Function:
+        with _cache_for(function):
+            return numba.njit(nogil=True, no_cfunc_wrapper=True, **(_OPTIONS | options))(function)
+
+    return decorate
+
+
+allocating = _decorator(_nrt=True)
+"""A kernel that may create and return arrays."""
+
+kernel = _decorator(_nrt=False)
+"""A kernel that counts no references: it neither creates nor returns an array, and copies with loops."""
+
+inline = _decorator(_nrt=False, forceinline=True)
+"""A small `kernel` that is always inlined, so that the loops around it vectorise."""
+
+
+def callback(signature: Any, function: Callable[..., Any]) -> Any:
+    """Compile a `kernel`-like function now, as a value of `numba.types.FunctionType(signature)`."""
+    if numba.config.DISABLE_JIT:
+        return function
+    with _cache_for(function):
+        return numba.cfunc(signature, _nrt=False, **_OPTIONS)(function)

@@ -1,0 +1,76 @@
+"""What stands around the robot."""
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+
+from ep_planner.collision.shapes import ORIGIN, Mesh, Pose, Shape, Solid
+from ep_planner.errors import ErrorCode, InputError
+
+
+class Scene:
+    """Named obstacles, and the contacts that are allowed.
+
+    Attributes:
+        joint_positions: positions for the joints that a request's start leaves out.
+        frames: poses of named fixed frames, each in the robot's root frame.
+    """
+
+    def __init__(self) -> None:
+        self.joint_positions: dict[str, float] = {}
+        self.frames: dict[str, Pose] = {}
+        self._obstacles: dict[str, tuple[Solid, ...]] = {}
+        self._frame_of: dict[str, str] = {}
+        self._pair_rules: dict[frozenset[str], bool] = {}
+        self._default_rules: dict[str, bool] = {}
+
+    @property
+    def obstacles(self) -> Mapping[str, tuple[Solid, ...]]:
+        """Each obstacle's solids, posed in the frame that it was added in."""
+        return MappingProxyType(self._obstacles)
+
+    def frame_of(self, name: str) -> str:
+        return self._frame_of[name]
+
+    def add(self, name: str, shape: Shape | Iterable[Solid], pose: Pose = ORIGIN, *, frame: str = "") -> None:
+        """Add an obstacle of one shape or of several solids, replacing any of that name.
+
+        `frame` is empty for the robot's root, or names a link or one of `frames`. A link's frame is taken at the
+        start of each request; an unknown frame is refused there.
+        """
+        if isinstance(shape, Shape):
+            solids: tuple[Solid, ...] = (Solid(shape, pose),)
+        else:
+            solids = tuple(solid if pose == ORIGIN else Solid(solid.shape, pose * solid.pose) for solid in shape)
+        if any(isinstance(solid.shape, Mesh) for solid in solids):
+            raise InputError(f"obstacle {name!r}: meshes are not supported as obstacles", ErrorCode.UNSUPPORTED)
+        self._obstacles[name] = solids
+        self._frame_of[name] = frame
+
+    def remove(self, name: str) -> None:
+        if name not in self._obstacles:
+            raise InputError(f"the scene has no obstacle {name!r} to remove")
+        del self._obstacles[name], self._frame_of[name]
+
+    def allow(self, first: str, second: str | None = None, *, allowed: bool = True) -> None:
+        """Let two links or obstacles touch or, with no `second`, set the default of `first` against everything.
+
+        As in MoveIt, a pair's own rule beats the defaults, and two defaults must both allow. What the robot's SRDF
+        exempts stays exempt.
+        """
+        if second is None:
+            self._default_rules[first] = allowed
+        else:
+            self._pair_rules[frozenset((first, second))] = allowed
+
+    def allows(self, first: str, second: str) -> bool:
+        rule = self._pair_rules.get(frozenset((first, second)))
+        if rule is not None:
+            return rule
+        defaults = [self._default_rules[name] for name in (first, second) if name in self._default_rules]
+        return bool(defaults) and all(defaults)
+
+    def copy(self) -> "Scene":
+        """A snapshot that later changes to this scene do not reach."""
+        twin = Scene()
+        vars(twin).update({name: value.copy() for name, value in vars(self).items()})
+        return twin

@@ -1,0 +1,49 @@
+"""The errors that ep_planner raises, and their codes."""
+
+from enum import IntEnum
+
+__all__ = ["Error", "ErrorCode", "InputError", "PlanningError"]
+
+
+class ErrorCode(IntEnum):
+    """Why a request failed. The `Move` action reports the same numbers, so they never change."""
+
+    SUCCESS = 1
+    INVALID_INPUT = 2
+    UNSUPPORTED = 3
+    START_OUT_OF_LIMITS = 10
+    START_IN_COLLISION = 11
+    GOAL_OUT_OF_LIMITS = 12
+    GOAL_IN_COLLISION = 13
+    GOAL_UNREACHABLE = 14
+    CONSTRAINT_VIOLATED = 15
+    OVERLOADED = 16
+    NO_PATH = 20
+    NOT_CONVERGED = 21
+    TIMED_OUT = 22
+    CANCELLED = 23
+
+
+class Error(Exception):
+    """The base of every error that ep_planner raises on purpose."""
+
+    def __init__(self, message: str, code: ErrorCode) -> None:
+        super().__init__(message, code)
+        self.code = code
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class InputError(Error, ValueError):
+    """A file, message or argument is malformed, or asks for something unsupported."""
+
+    def __init__(self, message: str, code: ErrorCode = ErrorCode.INVALID_INPUT) -> None:
+        super().__init__(message, code)
+
+
+class PlanningError(Error):
+    """The input is sound, but no motion that answers it was found and proven."""
+
+    def __init__(self, message: str, code: ErrorCode = ErrorCode.NO_PATH) -> None:
+        super().__init__(message, code)

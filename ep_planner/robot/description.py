@@ -1,0 +1,81 @@
+"""A robot as its files describe it: plain data, in SI units, before anything is flattened for the kernels."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+
+from ep_planner.collision.shapes import ORIGIN, Pose, Solid
+
+
+class JointType(Enum):
+    """How a joint moves, and so what it adds to a configuration `q` and to a velocity `v`."""
+
+    FIXED = "fixed"
+    REVOLUTE = "revolute"
+    CONTINUOUS = "continuous"  # one unwrapped angle
+    PRISMATIC = "prismatic"
+    CYLINDRICAL = "cylindrical"  # q: slide along the axis, then turn about it
+    PLANAR = "planar"  # q: x, y in the plane normal to the axis, then the turn about it
+    BALL = "ball"  # q: quaternion x, y, z, w; v: angular velocity in the child's frame
+    POINTING = "pointing"  # q: a quaternion whose z axis is the direction; v: the child's x and y angular velocity
+    FLOATING = "floating"  # q: x, y, z, then a quaternion; v: linear in the joint's frame, then angular as BALL
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A joint's bounds, in radians or metres. A rate that is None is not known, and will be assumed.
+
+    A joint of several coordinates applies the rates to each, and the range to each translation.
+    """
+
+    lower: float = -math.inf
+    upper: float = math.inf
+    velocity: float | None = None
+    acceleration: float | None = None
+    jerk: float | None = None
+    soft_lower: float = -math.inf
+    soft_upper: float = math.inf
+
+
+@dataclass(frozen=True)
+class Mimic:
+    """position = multiplier × the leader's position + offset."""
+
+    leader: str
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
+class Joint:
+    """`origin` is the joint's frame in the parent link's; `axis` is in the joint's frame."""
+
+    name: str
+    type: JointType
+    parent: str
+    child: str
+    origin: Pose = ORIGIN
+    axis: tuple[float, ...] = (1.0, 0.0, 0.0)
+    limits: Limits = Limits()
+    mimic: Mimic | None = None
+
+
+@dataclass(frozen=True)
+class Link:
+    name: str
+    solids: tuple[Solid, ...] = ()
+
+
+@dataclass(frozen=True)
+class Semantics:
+    """What an SRDF adds.
+
+    Attributes:
+        groups: the joints of each planning group. Fixed and mimic joints may be listed, and are passed over.
+        exempt_pairs: pairs of links that are never checked against each other.
+        root_aliases: other names for the root link's frame, such as a virtual joint's parent.
+    """
+
+    groups: dict[str, tuple[str, ...]]
+    exempt_pairs: frozenset[frozenset[str]] = frozenset()
+    root_aliases: tuple[str, ...] = ()
