@@ -1,0 +1,75 @@
+"""MoveIt's joint_limits.yaml, whose values override the URDF's, even upwards."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ep_planner.errors import InputError
+from ep_planner.formats.fields import Field
+from ep_planner.formats.values import suggestion
+from ep_planner.robot.description import Joint, JointType, Limits
+
+_RATES = ("velocity", "acceleration", "deceleration", "jerk")
+_KEYS = ["has_position_limits", "min_position", "max_position"] + [
+    key for rate in _RATES for key in (f"has_{rate}_limits", f"max_{rate}")
+]
+
+
+def apply_limits(joints: Sequence[Joint], message: Mapping[str, Any]) -> list[Joint]:
+    """The joints, with the limits of a joint_limits.yaml in place of their own."""
+    (table,) = Field(message).record(
+        "joint_limits", unused="default_velocity_scaling_factor default_acceleration_scaling_factor"
+    )
+    if not table.given:
+        raise table.invalid("list the joints and their limits under it")
+    entries = table.entries()
+    # An entry for an absent gripper is common. It can be a misspelling only if some joint goes without.
+    unlisted = [j.name for j in joints if j.type is not JointType.FIXED and not j.mimic and j.name not in entries]
+    for name in sorted(entries.keys() - {joint.name for joint in joints}):
+        if unlisted:
+            raise InputError(f"{entries[name].path} is no joint of the URDF: {suggestion(name, unlisted)}")
+    return [
+        replace(joint, limits=_override(joint, entries[joint.name]))
+        if joint.name in entries and joint.type is not JointType.FIXED
+        else joint
+        for joint in joints
+    ]
+
+
+def _override(joint: Joint, entry: Field) -> Limits:
+    has_range, lower, upper, *rates = entry.record(
+        " ".join(_KEYS), unused="has_effort_limits max_effort angle_wraparound"
+    )
+    limits = joint.limits
+    if joint.type is not JointType.CONTINUOUS:
+        if lower.given:
+            limits = replace(limits, lower=lower.number(), soft_lower=-math.inf)
+        if upper.given:
+            limits = replace(limits, upper=upper.number(), soft_upper=math.inf)
+        if limits.lower > limits.upper:
+            raise InputError(f"{entry.path}: the range {limits.lower:g} to {limits.upper:g} is empty: swap its ends")
+    elif (lower.given or upper.given) and (has_range.flag() or not has_range.given):
+        raise entry.unsupported("position limits on continuous joints", "make the joint revolute in the URDF")
+
+    velocity = _rate(rates[0], rates[1], limits.velocity)
+    acceleration = _rate(rates[2], rates[3], limits.acceleration)
+    braking = _rate(rates[4], rates[5], None, signed=True)
+    return replace(
+        limits,
+        velocity=velocity,
+        acceleration=min(filter(None, (acceleration, braking)), default=None),
+        jerk=_rate(rates[6], rates[7], limits.jerk),
+    )
+
+
+def _rate(switch: Field, value: Field, from_urdf: float | None, signed: bool = False) -> float | None:
+    """A limit that is switched off leaves the URDF's in force: no joint is ever unbounded."""
+    if value.given and not switch.given:
+        raise switch.invalid(f"set it to true to apply {value.path.rpartition('.')[2]}, which MoveIt would ignore")
+    if not switch.flag() or (from_urdf and not value.given):
+        return from_urdf
+    limit = abs(value.number()) if signed else value.number()
+    if limit <= 0:
+        raise value.invalid(f"give a positive limit, or set {switch.path.rpartition('.')[2]} to false")
+    return limit

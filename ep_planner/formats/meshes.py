@@ -1,0 +1,41 @@
+"""Collision meshes: STL, OBJ and COLLADA."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ep_planner.collision.shapes import Mesh
+from ep_planner.errors import ErrorCode, InputError
+
+_SUFFIXES = (".stl", ".obj", ".dae")
+
+
+def load_mesh(path: Path, scale: tuple[float, ...]) -> Mesh:
+    """All the triangles of a file, in metres and scaled along each axis. Equal vertices are merged.
+
+    COLLADA's unit and node transforms apply, and its up axis does not, as in rviz.
+    """
+    import trimesh
+
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path.suffix} meshes are not supported: convert to STL, OBJ or DAE", ErrorCode.UNSUPPORTED)
+    if not all(scale):
+        raise InputError(f"the scale {scale} flattens the mesh: no factor can be 0")
+    corners = []
+    try:
+        scene = trimesh.load_scene(path, process=False, skip_materials=True, ignore_broken=False)
+        for node in scene.graph.nodes_geometry:
+            T_file_part, name = scene.graph[node]
+            part = scene.geometry[name]
+            if isinstance(part, trimesh.Trimesh):
+                metres = trimesh.units.unit_conversion(part.units, "meters") if part.units else 1.0
+                placed = trimesh.transform_points(part.vertices, T_file_part)[part.faces] * metres * scale
+                mirrored = np.linalg.det(T_file_part) * np.prod(scale) < 0
+                corners.append((placed[:, ::-1] if mirrored else placed).reshape(-1, 3))
+    except Exception as error:  # the parsers raise whatever a damaged file leads them into
+        raise InputError(f"cannot read {path} ({type(error).__name__}: {error}): export it again") from error
+    if not sum(map(len, corners)):
+        raise InputError(f"{path} holds no triangles: it is empty, cut short, or not a mesh")
+    points = np.concatenate(corners) + 0.0  # adding zero makes -0.0 equal to 0.0 as bytes
+    _, first, index = np.unique(points.view(f"V{points.strides[0]}").ravel(), return_index=True, return_inverse=True)
+    return Mesh(points[first], index.reshape(-1, 3))

@@ -1,0 +1,49 @@
+"""A robot from its URDF, SRDF and joint limits."""
+
+from pathlib import Path
+
+from ep_planner.formats.files import FilePath, blame, read_bytes
+from ep_planner.formats.limits import apply_limits
+from ep_planner.formats.srdf import parse_srdf
+from ep_planner.formats.urdf import parse_urdf
+from ep_planner.formats.yaml_text import read_message
+from ep_planner.robot.model import Robot
+
+__all__ = ["load_robot", "parse_robot"]
+
+_Source = tuple[FilePath, str | bytes]  # what errors call a text, and the text
+
+
+def load_robot(urdf: FilePath, srdf: FilePath | None = None, limits: FilePath | None = None) -> Robot:
+    """Read a URDF with its collision meshes and, if given, an SRDF and MoveIt's joint_limits.yaml.
+
+    Raises:
+        InputError: a file is missing or malformed, or describes something unsupported.
+    """
+    return _build(_read(urdf), None if srdf is None else _read(srdf), limits, Path(urdf).parent)
+
+
+def parse_robot(
+    urdf_text: str, srdf_text: str | None = None, limits: FilePath | None = None, folder: FilePath | None = None
+) -> Robot:
+    """As `load_robot`, from the texts that ROS publishes. Relative mesh paths start at `folder`."""
+    return _build(("URDF", urdf_text), ("SRDF", srdf_text) if srdf_text else None, limits, folder)
+
+
+def _read(path: FilePath) -> _Source:
+    with blame(path):
+        return path, read_bytes(path)
+
+
+def _build(urdf: _Source, srdf: _Source | None, limits: FilePath | None, folder: FilePath | None) -> Robot:
+    with blame(urdf[0]):
+        name, links, joints = parse_urdf(urdf[1], None if folder is None else Path(folder).resolve())
+    if limits is not None:
+        with blame(limits):
+            joints = apply_limits(joints, read_message(limits))
+    semantics = None
+    if srdf is not None:
+        with blame(srdf[0]):
+            semantics = parse_srdf(srdf[1], links, joints)
+    with blame(urdf[0]):
+        return Robot(name, links, joints, semantics)

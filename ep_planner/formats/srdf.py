@@ -1,0 +1,112 @@
+"""SRDF: planning groups, the pairs of links that are never checked, and other names for the root frame."""
+
+import logging
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element
+
+from ep_planner.errors import InputError
+from ep_planner.formats import xml_text as xml
+from ep_planner.formats.files import blame
+from ep_planner.formats.values import suggestion
+from ep_planner.robot.description import Joint, Link, Semantics
+
+_TAGS = "group virtual_joint passive_joint disable_collisions enable_collisions disable_default_collisions"
+
+
+def parse_srdf(text: str | bytes, links: Sequence[Link], joints: Sequence[Joint]) -> Semantics:
+    robot = xml.robot_element(text)
+    if robot.find("link") is not None:
+        raise InputError("there is a <link> under <robot>: this looks like a URDF, not an SRDF")
+    xml.refuse_misspelt(robot, _TAGS + " group_state")
+    link_names = [link.name for link in links]
+    children = {joint.child for joint in joints}
+    roots = [name for name in link_names if name not in children]
+    aliases = tuple(
+        xml.attribute(joint, "parent_frame").removeprefix("/")
+        for joint in robot.findall("virtual_joint")
+        if xml.attribute(joint, "child_link") in roots
+    )
+    return Semantics(_Groups(robot, link_names, joints).resolve(roots), _exempt_pairs(robot, link_names), aliases)
+
+
+def _exempt_pairs(robot: Element, links: list[str]) -> frozenset[frozenset[str]]:
+    """Each kind of element overrides the one before. Exempting a link that the URDF lacks does no harm."""
+
+    def pairs(tag: str) -> set[frozenset[str]]:
+        return {frozenset(xml.attribute(pair, end) for end in ("link1", "link2")) for pair in robot.findall(tag)}
+
+    loose = {xml.attribute(element, "link") for element in robot.findall("disable_default_collisions")}
+    enabled = pairs("enable_collisions")
+    for name in sorted(set().union(*enabled).difference(links)):
+        raise InputError(f"<enable_collisions> names {name!r}, which is no link of the URDF: {suggestion(name, links)}")
+    exempt = {frozenset((first, second)) for first in loose for second in links} - enabled | pairs("disable_collisions")
+    known = set(links)
+    return frozenset(pair for pair in exempt if len(pair) == 2 and pair <= known)
+
+
+class _Groups:
+    """The joints of each <group>. As in MoveIt, a member that the URDF lacks is left out, with a warning."""
+
+    def __init__(self, robot: Element, links: list[str], joints: Sequence[Joint]) -> None:
+        self._elements: dict[str, Element] = {}
+        for group in robot.findall("group"):
+            if self._elements.setdefault(xml.attribute(group, "name"), group) is not group:
+                raise InputError(f"the group {group.get('name')!r} is defined twice: keep one")
+        self._links = set(links)
+        self._joints = joints
+        self._joint_above = {joint.child: joint for joint in joints}
+        self._joint_names = {joint.name for joint in joints} | {j.get("name") for j in robot.findall("virtual_joint")}
+        self._passive = {xml.attribute(joint, "name") for joint in robot.iter("passive_joint")}
+        self._resolved: dict[str, set[str]] = {}
+
+    def resolve(self, roots: list[str]) -> dict[str, tuple[str, ...]]:
+        """Joints are in MoveIt's order: depth first from the root, and siblings by name. Passive ones are left out."""
+        order: list[str] = []
+        waiting = [joint for root in roots for joint in self._below(root)]
+        while waiting and len(order) < len(self._joints):  # the bound ends a loop, which the robot then refuses
+            joint = waiting.pop()
+            order.append(joint.name)
+            waiting += self._below(joint.child)
+        active = {name: self._members(name, ()) - self._passive for name in self._elements}
+        return {name: tuple(joint for joint in order if joint in members) for name, members in active.items()}
+
+    def _below(self, link: str) -> list[Joint]:
+        return sorted((j for j in self._joints if j.parent == link), key=lambda joint: joint.name, reverse=True)
+
+    def _members(self, name: str, within: tuple[str, ...]) -> set[str]:
+        if name in within:
+            raise InputError(f"it contains itself, through {' > '.join((*within, name))}")
+        if name not in self._resolved:
+            with blame(f"group {name!r}"):
+                xml.refuse_misspelt(self._elements[name], "chain joint link group")
+                parts = [self._part(element, (*within, name)) for element in self._elements[name]]
+            self._resolved[name] = set().union(*parts)
+        return self._resolved[name]
+
+    def _part(self, element: Element, within: tuple[str, ...]) -> set[str]:
+        if element.tag == "chain":
+            base, tip = xml.attribute(element, "base_link"), xml.attribute(element, "tip_link")
+            if {base, tip} <= self._links:
+                return set(self._joints_above(base)) ^ set(self._joints_above(tip))
+            name = tip if base in self._links else base
+        elif element.tag in ("joint", "link", "group"):
+            name = xml.attribute(element, "name")
+            if element.tag == "joint" and name in self._joint_names:
+                return {name}
+            if element.tag == "link" and name in self._links:
+                return set(self._joints_above(name)[:1])
+            if element.tag == "group" and name in self._elements:
+                return self._members(name, within)
+        else:
+            return set()
+        logging.getLogger(__name__).warning(
+            "SRDF group %r: <%s> names %r, which the robot lacks; it is left out", within[-1], element.tag, name
+        )
+        return set()
+
+    def _joints_above(self, link: str) -> list[str]:
+        names: list[str] = []
+        while (joint := self._joint_above.get(link)) and joint.name not in names:
+            names.append(joint.name)
+            link = joint.parent
+        return names

@@ -1,0 +1,40 @@
+"""trajectory_msgs/JointTrajectory, as a dictionary or a YAML file."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from ep_planner.formats.files import FilePath, write_atomically
+
+if TYPE_CHECKING:
+    from ep_planner.planning.trajectory import Trajectory
+
+__all__ = ["save_trajectory", "trajectory_message"]
+
+_NANOSECONDS = 10**9
+_ONE_LINE = 2**20  # characters: a point's list is never folded
+
+
+def trajectory_message(trajectory: Trajectory) -> dict[str, Any]:
+    """The message's fields as plain dictionaries and lists. Its stamp is zero, which a controller reads as "now"."""
+    columns = (trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
+    points = []
+    for time, q, v, a in zip(*(column.tolist() for column in columns), strict=True):
+        sec, nanosec = divmod(round(time * _NANOSECONDS), _NANOSECONDS)
+        stamp = {"sec": sec, "nanosec": nanosec}
+        points.append({"positions": q, "velocities": v, "accelerations": a, "effort": [], "time_from_start": stamp})
+    return {
+        "header": {"stamp": {"sec": 0, "nanosec": 0}, "frame_id": ""},
+        "joint_names": [str(name) for name in trajectory.joint_names],
+        "points": points,
+    }
+
+
+def save_trajectory(trajectory: Trajectory, path: FilePath) -> None:
+    """Write the message as YAML, with every bit of every number. On failure, a file already there is untouched."""
+    text = yaml.safe_dump(
+        trajectory_message(trajectory), sort_keys=False, default_flow_style=None, width=_ONE_LINE, allow_unicode=True
+    )
+    write_atomically(path, text.encode())

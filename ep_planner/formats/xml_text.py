@@ -1,0 +1,71 @@
+"""Checked access to the elements of a URDF or an SRDF."""
+
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from ep_planner.errors import ErrorCode, InputError
+from ep_planner.formats.values import finite_number, resembled, shown, suggestion
+
+
+def robot_element(text: str | bytes) -> Element:
+    """The document's <robot>."""
+    try:
+        robot = ElementTree.fromstring(text.lstrip())
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InputError(f"not well-formed XML ({error})") from error
+    own_namespace = robot.tag[: robot.tag.find("}") + 1]
+    for element in robot.iter():
+        element.tag = element.tag.removeprefix(own_namespace)
+        if "xacro}" in element.tag:
+            raise InputError("xacro is not supported: expand it first, with `xacro FILE -o OUT`", ErrorCode.UNSUPPORTED)
+    if robot.tag != "robot":
+        raise InputError(f"the top element is <{robot.tag}>: a URDF or an SRDF starts with <robot>")
+    return robot
+
+
+def refuse_misspelt(element: Element, tags: str) -> None:
+    """Simulators add elements of their own, which are passed over; one that resembles any of `tags` is a mistake."""
+    known = tags.split()
+    for tag in dict.fromkeys(child.tag for child in element):
+        if tag not in known and (meant := resembled(tag, known)):
+            raise InputError(f"<{tag}> is not a known element: did you mean <{meant}>?")
+
+
+def refuse_other_attributes(element: Element, names: str) -> None:
+    for name in element.attrib:
+        if name not in names.split() and not name.startswith("{"):
+            raise InputError(f"<{element.tag}> has no attribute {name!r}: {suggestion(name, names.split())}")
+
+
+def optional_child(element: Element, tag: str) -> Element | None:
+    children = element.findall(tag)
+    if len(children) > 1:
+        raise InputError(f"<{element.tag}> has {len(children)} <{tag}> elements: keep one")
+    return children[0] if children else None
+
+
+def child(element: Element, tag: str) -> Element:
+    found = optional_child(element, tag)
+    if found is None:
+        raise InputError(f"<{element.tag}> needs a <{tag}> element")
+    return found
+
+
+def attribute(element: Element, name: str) -> str:
+    value = element.get(name, "").strip()
+    if not value:
+        raise InputError(f"<{element.tag}> needs the attribute {name!r}")
+    return value
+
+
+def number(element: Element, name: str, default: float | None = None) -> float:
+    if default is not None and name not in element.attrib:
+        return default
+    return finite_number(attribute(element, name), f"<{element.tag} {name}>")
+
+
+def numbers(element: Element, name: str, count: int, default: str | None = None) -> tuple[float, ...]:
+    text = attribute(element, name) if default is None else element.get(name, default)
+    if len(text.split()) != count:
+        raise InputError(f"<{element.tag} {name}> is {shown(text)}: give {count} numbers, separated by spaces")
+    return tuple(finite_number(word, f"a number in <{element.tag} {name}>") for word in text.split())

@@ -1,0 +1,56 @@
+"""YAML files that hold one message."""
+
+import math
+from typing import Any
+
+import yaml
+
+from ep_planner.errors import InputError
+from ep_planner.formats.files import FilePath, read_bytes
+from ep_planner.formats.values import finite_number
+
+_MERGE, _NULL = "tag:yaml.org,2002:merge", "tag:yaml.org,2002:null"
+
+
+class _Loader(yaml.CSafeLoader):
+    """Leaves scalars as text, for the field to interpret: YAML 1.1 takes 1e-3 for text, 010 for 8 and `no` for false.
+
+    Refuses a repeated key, which would drop the first one's obstacles or limits.
+    """
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag in (_MERGE, _NULL)]
+        for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise InputError(f"line {key.start_mark.line + 1}: {key.value!r} is given twice: keep one")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# The tags that xacro allows in a limits file.
+_Loader.add_constructor("!radians", lambda _, node: finite_number(node.value, "!radians"))
+_Loader.add_constructor("!degrees", lambda _, node: math.radians(finite_number(node.value, "!degrees")))
+
+
+def read_message(path: FilePath) -> Any:
+    """The file's one document. `ros2 topic echo` ends each with `---`."""
+    content = read_bytes(path)
+    try:
+        documents = [document for document in yaml.load_all(content, _Loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        raise InputError(f"{line}not valid YAML ({cause}): check the brackets, and indent with spaces") from error
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"byte {error.position} is not text ({error.reason}): save the file as UTF-8") from error
+    if not documents:
+        raise InputError("the file is empty: it should hold one message")
+    if len(documents) > 1:
+        raise InputError(f"the file holds {len(documents)} messages: keep one, as `ros2 topic echo --once` does")
+    return documents[0]
