@@ -1,0 +1,189 @@
+"""The discrete reduced action, its value at a curve, and its quadratic model there.
+
+Over a phase from 0 to 1, for a spline through control points on a product of groups:
+
+    A = Σ_k ½ w_k ∫ |ξ^(k)|² + w_V ∫ V   (+ log T + the limits' barriers, when timed)
+
+The paper's problem over a time T is degree 1, w_0 = 1/T and w_V = T. The first and last `degree` control points
+are fixed, which pins the ends and, for a cubic, their velocity and acceleration.
+
+A potential is a `_jit.callback` of `potential_signature(type of its data)`:
+
+    potential(data, phases (S,), q (S, nq), value (S,), gradient (S, nv), hessian (S, nv, nv)) -> None
+
+It adds to the three outputs, which arrive zeroed. Derivatives are by δ in q Exp(δ). The Hessian is symmetric and may
+be approximate or indefinite. Where both the value and the gradient are zero, it is passed over.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from ep_planner._jit import Floats, inline, kernel
+from ep_planner.geometry.product import Space, integrate
+from ep_planner.reduction.banded import add_column, make_band
+from ep_planner.reduction.kinetic import add_block, kinetic_action, pull_back, take_rates
+from ep_planner.reduction.rates import Timing, add_limit_terms, add_range_terms, limit_action, range_action
+from ep_planner.reduction.spline import Grid, take_steps
+
+
+def potential_signature(data_type: Any = types.float64[::1]) -> Any:
+    vector, matrix = types.float64[::1], types.float64[:, ::1]
+    return types.void(data_type, vector, matrix, vector, matrix, types.float64[:, :, ::1])
+
+
+class Action(NamedTuple):
+    space: Space
+    grid: Grid
+    metric: Floats  # (nv, nv), left-invariant
+    kinetic_weights: Floats  # (degree,) w_k
+    potential_weight: float
+    timing: Timing
+
+
+def untimed() -> Timing:
+    return Timing(np.zeros((0, 0)), np.zeros(0), np.zeros(0), np.zeros((0, 2, 0)))
+
+
+class Curve(NamedTuple):
+    """Control points, and what the action derives from them."""
+
+    points: Floats  # (points, nq)
+    steps: Floats  # (points - 1, nv)
+    rates: Floats  # (degree, points - 1, nv), as are the next three
+    momenta: Floats
+    ratios: Floats
+    slacks: Floats
+
+
+class Field(NamedTuple):
+    """The potential at the samples."""
+
+    q: Floats
+    value: Floats
+    gradient: Floats
+    hessian: Floats
+
+
+class Model(NamedTuple):
+    """The action to second order, in the control points (flattened) and log T."""
+
+    stiffness: Floats  # band: the kinetic part, which never changes
+    hessian: Floats  # band
+    gradient: Floats  # (points, nv)
+    force: Floats  # (points, nv) the potential's part of the gradient
+    coupling: Floats  # (points × nv,)
+    multipliers: Floats  # shaped as the rates
+    tangent: Floats  # (nv,) scratch
+
+
+def make_curve(action: Action, points: Floats) -> Curve:
+    derived = np.zeros((4, action.grid.degree, len(points) - 1, action.space.nv))
+    return Curve(points, np.zeros(derived.shape[2:]), derived[0], derived[1], derived[2], derived[3])
+
+
+def make_field(space: Space, count: int) -> Field:
+    nv = space.nv
+    return Field(np.zeros((count, space.nq)), np.zeros(count), np.zeros((count, nv)), np.zeros((count, nv, nv)))
+
+
+def make_model(action: Action, count: int) -> Model:
+    nv, degree = action.space.nv, action.grid.degree
+    bands = [make_band(count * nv, (degree + 1) * nv) for _ in range(2)]
+    vectors = np.zeros((count, nv)), np.zeros((count, nv)), np.zeros(count * nv)
+    return Model(bands[0], bands[1], *vectors, np.zeros((degree, count - 1, nv)), np.zeros(nv))
+
+
+@inline
+def is_timed(action: Action) -> bool:
+    return len(action.timing.limits) > 0
+
+
+@inline
+def clear(array: Floats) -> None:
+    for i in range(array.size):
+        array.flat[i] = 0.0
+
+
+@kernel
+def motion_action(action: Action, curve: Curve, duration: float, barrier: float, tangent: Floats) -> float:
+    """All of the action but the potential. Fills `curve` from its points, after fitting the lead to `duration`."""
+    space, timing = action.space, action.timing
+    for i in range(1, len(timing.lead)):
+        for v in range(space.nv):
+            tangent[v] = duration * (timing.lead[i, 0, v] + duration * timing.lead[i, 1, v])
+        integrate(space, curve.points[0], tangent, curve.points[i])
+    take_steps(space, curve.points, curve.steps)
+    take_rates(action.grid, curve.steps, curve.rates)
+    total = kinetic_action(action.grid, action.metric, action.kinetic_weights, curve.rates, curve.momenta)
+    if is_timed(action):
+        total += math.log(duration) + range_action(space, timing, curve.points)
+        total += limit_action(timing, curve.rates, duration, barrier, curve.ratios, curve.slacks)
+    return total
+
+
+@kernel
+def _add_potential_terms(action: Action, field: Field, model: Model) -> None:
+    samples = action.grid.samples
+    for s in range(len(samples.phases)):
+        felt = field.value[s] != 0.0
+        for v in range(action.space.nv):
+            felt |= field.gradient[s, v] != 0.0
+        if not felt:
+            continue
+        first = samples.first[s]
+        for a in range(action.grid.degree + 1):
+            weight = action.potential_weight * samples.weights[s] * samples.basis[s, a]
+            for v in range(action.space.nv):
+                model.force[first + a, v] += weight * field.gradient[s, v]
+            for b in range(a + 1):
+                add_block(model.hessian, first + a, first + b, weight * samples.basis[s, b], field.hessian[s])
+
+
+@kernel
+def _follow_lead(timing: Timing, duration: float, model: Model, slope: float, curvature: float) -> tuple[float, float]:
+    """Fold into the terms in log T the control points that move with it, to keep a moving start's rates."""
+    nv = len(model.tangent)
+    for i in range(1, len(timing.lead)):
+        for v in range(nv):
+            shift = duration * (timing.lead[i, 0, v] + 2.0 * duration * timing.lead[i, 1, v])
+            if shift != 0.0:
+                slope += shift * model.gradient[i, v]
+                curvature += shift * model.coupling[i * nv + v]
+                add_column(model.hessian, i * nv + v, shift, model.coupling)
+                curvature += shift * model.coupling[i * nv + v]
+    return slope, curvature
+
+
+@kernel
+def build_model(
+    action: Action, curve: Curve, field: Field, duration: float, barrier: float, damping: float, model: Model
+) -> tuple[float, float]:
+    """Fill `model`, with the stiffness taken 1 + `damping` times. Returns the slope and curvature in log T."""
+    motion_action(action, curve, duration, barrier, model.tangent)
+    for i in range(model.hessian.size):
+        model.hessian.flat[i] = (1.0 + damping) * model.stiffness.flat[i]
+    clear(model.force)
+    clear(model.coupling)
+    _add_potential_terms(action, field, model)
+    for i in range(model.force.size):
+        model.gradient.flat[i] = model.force.flat[i]
+    slope, curvature = add_limit_terms(
+        action.grid,
+        action.timing,
+        duration,
+        barrier,
+        curve.ratios,
+        curve.slacks,
+        model.multipliers,
+        curve.momenta,
+        model.hessian,
+        model.coupling,
+    )
+    pull_back(action.space, action.grid, curve.steps, curve.momenta, model.tangent, model.gradient)
+    if not is_timed(action):
+        return 0.0, 1.0
+    add_range_terms(action.space, action.timing, curve.points, model.gradient, model.hessian)
+    return _follow_lead(action.timing, duration, model, slope + 1.0, curvature + 1.0)
