@@ -102,7 +102,9 @@ def add_limit_terms(
                     weight = curvature * scale * point_weight(grid, k, i, a)
                     coupling[(i + a) * nv + v] += weight * ratio_t
                     for b in range(a + 1):
-                        add_entry(band, (i + a) * nv + v, (i + b) * nv + v, weight * scale * point_weight(grid, k, i, b))
+                        add_entry(
+                            band, (i + a) * nv + v, (i + b) * nv + v, weight * scale * point_weight(grid, k, i, b)
+                        )
     return slope_t, curvature_t
 
 

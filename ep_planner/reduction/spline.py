@@ -20,7 +20,7 @@ class Samples(NamedTuple):
     weights: Floats  # (S,) for quadrature; they sum to 1
     first: Ints  # (S,) the first of the p + 1 control points that reach each place
     basis: Floats  # (S, p + 1) their weights
-    cumulative: Floats  # (3, S, p) weights of the p steps between them: for position, velocity and acceleration
+    cumulative: Floats  # (S, p) weights of the p steps between them
 
 
 class Grid(NamedTuple):
@@ -54,10 +54,10 @@ def make_grid(breaks: Floats, degree: int, phases: Floats | None = None) -> Grid
 def make_samples(breaks: Floats, degree: int, phases: Floats) -> Samples:
     """The basis at increasing phases. Each one weighs as much as the phase that is nearest to it."""
     first = np.clip(np.searchsorted(breaks, phases, side="right") - 1, 0, len(breaks) - 2)
-    derivatives = np.array([_basis(_knots(breaks, degree), degree, first + degree, phases, k) for k in range(3)])
-    cumulative = np.cumsum(derivatives[:, :, ::-1], axis=2)[:, :, -2::-1]
+    basis = _basis(_knots(breaks, degree), degree, first + degree, phases)
+    cumulative = np.cumsum(basis[:, ::-1], axis=1)[:, -2::-1]
     weights = np.diff(np.r_[0, (phases[1:] + phases[:-1]) / 2, 1])
-    return Samples(np.array(phases, float), weights, first, derivatives[0].copy(), cumulative.copy())
+    return Samples(np.array(phases, float), weights, first, basis, cumulative.copy())
 
 
 def control_phases(grid: Grid) -> Floats:
@@ -69,19 +69,13 @@ def _knots(breaks: Floats, degree: int) -> Floats:
     return np.r_[[breaks[0]] * degree, breaks, [breaks[-1]] * degree]
 
 
-def _basis(knots: Floats, degree: int, interval: Ints, phases: Floats, derivative: int) -> Floats:
-    """A derivative of the degree + 1 basis functions that live on each knot interval, by de Boor's recursion."""
-    values = np.full((len(phases), 1), float(derivative <= degree))
+def _basis(knots: Floats, degree: int, interval: Ints, phases: Floats) -> Floats:
+    """The degree + 1 basis functions that live on each knot interval, by de Boor's recursion."""
+    values = np.ones((len(phases), 1))
     for order in range(1, degree + 1):
         index = interval[:, None] + np.arange(1 - order, 1)
-        left, right = knots[index], knots[index + order]
-        if order > degree - derivative:
-            rising = order * values / (right - left)
-            falling = -rising
-        else:
-            rising = values * (phases[:, None] - left) / (right - left)
-            falling = values - rising
-        values = np.pad(rising, ((0, 0), (1, 0))) + np.pad(falling, ((0, 0), (0, 1)))
+        rising = values * (phases[:, None] - knots[index]) / (knots[index + order] - knots[index])
+        values = np.pad(rising, ((0, 0), (1, 0))) + np.pad(values - rising, ((0, 0), (0, 1)))
     return values
 
 
@@ -111,5 +105,5 @@ def sample_positions(space: Space, samples: Samples, points: Floats, steps: Floa
     """
     for s in range(len(samples.phases)):
         first = samples.first[s]
-        blend_steps(samples.cumulative[0, s], steps, first, tangent)
+        blend_steps(samples.cumulative[s], steps, first, tangent)
         integrate(space, points[first], tangent, q[s])
