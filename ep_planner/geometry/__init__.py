@@ -1,0 +1,7 @@
+"""Lie groups, their metrics and their homogeneous spaces, in Pinocchio's layouts and conventions."""
+
+from ep_planner.geometry.groups import S2, SE2, SE3, SO2, SO3, Group, Manifold, Rn
+from ep_planner.geometry.homogeneous import HomogeneousSpace
+from ep_planner.geometry.metric import Metric
+
+__all__ = ["S2", "SE2", "SE3", "SO2", "SO3", "Group", "HomogeneousSpace", "Manifold", "Metric", "Rn"]

@@ -29,12 +29,21 @@ class Factor(IntEnum):
     """Position, then quaternion; linear, then angular velocity."""
     S2 = 4
     """A quaternion R that stands for the point R e₃; angular velocity about the body's x and y."""
+    SO2 = 5
+    """cos, sin; ω."""
 
 
-SIZES = {Factor.LINE: (1, 1), Factor.SO3: (4, 3), Factor.SE2: (4, 3), Factor.SE3: (7, 6), Factor.S2: (4, 2)}
+SIZES = {
+    Factor.LINE: (1, 1),
+    Factor.SO2: (2, 1),
+    Factor.SO3: (4, 3),
+    Factor.SE2: (4, 3),
+    Factor.SE3: (7, 6),
+    Factor.S2: (4, 2),
+}
 """nq and nv of each factor."""
 
-SO3_TAG, SE2_TAG, SE3_TAG, S2_TAG = int(Factor.SO3), int(Factor.SE2), int(Factor.SE3), int(Factor.S2)
+SO3_TAG, SE2_TAG, SE3_TAG, S2_TAG, SO2_TAG = map(int, (Factor.SO3, Factor.SE2, Factor.SE3, Factor.S2, Factor.SO2))
 
 
 class Space(NamedTuple):
@@ -58,42 +67,59 @@ def make_space(factors: Sequence[Factor]) -> Space:
     return Space(int(starts[-1, 0]), int(starts[-1, 1]), table[is_line, 1], table[is_line, 2], table[~is_line])
 
 
+def factors_of(space: Space) -> list[Factor]:
+    """The inverse of `make_space`."""
+    placed = [(start, Factor.LINE) for start in space.line_q] + [(row[1], Factor(row[0])) for row in space.curved]
+    return [factor for _, factor in sorted(placed)]
+
+
 @kernel
+def _planar_turn(q: Floats, i: int) -> so3.Quaternion:
+    """The rotation about z whose cosine and sine are q[i:i + 2]."""
+    half = 0.5 * math.atan2(q[i + 1], q[i])
+    return 0.0, 0.0, math.sin(half), math.cos(half)
+
+
+@inline
 def pose_at(factor: int, q: Floats, i: int) -> Pose:
     """The curved factor that starts at q[i], as an element of SE(3)."""
     if factor == SE3_TAG:
         return so3.vector_at(q, i), so3.quaternion_at(q, i + 3)
     if factor == SE2_TAG:
-        half = 0.5 * math.atan2(q[i + 3], q[i + 2])
-        return (q[i], q[i + 1], 0.0), (0.0, 0.0, math.sin(half), math.cos(half))
-    return ZERO, so3.quaternion_at(q, i)
+        return (q[i], q[i + 1], 0.0), _planar_turn(q, i + 2)
+    return ZERO, _planar_turn(q, i) if factor == SO2_TAG else so3.quaternion_at(q, i)
 
 
 @kernel
 def set_pose(factor: int, q: Floats, i: int, pose: Pose) -> None:
     """The inverse of `pose_at`."""
     position, quat = pose
+    cos_sin = quat[3] * quat[3] - quat[2] * quat[2], 2.0 * quat[2] * quat[3]
     if factor == SE3_TAG:
         so3.set_vector(q, i, position)
         so3.set_quaternion(q, i + 3, quat)
     elif factor == SE2_TAG:
         q[i], q[i + 1] = position[0], position[1]
-        q[i + 2], q[i + 3] = quat[3] * quat[3] - quat[2] * quat[2], 2.0 * quat[2] * quat[3]
+        q[i + 2], q[i + 3] = cos_sin
+    elif factor == SO2_TAG:
+        q[i], q[i + 1] = cos_sin
     else:
         so3.set_quaternion(q, i, quat)
 
 
-@kernel
+@inline
 def twist_at(factor: int, v: Floats, i: int) -> Twist:
     """The tangent, or covector, of the curved factor that starts at v[i], as one of SE(3)."""
     if factor == SE3_TAG:
         return so3.vector_at(v, i), so3.vector_at(v, i + 3)
     if factor == SE2_TAG:
         return (v[i], v[i + 1], 0.0), (0.0, 0.0, v[i + 2])
+    if factor == SO2_TAG:
+        return ZERO, (0.0, 0.0, v[i])
     return ZERO, (v[i], v[i + 1], v[i + 2] if factor == SO3_TAG else 0.0)
 
 
-@kernel
+@inline
 def add_twist(factor: int, v: Floats, i: int, weight: float, twist: Twist) -> None:
     """Add weight × the components of `twist` that the factor has to the tangent that starts at v[i]."""
     linear, angular = twist
@@ -103,6 +129,8 @@ def add_twist(factor: int, v: Floats, i: int, weight: float, twist: Twist) -> No
     elif factor == S2_TAG:
         v[i] += weight * angular[0]
         v[i + 1] += weight * angular[1]
+    elif factor == SO2_TAG:
+        v[i] += weight * angular[2]
     else:
         part = angular if factor == SO3_TAG else (linear[0], linear[1], angular[2])
         so3.set_vector(v, i, add_scaled(so3.vector_at(v, i), weight, part))
@@ -131,7 +159,11 @@ def difference(space: Space, q0: Floats, q1: Floats, out: Floats) -> None:
 def _curved_integrate(curved: Ints, q: Floats, v: Floats, out: Floats) -> None:
     for k in range(curved.shape[0]):
         factor, iq, iv = curved[k, 0], curved[k, 1], curved[k, 2]
-        set_pose(factor, out, iq, se3.multiply(pose_at(factor, q, iq), se3.exp(twist_at(factor, v, iv))))
+        if factor == SO3_TAG:
+            turned = so3.multiply(so3.quaternion_at(q, iq), so3.exp(so3.vector_at(v, iv)))
+            so3.set_quaternion(out, iq, so3.normalise(turned))
+        else:
+            set_pose(factor, out, iq, se3.multiply(pose_at(factor, q, iq), se3.exp(twist_at(factor, v, iv))))
 
 
 @inline

@@ -59,3 +59,24 @@ def jac_right_inv_dual(twist: Twist, wrench: Twist) -> Twist:
     coupling = add_scaled(scale(-0.5, v_force), c, add(cross(w, v_force), cross(v, w_force)))
     coupling = add_scaled(coupling, _inverse_coefficient_slope(s, c) * dot(w, v), cross(w, w_force))
     return so3.quadratic(w, -0.5, c, force), add(coupling, so3.quadratic(w, -0.5, c, moment))
+
+
+@inline
+def jac_right_inv(twist: Twist, rate: Twist) -> Twist:
+    """J_r⁻¹(twist) rate. Transposing J_r⁻¹ negates the twist and swaps the linear part with the angular."""
+    angular, linear = jac_right_inv_dual((scale(-1.0, twist[0]), scale(-1.0, twist[1])), (rate[1], rate[0]))
+    return linear, angular
+
+
+@inline
+def adjoint(pose: Pose, twist: Twist) -> Twist:
+    """Ad_pose twist: a twist in the body frame, seen from the frame that holds the pose."""
+    angular = so3.turn(pose[1], twist[1])
+    return add(so3.turn(pose[1], twist[0]), cross(pose[0], angular)), angular
+
+
+@inline
+def ad_dual(twist: Twist, wrench: Twist) -> Twist:
+    """ad*_twist wrench."""
+    force, moment = wrench
+    return cross(force, twist[1]), add(cross(moment, twist[1]), cross(force, twist[0]))
