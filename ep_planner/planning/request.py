@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-JointValues = Mapping[str, float | Sequence[float]]
+from ep_planner.robot.description import JointValues
 
 DEFAULT_JOINT_TOLERANCE = 1e-4
 

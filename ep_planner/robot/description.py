@@ -1,10 +1,13 @@
 """A robot as its files describe it: plain data, in SI units, before anything is flattened for the kernels."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
 from ep_planner.collision.shapes import ORIGIN, Pose, Solid
+
+JointValues = Mapping[str, float | Sequence[float]]
 
 
 class JointType(Enum):

@@ -1,0 +1,137 @@
+"""Trees of convex hulls, and distances between two hulls by GJK.
+
+Every bound is safe whatever the iteration does: a lower bound comes from a separating plane that the support
+functions confirm, and an upper bound from a point that lies in both hulls' difference.
+"""
+
+import math
+from typing import NamedTuple
+
+from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner.geometry.vectors import (
+    ZERO,
+    Transform,
+    Vector,
+    add_scaled,
+    apply,
+    cross,
+    dot,
+    norm,
+    row,
+    scale,
+    sub,
+    unrotate,
+)
+
+GJK_ITERATIONS = 48
+GJK_PRECISION = 1e-9  # m
+LEAF = -1
+
+Simplex = tuple[int, Vector, Vector, Vector]  # how many of the three points count, and the points
+
+
+class Hulls(NamedTuple):
+    """Convex nodes, each the hull of its vertices, swept by a disc and then by a ball.
+
+    A leaf is exactly a primitive or one triangle. Any other node contains all that is below it.
+    """
+
+    vertices: Floats  # (V, 3)
+    spans: Ints  # (N, 2) first and past-the-last vertex of each node
+    children: Ints  # (N,) the first of two adjacent children, or LEAF
+    discs: Floats  # (N, 3) the disc's axis times its radius; zero but for a cylinder
+    rounding: Floats  # (N,) the ball's radius
+    balls: Floats  # (N, 4) centre and radius of a sphere around the node
+
+
+@inline
+def support(hulls: Hulls, node: int, direction: Vector) -> Vector:
+    """The node's farthest point along `direction`, before rounding."""
+    best, farthest = hulls.spans[node, 0], -math.inf
+    vertices = hulls.vertices[best : hulls.spans[node, 1]]
+    for i in range(len(vertices)):
+        height = dot(row(vertices, i), direction)
+        if height > farthest:
+            best, farthest = i, height
+    point, disc = row(vertices, best), row(hulls.discs, node)
+    if dot(disc, disc) > 0.0:
+        outward = cross(disc, cross(direction, disc))
+        if dot(outward, outward) > 0.0:
+            point = add_scaled(point, math.sqrt(dot(disc, disc) / dot(outward, outward)), outward)
+    return point
+
+
+@inline
+def _nearest_on_edge(w: Vector, a: Vector) -> tuple[Vector, Simplex]:
+    edge = sub(a, w)
+    along = -dot(w, edge)
+    if not along > 0.0:
+        return w, (1, w, w, w)
+    return add_scaled(w, min(1.0, along / dot(edge, edge)), edge), (2, w, a, a)
+
+
+@kernel
+def _nearest_on_triangle(w: Vector, a: Vector, b: Vector) -> tuple[Vector, Simplex]:
+    normal = cross(sub(a, w), sub(b, w))
+    weight_w, weight_a, weight_b = dot(cross(a, b), normal), dot(cross(b, w), normal), dot(cross(w, a), normal)
+    if min(weight_w, weight_a, weight_b) > 0.0:
+        point = add_scaled(add_scaled(scale(weight_w, w), weight_a, a), weight_b, b)
+        return scale(1.0 / (weight_w + weight_a + weight_b), point), (3, w, a, b)
+    return _nearer(_nearest_on_edge(w, a), _nearest_on_edge(w, b))
+
+
+@inline
+def _nearer(first: tuple[Vector, Simplex], second: tuple[Vector, Simplex]) -> tuple[Vector, Simplex]:
+    return first if dot(first[0], first[0]) <= dot(second[0], second[0]) else second
+
+
+@kernel
+def _grow(simplex: Simplex, w: Vector) -> tuple[Vector, Simplex]:
+    """The point nearest the origin once w joins the simplex, and the face that holds it. That face includes w."""
+    count, a, b, c = simplex
+    if count == 0:
+        return w, (1, w, w, w)
+    if count == 1:
+        return _nearest_on_edge(w, a)
+    if count == 2:
+        return _nearest_on_triangle(w, a, b)
+    volumes = -dot(a, cross(b, c)), dot(w, cross(a, b)), dot(w, cross(b, c)), dot(w, cross(c, a))
+    if min(volumes) > 1e-18 or max(volumes) < -1e-18:
+        return ZERO, simplex
+    return _nearer(_nearer(_nearest_on_triangle(w, a, b), _nearest_on_triangle(w, b, c)), _nearest_on_triangle(w, c, a))
+
+
+@kernel
+def hull_distance(
+    a: Hulls, node_a: int, T0_b_a: Transform, T1_b_a: Transform, b: Hulls, node_b: int, enough: float, hopeless: float
+) -> tuple[float, float]:
+    """Lower and upper bounds on the distance from node b to the hull of node a at two poses; at most 0 on contact.
+
+    Stops early once the lower bound reaches `enough`, or the upper falls below `hopeless`.
+    """
+    rounding = a.rounding[node_a] + b.rounding[node_b]
+    swept = T0_b_a != T1_b_a
+    apart = sub(apply(T0_b_a, row(a.balls, node_a)), row(b.balls, node_b))
+    if not dot(apart, apart) > 0.0:
+        apart = (1.0, 0.0, 0.0)
+    simplex, lower, upper = (0, ZERO, ZERO, ZERO), 0.0, math.inf
+    for _ in range(GJK_ITERATIONS):
+        toward_b = scale(-1.0, apart)
+        point_a = apply(T0_b_a, support(a, node_a, unrotate(T0_b_a, toward_b)))
+        if swept:
+            other = apply(T1_b_a, support(a, node_a, unrotate(T1_b_a, toward_b)))
+            if dot(other, apart) < dot(point_a, apart):
+                point_a = other
+        w = sub(point_a, support(b, node_b, apart))
+        plane = dot(w, apart) / norm(apart)
+        if plane > lower:
+            lower = plane
+        if lower - rounding >= enough or upper - lower < GJK_PRECISION:
+            break
+        apart, simplex = _grow(simplex, w)
+        if not norm(apart) < upper:
+            break
+        upper = norm(apart)
+        if upper - rounding < hopeless or upper < GJK_PRECISION:
+            break
+    return lower - rounding, upper - rounding

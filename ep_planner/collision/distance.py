@@ -1,0 +1,66 @@
+"""Proven distances between solids, by descending their trees of hulls as far as the question needs."""
+
+import math
+
+from ep_planner._jit import Ints, kernel
+from ep_planner.collision.convex import LEAF, Hulls, hull_distance
+from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, add_scaled, norm, row, sub
+
+STACK_SIZE = 128  # pairs of nodes: two trees' depths together, and the trees are balanced
+RAY_RADIUS = 1e-6  # m
+
+
+@kernel
+def solid_distance(
+    a: Hulls,
+    root_a: int,
+    T0_b_a: Transform,
+    T1_b_a: Transform,
+    b: Hulls,
+    root_b: int,
+    enough: float,
+    hopeless: float,
+    precision: float,
+    stack: Ints,
+) -> float:
+    """A lower bound on the distance from b to a, as each point of a runs straight from one pose to the other.
+
+    The bound is at least `enough`, or is 0 where they come within `hopeless`, or else is within the relative
+    `precision` of the truth. A mesh counts as its surface here: see `encloses`. `stack` is (STACK_SIZE, 2) scratch.
+    """
+    stack[0, 0], stack[0, 1] = root_a, root_b
+    size, bound = 1, math.inf
+    while size > 0:
+        size -= 1
+        node_a, node_b = stack[size, 0], stack[size, 1]
+        leaf_a, leaf_b = a.children[node_a] == LEAF, b.children[node_b] == LEAF
+        exact = leaf_a and leaf_b
+        lower, _ = hull_distance(a, node_a, T0_b_a, T1_b_a, b, node_b, enough, hopeless if exact else enough)
+        if exact or lower >= enough:
+            if not lower >= hopeless or lower <= 0.0:
+                return 0.0
+            bound = min(bound, lower)
+            enough = max(min(enough, lower * (1.0 - precision)), hopeless)
+        else:
+            split_a = leaf_b or (not leaf_a and a.balls[node_a, 3] > b.balls[node_b, 3])
+            for child in range(2):
+                stack[size, 0] = a.children[node_a] + child if split_a else node_a
+                stack[size, 1] = node_b if split_a else b.children[node_b] + child
+                size += 1
+    return bound
+
+
+@kernel
+def encloses(mesh: Hulls, root: int, point: Vector, probe: Hulls, stack: Ints) -> bool:
+    """Whether a point lies inside a mesh: rays in 26 directions all meet it. `probe` is one node, the origin."""
+    if mesh.children[root] == LEAF or norm(sub(point, row(mesh.balls, root))) > mesh.balls[root, 3]:
+        return False
+    start = IDENTITY[0], IDENTITY[1], IDENTITY[2], point
+    if hull_distance(probe, 0, start, start, mesh, root, RAY_RADIUS, RAY_RADIUS)[0] >= RAY_RADIUS:
+        return False
+    for way in range(27):
+        direction = way % 3 - 1.0, way // 3 % 3 - 1.0, way // 9 - 1.0
+        end = IDENTITY[0], IDENTITY[1], IDENTITY[2], add_scaled(point, 2.0 * mesh.balls[root, 3], direction)
+        if way != 13 and solid_distance(probe, 0, start, end, mesh, root, RAY_RADIUS, RAY_RADIUS, 0.0, stack) > 0.0:
+            return False
+    return True

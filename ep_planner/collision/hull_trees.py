@@ -1,0 +1,167 @@
+"""Building the trees of `convex.Hulls`, for primitives and for meshes."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints, allocating, kernel
+from ep_planner.collision.convex import LEAF, Hulls, hull_distance
+from ep_planner.collision.shapes import Box, Capsule, Cylinder, Mesh, Shape, Sphere
+from ep_planner.geometry.vectors import IDENTITY, apply, norm, rotate, row, set_row, sub, transform_at
+
+MOST_VERTICES = 32  # of one node; its rounding covers the rest
+NEGLIGIBLE_ROUNDING = 0.004  # of a node's radius: more vertices are not worth their time
+
+PROBE = Hulls(np.zeros((1, 3)), np.array([[0, 1]]), np.array([LEAF]), np.zeros((1, 3)), np.zeros(1), np.zeros((1, 4)))
+"""A single point, at the origin."""
+
+
+def primitive_size(shape: Shape) -> tuple[float, float, float, float, float]:
+    """A primitive as a box swept by a disc normal to z and by a ball: three half widths, then the two radii."""
+    match shape:
+        case Box(x, y, z):
+            return x / 2, y / 2, z / 2, 0.0, 0.0
+        case Sphere(radius):
+            return 0.0, 0.0, 0.0, 0.0, radius
+        case Cylinder(radius, height):
+            return 0.0, 0.0, height / 2, radius, 0.0
+        case Capsule(radius, height):
+            return 0.0, 0.0, height / 2, 0.0, radius
+    raise TypeError(f"{shape!r} is no primitive")
+
+
+@allocating
+def _empty_hulls(vertices: int, nodes: int) -> Hulls:
+    spans, children = np.zeros((nodes, 2), np.int64), np.full(nodes, LEAF)
+    return Hulls(np.zeros((vertices, 3)), spans, children, np.zeros((nodes, 3)), np.zeros(nodes), np.zeros((nodes, 4)))
+
+
+@allocating
+def primitive_hulls(sizes: Floats, poses: Floats) -> Hulls:
+    """One leaf for each primitive of (n, 5) `sizes` at (n, 4, 3) `poses`."""
+    hulls = _empty_hulls(8 * len(sizes), len(sizes))
+    for i in range(len(sizes)):
+        pose, (x, y, z) = transform_at(poses, i), row(sizes, i)
+        for corner in range(8):
+            point = (x if corner & 4 else -x, y if corner & 2 else -y, z if corner & 1 else -z)
+            set_row(hulls.vertices, 8 * i + corner, apply(pose, point))
+        hulls.spans[i, 0], hulls.spans[i, 1] = 8 * i, 8 * i + (8 if x + y > 0.0 else 2)
+        set_row(hulls.discs, i, rotate(pose, (0.0, 0.0, sizes[i, 3])))
+        hulls.rounding[i] = sizes[i, 4]
+        set_row(hulls.balls, i, pose[3])
+        hulls.balls[i, 3] = norm((x + sizes[i, 3], y, z)) + sizes[i, 4]
+    return hulls
+
+
+def mesh_hulls(mesh: Mesh) -> Hulls:
+    """A balanced tree over the triangles, with the root first. Each level is split at once, across its widest axes."""
+    triangles = mesh.triangles if len(mesh.triangles) > 1 else np.repeat(mesh.triangles, 2, axis=0)
+    centres = mesh.vertices[triangles].mean(axis=1)
+    order, levels = np.arange(len(triangles)), [np.array([[0, len(triangles)]])]
+    while len(ranges := levels[-1][levels[-1][:, 1] - levels[-1][:, 0] > 1]):
+        counts = ranges[:, 1] - ranges[:, 0]
+        starts, owner = np.cumsum(counts) - counts, np.repeat(np.arange(len(ranges)), counts)
+        places = np.arange(counts.sum()) + (ranges[:, 0] - starts)[owner]
+        points = centres[order[places]]
+        axes = (np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)).argmax(axis=1)
+        order[places] = order[places][np.lexsort((points[np.arange(len(points)), axes[owner]], owner))]
+        middles = ranges[:, 0] + counts // 2
+        levels.append(np.column_stack([ranges[:, 0], middles, middles, ranges[:, 1]]).reshape(-1, 2))
+    ranges = np.concatenate(levels)
+    counts = ranges[:, 1] - ranges[:, 0]
+    hulls = _empty_hulls(int(np.minimum(3 * counts, MOST_VERTICES).sum()), len(ranges))
+    hulls.children[counts > 1] = 1 + 2 * np.arange((counts > 1).sum())
+    scratch = np.full(len(mesh.vertices), -1), np.empty((len(mesh.vertices), 3)), np.empty(len(mesh.vertices))
+    _wrap_nodes(mesh.vertices, triangles[order], ranges, hulls, PROBE, *scratch)
+    return hulls._replace(vertices=hulls.vertices[: hulls.spans[-1, 1]].copy())
+
+
+@kernel
+def _wrap_nodes(
+    vertices: Floats,
+    triangles: Ints,
+    ranges: Ints,
+    hulls: Hulls,
+    probe: Hulls,
+    last_user: Ints,
+    points: Floats,
+    outside: Floats,
+) -> None:
+    """Give each node a hull around the triangles in its range. The last three arrays are scratch."""
+    for node in range(len(ranges)):
+        count = 0
+        for triangle in range(ranges[node, 0], ranges[node, 1]):
+            for vertex in triangles[triangle]:
+                if last_user[vertex] != node:
+                    last_user[vertex] = node
+                    set_row(points, count, row(vertices, vertex))
+                    count += 1
+        hulls.spans[node, 0] = hulls.spans[node, 1] = hulls.spans[node - 1, 1] if node else 0
+        _surround(points[:count], hulls.balls[node])
+        _wrap(points[:count], hulls, node, probe, outside)
+
+
+@kernel
+def _surround(points: Floats, ball: Floats) -> None:
+    for axis in range(3):
+        low, high = math.inf, -math.inf
+        for i in range(len(points)):
+            low, high = min(low, points[i, axis]), max(high, points[i, axis])
+        ball[axis] = 0.5 * (low + high)
+    for i in range(len(points)):
+        ball[3] = max(ball[3], norm(sub(row(points, i), (ball[0], ball[1], ball[2]))))
+
+
+@kernel
+def _wrap(points: Floats, hulls: Hulls, node: int, probe: Hulls, outside: Floats) -> None:
+    """Keep adding the point that is farthest outside the node, then round the node to hold those left out.
+
+    `outside` bounds each point's distance from above, and distances only shrink, so few need measuring again.
+    """
+    negligible = -1.0 if len(points) <= 4 else NEGLIGIBLE_ROUNDING * hulls.balls[node, 3]
+    for i in range(len(points)):
+        outside[i] = math.inf
+    chosen, farthest = 0, 0.0
+    for _ in range(min(len(points), MOST_VERTICES)):
+        set_row(hulls.vertices, hulls.spans[node, 1], row(points, chosen))
+        hulls.spans[node, 1] += 1
+        outside[chosen], farthest = -1.0, -1.0
+        for i in range(len(points)):
+            if outside[i] > farthest:
+                at = IDENTITY[0], IDENTITY[1], IDENTITY[2], row(points, i)
+                outside[i] = hull_distance(probe, 0, at, at, hulls, node, math.inf, 0.5 * farthest)[1]
+                if outside[i] > farthest:
+                    chosen, farthest = i, outside[i]
+        if farthest <= negligible:
+            break
+    hulls.rounding[node] = max(farthest, 0.0)
+
+
+def mesh_landmarks(mesh: Mesh) -> Floats:
+    """One vertex of each connected part."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    edges = mesh.triangles[:, [0, 0]].ravel(), mesh.triangles[:, 1:].ravel()
+    _, parts = connected_components(coo_matrix((np.ones(len(edges[0])), edges), (len(mesh.vertices),) * 2))
+    used = mesh.triangles[:, 0]
+    return mesh.vertices[used[np.unique(parts[used], return_index=True)[1]]]
+
+
+def moved(hulls: Hulls, T_new_old: Floats) -> Hulls:
+    """The same nodes in another frame, given by a (4, 4) matrix."""
+    rotation, shift = T_new_old[:3, :3].T, T_new_old[:3, 3]
+    balls = np.column_stack([hulls.balls[:, :3] @ rotation + shift, hulls.balls[:, 3]])
+    return hulls._replace(vertices=hulls.vertices @ rotation + shift, discs=hulls.discs @ rotation, balls=balls)
+
+
+def joined(trees: Sequence[Hulls]) -> tuple[Hulls, Ints]:
+    """Several trees in one set of arrays, and where each one's root went."""
+    shifted, roots = [_empty_hulls(0, 0)], np.cumsum([0, *(len(tree.spans) for tree in trees)])
+    vertices = 0
+    for tree, root in zip(trees, roots, strict=False):
+        children = np.where(tree.children == LEAF, LEAF, tree.children + root)
+        shifted.append(tree._replace(spans=tree.spans + vertices, children=children))
+        vertices += len(tree.vertices)
+    return Hulls(*map(np.concatenate, zip(*shifted, strict=True))), roots[:-1].copy()

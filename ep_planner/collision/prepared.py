@@ -1,0 +1,49 @@
+"""A robot's solids as the kernels need them, prepared once and kept in the cache."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+import zipfile
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._cache import cache_root, source_key
+from ep_planner._jit import Floats
+from ep_planner.collision.convex import Hulls
+from ep_planner.collision.hull_trees import mesh_hulls, mesh_landmarks, primitive_hulls, primitive_size
+from ep_planner.collision.shapes import Mesh, Shape
+from ep_planner.collision.sphere_trees import SphereTree, fit_spheres
+
+
+class Prepared(NamedTuple):
+    """All in the shape's own frame."""
+
+    hulls: Hulls
+    spheres: SphereTree
+    landmarks: Floats  # (n, 3) a point of each connected part
+
+
+def prepare(shape: Shape) -> Prepared:
+    content = shape.vertices.tobytes() + shape.triangles.tobytes() if isinstance(shape, Mesh) else repr(shape).encode()
+    path = cache_root() / "solids" / source_key(__name__) / f"{hashlib.sha256(content).hexdigest()}.npz"
+    with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as stored:
+        *hulls, balls, children, landmarks = stored.values()
+        return Prepared(Hulls(*hulls), SphereTree(balls, children), landmarks)
+    prepared = _prepare(shape)
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+            np.savez(draft, *prepared.hulls, *prepared.spheres, prepared.landmarks)
+        os.replace(draft.name, path)
+    return prepared
+
+
+def _prepare(shape: Shape) -> Prepared:
+    if isinstance(shape, Mesh):
+        vertices, merged = np.unique(shape.vertices, axis=0, return_inverse=True)
+        shape = Mesh(vertices, merged.reshape(-1)[shape.triangles])
+        return Prepared(mesh_hulls(shape), fit_spheres(shape), mesh_landmarks(shape))
+    hulls = primitive_hulls(np.array([primitive_size(shape)]), np.eye(4, 3)[None])
+    return Prepared(hulls, fit_spheres(shape), np.zeros((1, 3)))

@@ -1,0 +1,131 @@
+"""Fitting a tree of spheres to a solid, for the obstacle potential.
+
+The spheres only steer the minimiser, and stray a few millimetres either way. Proofs never rest on them.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints
+from ep_planner.collision.shapes import Box, Capsule, Cylinder, Mesh, Shape, Sphere
+
+MOST_SPHERES = 48  # for one solid; a harder one gets spheres that stick out further
+SHORTFALL = 0.003  # m that the surface may stick out of the spheres
+LEAST_EXCESS = 0.002  # m that the spheres may always stick out of the surface
+VOXELS = 64  # along the longest side
+POINTS = 2500  # on the surface, and as many candidate centres
+BRANCHES = 4
+
+
+class SphereTree(NamedTuple):
+    balls: Floats  # (N, 4) centre and radius; an inner node holds all the leaves below it
+    children: Ints  # (N, 2) first and past-the-last child; equal for a leaf
+
+
+def fit_spheres(shape: Shape) -> SphereTree:
+    """A tree whose root comes first, in the shape's own frame."""
+    if isinstance(shape, Sphere):
+        return _tree(np.array([[0.0, 0.0, 0.0, shape.radius]]))
+    from scipy.spatial import cKDTree
+    from scipy.spatial.distance import cdist
+
+    random = np.random.default_rng(0)
+    surface, inside = _surface_and_inside(as_mesh(shape), random)
+    depths = cKDTree(surface).query(inside)[0]
+    likely = np.argsort(-(depths**3) * random.random(len(depths)) ** 8)[:POINTS]  # deep ones first, but not only
+    surface = random.permutation(surface)[:POINTS]
+    centres = np.concatenate([inside[likely], surface[: POINTS // 5]])
+    radii = np.r_[depths[likely], np.zeros(len(centres) - len(likely))]
+    gaps = cdist(surface, centres) - radii
+    excess = LEAST_EXCESS
+    while (chosen := _cover(gaps <= excess + SHORTFALL)) is None:
+        excess = 1.25 * excess + 0.0005
+    return _tree(np.column_stack([centres[chosen], radii[chosen] + excess]))
+
+
+def as_mesh(shape: Shape) -> Mesh:
+    """A shape's surface; a round one's is approximate."""
+    if isinstance(shape, Mesh):
+        return shape
+    from trimesh import creation
+
+    match shape:
+        case Box(x, y, z):
+            surface = creation.box((x, y, z))
+        case Cylinder(radius, height):
+            surface = creation.cylinder(max(radius, 1e-4), max(height, 1e-4))
+        case Capsule(radius, height):
+            surface = creation.capsule(max(height, 1e-4), max(radius, 1e-4))
+        case Sphere(radius):
+            surface = creation.icosphere(2, radius)
+    return Mesh(surface.vertices - surface.bounds.mean(axis=0), surface.faces)
+
+
+def _surface_and_inside(mesh: Mesh, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Evenly spread points on the outer surface, and points within. Voxels make small holes and inner walls moot."""
+    from scipy import ndimage
+
+    corners = mesh.vertices[mesh.triangles]
+    pitch = max(np.ptp(corners, axis=(0, 1)).max() / VOXELS, 1e-3)
+    areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
+    owners = np.repeat(np.arange(len(areas)), np.ceil(12 * areas / pitch**2).astype(int) + 1)
+    scattered = np.einsum("nk,nkx->nx", random.dirichlet(np.ones(3), len(owners)), corners[owners])
+    points = np.concatenate([corners.reshape(-1, 3), scattered])
+    origin = points.min(axis=0) - 3.5 * pitch
+    cells = ((points - origin) / pitch).astype(int)
+    shell = np.zeros(cells.max(axis=0) + 4, bool)
+    shell[tuple(cells.T)] = True
+    solid = ndimage.binary_erosion(ndimage.binary_fill_holes(ndimage.binary_dilation(shell))) | shell
+    core = ndimage.binary_erosion(solid)
+    first = np.unique(np.ravel_multi_index(tuple(cells.T), shell.shape), return_index=True)[1]
+    return points[first[~core[tuple(cells[first].T)]]], origin + pitch * (np.argwhere(core) + 0.5)
+
+
+def _cover(covers: np.ndarray) -> list[int] | None:
+    """Greedily, the columns that cover all rows that can be covered; None if that takes too many."""
+    left, gains, chosen = np.ones(len(covers), bool), covers.sum(axis=0), []
+    while gains.max() > 0:
+        if len(chosen) == MOST_SPHERES:
+            return None
+        chosen.append(int(gains.argmax()))
+        gains -= covers[left & covers[:, chosen[-1]]].sum(axis=0)
+        left &= ~covers[:, chosen[-1]]
+    return chosen
+
+
+def _tree(leaves: Floats) -> SphereTree:
+    groups, balls, children = [leaves], [], []
+    for group in groups:
+        parts = [group]
+        while len(parts) < min(BRANCHES, len(group)):
+            parts.sort(key=lambda part: _ball(part)[3] * (len(part) > 1))
+            parts += _halves(parts.pop())
+        parts = parts if len(group) > 1 else []
+        balls.append(_ball(group))
+        children.append((len(groups), len(groups) + len(parts)))
+        groups.extend(parts)  # noqa: B909 (a queue)
+    return SphereTree(np.array(balls), np.array(children))
+
+
+def _halves(balls: Floats) -> list[Floats]:
+    along = balls[:, np.ptp(balls[:, :3], axis=0).argmax()]
+    count = np.clip((along < (along.min() + along.max()) / 2).sum(), 1, len(balls) - 1)
+    return np.split(balls[np.argsort(along, kind="stable")], [count])
+
+
+def _ball(balls: Floats) -> Floats:
+    centres, radii = balls[:, :3], balls[:, 3:]
+    middle = ((centres - radii).min(axis=0) + (centres + radii).max(axis=0)) / 2
+    return np.r_[middle, (np.linalg.norm(centres - middle, axis=1) + radii[:, 0]).max()]
+
+
+def joined(trees: Sequence[SphereTree], poses: Sequence[Floats]) -> tuple[SphereTree, Ints]:
+    """Several trees in one set of arrays, each moved by its (4, 4) pose, and where each one's root went."""
+    roots = np.cumsum([0, *(len(tree.balls) for tree in trees)])
+    balls, children = [np.zeros((0, 4))], [np.zeros((0, 2), np.int64)]
+    for tree, pose, root in zip(trees, poses, roots, strict=False):
+        balls.append(np.column_stack([tree.balls[:, :3] @ pose[:3, :3].T + pose[:3, 3], tree.balls[:, 3]]))
+        children.append(tree.children + root)
+    return SphereTree(np.concatenate(balls), np.concatenate(children)), roots[:-1].copy()

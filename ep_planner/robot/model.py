@@ -1,0 +1,132 @@
+"""A robot: its links, joints, limits and groups."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.collision.hull_trees import primitive_size
+from ep_planner.collision.shapes import MAX_LENGTH, QUATERNION_TOLERANCE, Mesh, Solid
+from ep_planner.errors import InputError
+from ep_planner.robot.description import Joint, JointType, JointValues, Limits, Link, Semantics
+from ep_planner.robot.flatten import flatten, joint_motions, lay_out
+from ep_planner.robot.kinematics import BALL, SLIDE, place_frames
+from ep_planner.robot.validation import complete_limits, order_joints, resolve_mimic
+
+
+class Robot:
+    """A tree of links. It never changes once made.
+
+    Attributes:
+        joint_names: the joints that move of their own accord, depth first. Mimic joints fold into their leaders.
+        root_frames: the names that mean the root link's frame.
+        groups: the `joint_names` of each planning group.
+        limits: those of each of `joint_names`, with every rate filled in.
+        assumed_limits: for each joint that lacked some, the rates that were assumed.
+    """
+
+    def __init__(
+        self, name: str, links: Sequence[Link], joints: Sequence[Joint], semantics: Semantics | None = None
+    ) -> None:
+        self.name, self.semantics = name, semantics
+        self.root_link, ordered = order_joints(links, joints)
+        self.root_frames = frozenset(("", self.root_link, *(semantics.root_aliases if semantics else ())))
+        self.links = {link.name: link for link in links}
+        self.link_names = (self.root_link, *(joint.child for joint in ordered))
+        self.joints = {joint.name: joint for joint in ordered}
+        self._rules = {j.name: resolve_mimic(j, self.joints) for j in ordered if j.type is not JointType.FIXED}
+        free = [joint for joint in ordered if joint.name in self._rules and not joint.mimic]
+        self.joint_names = tuple(joint.name for joint in free)
+        self.groups = {
+            group: tuple(dict.fromkeys(name for name in names if name in self.joint_names))
+            for group, names in (semantics.groups if semantics else {}).items()
+        }
+        self.limits: dict[str, Limits] = {}
+        self.assumed_limits: dict[str, tuple[str, ...]] = {}
+        for joint in free:
+            followers = [(self.joints[name], rule) for name, rule in self._rules.items() if rule.leader == joint.name]
+            self.limits[joint.name], assumed = complete_limits(joint, followers)
+            if assumed:
+                self.assumed_limits[joint.name] = assumed
+        self._q_slices, self._v_slices = lay_out(free)
+        self._tree, self._mounts = flatten(self.root_link, ordered, self._rules, free)
+        self._neutral = np.zeros(max((where.stop for where in self._q_slices.values()), default=0))
+        self._neutral[self._tree.q_index[self._tree.motions >= BALL] + 3] = 1
+
+    def q_slice(self, joint: str) -> slice:
+        """Where one of `joint_names` lies in a configuration."""
+        return self._q_slices[self._known(joint)]
+
+    def v_slice(self, joint: str) -> slice:
+        """Where one of `joint_names` lies in a velocity."""
+        return self._v_slices[self._known(joint)]
+
+    def configuration(self, positions: JointValues) -> Floats:
+        """The q with these positions. Joints left out are at zero; names not in `joint_names` are passed over."""
+        q = self._neutral.copy()
+        for name, value in positions.items():
+            if where := self._q_slices.get(name):
+                if type(value) is float and where.stop - where.start == 1 and abs(value) <= MAX_LENGTH:
+                    q[where.start] = value
+                else:
+                    q[where] = self._position(name, value)
+        return q
+
+    def link_poses(self, positions: JointValues) -> dict[str, Floats]:
+        """Each link's (4, 4) pose in the root frame, at `configuration(positions)`."""
+        poses = np.empty_like(self._tree.placements)
+        place_frames(self._tree, self.configuration(positions), poses)
+        matrices = np.tile(np.eye(4), (len(poses), 1, 1))
+        matrices[:, :3] = poses.transpose(0, 2, 1)
+        return {link: matrices[frame] @ T_frame_link for link, (frame, T_frame_link) in self._mounts.items()}
+
+    @cached_property
+    def reach(self) -> dict[str, float]:
+        """For each joint, a bound on how far any point of the collision geometry moves per radian or metre of it."""
+        radii = {name: max(map(_radius, link.solids), default=-math.inf) for name, link in self.links.items()}
+        reach = dict.fromkeys(self.joint_names, 0.0)
+        for joint in reversed(self.joints.values()):
+            radius, motions = radii[joint.child], joint_motions(joint.type)
+            if radius < 0:
+                continue
+            if rule := self._rules.get(joint.name):
+                reach[rule.leader] += abs(rule.multiplier) * max(1.0 if m == SLIDE else radius for m in motions)
+            stroke = sum(max(-joint.limits.lower, joint.limits.upper) for motion in motions if motion == SLIDE)
+            radii[joint.parent] = max(radii[joint.parent], radius + stroke + math.hypot(*joint.origin.position))
+        return reach
+
+    def _known(self, joint: str) -> str:
+        if joint not in self._q_slices:
+            raise InputError(f"{joint!r} is not one of the moving joints of {self.name!r}: {list(self.joint_names)}")
+        return joint
+
+    def _position(self, joint: str, value: object) -> Floats:
+        numbers = joint_numbers(f"the position of {joint!r}", value, self._q_slices[joint])
+        if joint_motions(self.joints[joint].type)[-1] >= BALL:
+            length = np.linalg.norm(numbers[-4:])
+            if abs(length - 1) > QUATERNION_TOLERANCE:
+                raise InputError(f"the quaternion of {joint!r} has length {length:.3g}: give a unit one, as x, y, z, w")
+            numbers[-4:] /= length
+        return numbers
+
+
+def joint_numbers(what: str, value: object, where: slice) -> Floats:
+    """A user's value for one joint, as the finite numbers that fill `where`."""
+    try:
+        numbers = np.array(value, float).reshape(where.stop - where.start)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} is {value!r}: it needs {where.stop - where.start} number(s)") from None
+    if not (np.abs(numbers) <= MAX_LENGTH).all():
+        raise InputError(f"{what} is {value!r}: it must be finite and within ±{MAX_LENGTH:g}")
+    return numbers
+
+
+def _radius(solid: Solid) -> float:
+    """How far a solid extends from its link's origin, at most."""
+    if isinstance(solid.shape, Mesh):
+        pose = solid.pose.matrix
+        return float(np.linalg.norm(solid.shape.vertices @ pose[:3, :3].T + pose[:3, 3], axis=1).max())
+    x, y, z, disc, rounding = primitive_size(solid.shape)
+    return math.hypot(*solid.pose.position) + math.hypot(x + disc, y, z) + rounding
