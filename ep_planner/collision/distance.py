@@ -40,7 +40,8 @@ def solid_distance(
             if not lower >= hopeless or lower <= 0.0:
                 return 0.0
             bound = min(bound, lower)
-            enough = max(min(enough, lower * (1.0 - precision)), hopeless)
+            if exact:
+                enough = max(min(enough, lower * (1.0 - precision)), hopeless)
         else:
             split_a = leaf_b or (not leaf_a and a.balls[node_a, 3] > b.balls[node_b, 3])
             for child in range(2):

@@ -22,6 +22,7 @@ class Scene:
         self._frame_of: dict[str, str] = {}
         self._pair_rules: dict[frozenset[str], bool] = {}
         self._default_rules: dict[str, bool] = {}
+        self._ruled: set[str] = set()
 
     @property
     def obstacles(self) -> Mapping[str, tuple[Solid, ...]]:
@@ -61,6 +62,7 @@ class Scene:
             self._default_rules[first] = allowed
         else:
             self._pair_rules[frozenset((first, second))] = allowed
+            self._ruled.update((first, second))
 
     def allows(self, first: str, second: str) -> bool:
         rule = self._pair_rules.get(frozenset((first, second)))
@@ -68,6 +70,12 @@ class Scene:
             return rule
         defaults = [self._default_rules[name] for name in (first, second) if name in self._default_rules]
         return bool(defaults) and all(defaults)
+
+    def _may_touch(self, names: Iterable[str]) -> set[str]:
+        """Those of `names` for which some rule might allow a contact; for the others `allows` is always false."""
+        if any(self._default_rules.values()):
+            return set(names)
+        return self._ruled.intersection(names)
 
     def copy(self) -> "Scene":
         """A snapshot that later changes to this scene do not reach."""

@@ -105,7 +105,7 @@ def _tree(leaves: Floats) -> SphereTree:
         parts = parts if len(group) > 1 else []
         balls.append(_ball(group))
         children.append((len(groups), len(groups) + len(parts)))
-        groups.extend(parts)  # noqa: B909 (a queue)
+        groups.extend(parts)
     return SphereTree(np.array(balls), np.array(children))
 
 
