@@ -14,10 +14,14 @@ _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no"
 
 @dataclass(frozen=True)
 class Field:
-    """A value and the path to it. A field that is absent has the value None, and reads as ROS's default."""
+    """A value and the path to it. An absent field has the value None, and reads as ROS's default.
+
+    A number that is named but left blank was forgotten rather than left out, and is refused.
+    """
 
     value: Any
     path: str = ""
+    named: bool = True
 
     @property
     def given(self) -> bool:
@@ -39,7 +43,7 @@ class Field:
         """The members of a mapping with keys of the user's choice."""
         if self.given and not isinstance(self.value, Mapping):
             raise self.invalid("it should hold `name: value` fields")
-        return {str(key): self._member(key, value) for key, value in (self.value or {}).items()}
+        return {str(key): Field(value, self._path_to(key)) for key, value in (self.value or {}).items()}
 
     def record(self, names: str, unused: str = "") -> list["Field"]:
         """The members `names`, separated by spaces. Those in `unused` are passed over, and any other is refused."""
@@ -48,7 +52,7 @@ class Field:
         for name, member in members.items():
             if name not in known:
                 raise InputError(f"{member.path} is not a known field: {suggestion(name, known)}")
-        return [members.get(name) or self._member(name, None) for name in wanted]
+        return [members.get(name) or Field(None, self._path_to(name), named=False) for name in wanted]
 
     def items(self) -> list["Field"]:
         values = self._sequence()
@@ -59,7 +63,7 @@ class Field:
     def number(self, default: float | None = None) -> float:
         if self.given:
             return finite_number(self.value, self.path)
-        if default is None:
+        if default is None or self.named:
             raise self.invalid("give a number")
         return default
 
@@ -130,8 +134,8 @@ class Field:
             raise InputError(f"{self.path} has {len(items)} entries for {len(names)} names: give one for each")
         return dict(zip(names, items, strict=True))
 
-    def _member(self, key: Any, value: Any) -> "Field":
-        return Field(value, f"{self.path}.{key}" if self.path else str(key))
+    def _path_to(self, key: Any) -> str:
+        return f"{self.path}.{key}" if self.path else str(key)
 
     def _sequence(self) -> list[Any]:
         if self.given and (isinstance(self.value, str | Mapping) or not isinstance(self.value, Iterable)):
