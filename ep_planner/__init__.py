@@ -1,1 +1,69 @@
-"""Certified, nearly time-optimal trajectories for any URDF, by Euler-Poincaré reduction."""
+"""Certified, nearly time-optimal trajectories for any URDF, by Euler-Poincaré reduction.
+
+Names are imported on first use, so that a client of `ep_planner.msg` does not load numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ep_planner.collision.scene import Scene
+    from ep_planner.collision.shapes import Box, Capsule, Cylinder, Pose, Solid, Sphere
+    from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
+    from ep_planner.formats.request import load_request
+    from ep_planner.formats.robot import load_robot
+    from ep_planner.formats.scene import load_scene
+    from ep_planner.planning.options import Options
+    from ep_planner.planning.planner import Planner
+    from ep_planner.planning.request import JointGoal, Request
+    from ep_planner.planning.trajectory import Trajectory
+    from ep_planner.robot.model import Robot
+
+__all__ = [
+    "Box",
+    "Capsule",
+    "Cylinder",
+    "Error",
+    "ErrorCode",
+    "InputError",
+    "JointGoal",
+    "Options",
+    "Planner",
+    "PlanningError",
+    "Pose",
+    "Request",
+    "Robot",
+    "Scene",
+    "Solid",
+    "Sphere",
+    "Trajectory",
+    "load_request",
+    "load_robot",
+    "load_scene",
+]
+
+_MODULES = {
+    "collision.scene": ("Scene",),
+    "collision.shapes": ("Box", "Capsule", "Cylinder", "Pose", "Solid", "Sphere"),
+    "errors": ("Error", "ErrorCode", "InputError", "PlanningError"),
+    "formats.request": ("load_request",),
+    "formats.robot": ("load_robot",),
+    "formats.scene": ("load_scene",),
+    "planning.options": ("Options",),
+    "planning.planner": ("Planner",),
+    "planning.request": ("JointGoal", "Request"),
+    "planning.trajectory": ("Trajectory",),
+    "robot.model": ("Robot",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

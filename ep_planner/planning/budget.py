@@ -1,0 +1,27 @@
+"""The time limit and cancellation of one request."""
+
+import time
+from typing import Protocol
+
+from ep_planner.errors import ErrorCode, PlanningError
+
+
+class Flag(Protocol):
+    """Such as a `threading.Event`."""
+
+    def is_set(self) -> bool: ...
+
+
+class Budget:
+    """Kernels work in batches of a few milliseconds at most, and `check` is called between them."""
+
+    def __init__(self, seconds: float, cancel: Flag | None = None) -> None:
+        self._seconds, self._deadline, self._cancel = seconds, time.monotonic() + seconds, cancel
+        self.obstacle = ""  # what stood in the way last, for the message
+
+    def check(self) -> None:
+        if self._cancel is not None and self._cancel.is_set():
+            raise PlanningError("planning was cancelled", ErrorCode.CANCELLED)
+        if time.monotonic() > self._deadline:
+            cause = f": {self.obstacle}" if self.obstacle else ""
+            raise PlanningError(f"no trajectory was proven within {self._seconds:g} s{cause}", ErrorCode.TIMED_OUT)

@@ -1,0 +1,242 @@
+"""Where the robot's spheres come within a margin of obstacles and of each other, for LANES configurations at once.
+
+Each pair is worked in the frame of its second member, from the relative pose: the advected parameter
+α = g_link⁻¹ · obstacle, or rather its inverse. Sets of lanes are bit masks.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner.collision.obstacles import (
+    POINT_CORE,
+    Core,
+    box_distance_squared,
+    core_of,
+    cylinder_distance_squared,
+    distance_squared,
+    signed_distance,
+)
+from ep_planner.collision.sphere_trees import SphereTree
+from ep_planner.geometry.vectors import (
+    ZERO,
+    Vector,
+    apply,
+    cross,
+    dot,
+    relative,
+    row,
+    set_row,
+    sub,
+    transform_at,
+    unapply,
+)
+from ep_planner.robot.kinematics import Tree
+from ep_planner.robot.lanes import (
+    LANES,
+    lane_transform,
+    lane_vector,
+    place_lanes,
+    set_lane_transform,
+    set_lane_vector,
+)
+
+# Columns of Spheres.margins. In each lane a pair's margin is the least of: WANTED; AT_START + GAIN × how far the lane
+# is from the start; and likewise for the goal. So a tight end does not fight the potential.
+WANTED, AT_START, AT_GOAL, GAIN = range(4)
+# Rows of Lanes.scalars.
+MARGIN, FROM_START, FROM_GOAL, _VALUES = range(4)
+# Columns of Lanes.contacts: with e each sphere's depth in the margin, Σ e n, Σ e p × n, Σ e² and the greatest e.
+FORCE, TORQUE, SQUARES, DEEPEST = 0, 3, 6, 7
+
+
+class Spheres(NamedTuple):
+    """The approximate counterpart of `bodies.World`."""
+
+    tree: Tree
+    frames: Ints  # (B,) of each body
+    spheres: SphereTree
+    roots: Ints  # (B,)
+    sizes: Floats  # of the obstacles
+    poses: Floats
+    pairs: Ints
+    margins: Floats  # (P, 4) m
+
+
+class Lanes(NamedTuple):
+    """Scratch for one batch of configurations."""
+
+    poses: Floats  # (F, 12 × LANES) T_root_frame
+    centres: Floats  # (B, 3 × LANES) of each body's root sphere
+    swept: Floats  # (B, 4) a sphere around a body in all lanes
+    relative: Floats  # (12 × LANES,) T_b_a of the pair at hand
+    scalars: Floats  # (4, LANES)
+    contacts: Floats  # (LANES, 8) in frame b; whoever reads a lane zeroes it
+    stack: Ints
+
+
+def make_lanes(model: Spheres) -> Lanes:
+    poses, bodies = np.empty((len(model.tree.parents), 12 * LANES)), len(model.frames)
+    spheres = np.empty((bodies, 3 * LANES)), np.empty((bodies, 4))
+    scalars, contacts = np.zeros((4, LANES)), np.zeros((LANES, 8))
+    return Lanes(poses, *spheres, np.empty(12 * LANES), scalars, contacts, np.empty((128, 2), np.int64))
+
+
+@kernel
+def place_bodies(model: Spheres, q: Floats, lanes: Lanes) -> None:
+    """Put the robot at up to LANES configurations."""
+    place_lanes(model.tree, q, lanes.scalars[_VALUES], lanes.poses)
+    for body in range(len(model.frames)):
+        pose, centres, root = lanes.poses[model.frames[body]], lanes.centres[body], model.roots[body]
+        centre = row(model.spheres.balls, root)
+        for lane in range(len(q)):
+            set_lane_vector(centres, 0, lane, apply(lane_transform(pose, lane), centre))
+        middle, spread = lane_vector(centres, 0, len(q) // 2), 0.0
+        for lane in range(len(q)):
+            offset = sub(lane_vector(centres, 0, lane), middle)
+            spread = max(spread, dot(offset, offset))
+        set_row(lanes.swept, body, middle)
+        lanes.swept[body, 3] = math.sqrt(spread) + model.spheres.balls[root, 3]
+
+
+@inline
+def may_touch(model: Spheres, pair: int, count: int, lanes: Lanes) -> bool:
+    """Whether a pair's outermost spheres come within its widest margin: over all lanes together, then in any."""
+    a, b, widest = model.pairs[pair, 0], model.pairs[pair, 1], model.margins[pair, WANTED]
+    centres, balls, hits = lanes.centres[a], model.spheres.balls, 0
+    if b < len(model.frames):
+        offset = sub(row(lanes.swept, a), row(lanes.swept, b))
+        if dot(offset, offset) > (lanes.swept[a, 3] + lanes.swept[b, 3] + widest) ** 2:
+            return False
+        others, reach = lanes.centres[b], balls[model.roots[a], 3] + balls[model.roots[b], 3] + widest
+        for lane in range(count):
+            offset = sub(lane_vector(centres, 0, lane), lane_vector(others, 0, lane))
+            hits += dot(offset, offset) < reach * reach
+        return hits > 0
+    b -= len(model.frames)
+    pose, core, padding = transform_at(model.poses, b), core_of(model.sizes, b), model.sizes[b, 4] + widest
+    if distance_squared(core, unapply(pose, row(lanes.swept, a))) > (lanes.swept[a, 3] + padding) ** 2:
+        return False
+    box, reach = (core[0] + core[3], core[1] + core[3], core[2], 0.0), balls[model.roots[a], 3] + padding
+    for lane in range(count):
+        hits += box_distance_squared(box, unapply(pose, lane_vector(centres, 0, lane))) < reach * reach
+    return hits > 0
+
+
+@inline
+def _advect(model: Spheres, pair: int, count: int, lanes: Lanes) -> None:
+    """Fill each lane's relative pose and margin."""
+    a, b, out = model.pairs[pair, 0], model.pairs[pair, 1], lanes.relative
+    poses_a = lanes.poses[model.frames[a]]
+    if b < len(model.frames):
+        poses_b = lanes.poses[model.frames[b]]
+        for lane in range(count):
+            set_lane_transform(out, lane, relative(lane_transform(poses_b, lane), lane_transform(poses_a, lane)))
+    else:
+        pose_b = transform_at(model.poses, b - len(model.frames))
+        for lane in range(count):
+            set_lane_transform(out, lane, relative(pose_b, lane_transform(poses_a, lane)))
+    rule, scalars = model.margins[pair], lanes.scalars
+    for lane in range(count):
+        leaving = rule[AT_START] + rule[GAIN] * scalars[FROM_START, lane]
+        scalars[MARGIN, lane] = min(rule[WANTED], leaving, rule[AT_GOAL] + rule[GAIN] * scalars[FROM_GOAL, lane])
+
+
+@inline
+def _within(squared: float, reach: float) -> int:
+    return np.int64(squared <= (reach * reach if reach > 0.0 else 0.0))
+
+
+@inline
+def _near_lanes(
+    T_b_a: Floats, margins: Floats, count: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float
+) -> int:
+    mask = 0
+    if core[3] > 0.0:
+        for lane in range(count):
+            squared = cylinder_distance_squared(core, apply(lane_transform(T_b_a, lane), centre_a))
+            mask |= _within(squared, radii + margins[lane]) << lane
+    elif core[0] + core[1] + core[2] > 0.0:
+        for lane in range(count):
+            squared = box_distance_squared(core, apply(lane_transform(T_b_a, lane), centre_a))
+            mask |= _within(squared, radii + margins[lane]) << lane
+    else:
+        for lane in range(count):
+            offset = sub(apply(lane_transform(T_b_a, lane), centre_a), centre_b)
+            mask |= _within(dot(offset, offset), radii + margins[lane]) << lane
+    return mask
+
+
+@inline
+def _record(lanes: Lanes, mask: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float) -> int:
+    touched = 0
+    for lane in range(LANES):
+        if mask >> lane & 1:
+            point = apply(lane_transform(lanes.relative, lane), centre_a)
+            distance, normal = signed_distance(core, sub(point, centre_b))
+            depth = radii + lanes.scalars[MARGIN, lane] - distance
+            if depth > 0.0:
+                contact, moment = lanes.contacts[lane], cross(point, normal)
+                for axis in range(3):
+                    contact[FORCE + axis] += depth * normal[axis]
+                    contact[TORQUE + axis] += depth * moment[axis]
+                contact[SQUARES] += depth * depth
+                contact[DEEPEST] = max(contact[DEEPEST], depth)
+                touched |= 1 << lane
+    return touched
+
+
+@kernel
+def press(model: Spheres, pair: int, count: int, first_only: bool, lanes: Lanes) -> int:
+    """The lanes in which a pair is within its margin, with their contacts added to `lanes.contacts`.
+
+    With `first_only`, nothing is recorded and the first lanes found are returned.
+    """
+    _advect(model, pair, count, lanes)
+    balls, children, stack = model.spheres.balls, model.spheres.children, lanes.stack
+    obstacle = model.pairs[pair, 1] - len(model.frames)
+    core = core_of(model.sizes, obstacle) if obstacle >= 0 else POINT_CORE
+    stack[0, 0], stack[0, 1] = (
+        model.roots[model.pairs[pair, 0]],
+        -1 if obstacle >= 0 else model.roots[model.pairs[pair, 1]],
+    )
+    size, touched = 1, 0
+    while size > 0:
+        size -= 1
+        a, b = stack[size, 0], stack[size, 1]
+        centre_b, radius_b = (row(balls, b), balls[b, 3]) if b >= 0 else (ZERO, model.sizes[obstacle, 4])
+        radii = balls[a, 3] + radius_b
+        mask = _near_lanes(lanes.relative, lanes.scalars[MARGIN], count, row(balls, a), centre_b, core, radii)
+        if mask == 0:
+            continue
+        leaf_a, leaf_b = children[a, 0] == children[a, 1], b < 0 or children[b, 0] == children[b, 1]
+        if leaf_a and leaf_b:
+            if first_only:
+                return mask
+            touched |= _record(lanes, mask, row(balls, a), centre_b, core, radii)
+            continue
+        split_a = leaf_b or (not leaf_a and balls[a, 3] > radius_b)
+        parent = a if split_a else b
+        for child in range(children[parent, 0], children[parent, 1]):
+            stack[size, 0], stack[size, 1] = (child, b) if split_a else (a, child)
+            size += 1
+    return touched
+
+
+@inline
+def release(lanes: Lanes, lane: int) -> None:
+    for column in range(lanes.contacts.shape[1]):
+        lanes.contacts[lane, column] = 0.0
+
+
+@kernel
+def relax_ends(model: Spheres, ends: Floats, lanes: Lanes) -> None:
+    """Lower AT_START and AT_GOAL, which arrive as WANTED, to what the two configurations in `ends` allow."""
+    place_bodies(model, ends, lanes)
+    for pair in range(len(model.pairs)):
+        if may_touch(model, pair, 2, lanes) and press(model, pair, 2, False, lanes):
+            for lane in range(2):
+                model.margins[pair, AT_START + lane] -= lanes.contacts[lane, DEEPEST]
+                release(lanes, lane)

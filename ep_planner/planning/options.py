@@ -1,0 +1,34 @@
+"""The planner's settings."""
+
+import math
+from dataclasses import dataclass
+
+from ep_planner.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """
+    Attributes:
+        margin: metres of clearance that the minimiser aims for, and the most that a trajectory reports.
+        least_margin: metres that the certificate must prove, but for a pair that the start or goal brings closer.
+        padding: further metres to prove against obstacles. Never relaxed.
+        time_limit: seconds allowed for a request that sets none.
+        refine: whether to first solve the Euler-Poincaré equations with the integrators, and start from that curve.
+    """
+
+    margin: float = 0.010
+    least_margin: float = 0.002
+    padding: float = 0.0
+    time_limit: float = 1.0
+    refine: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.least_margin <= self.margin < math.inf:
+            raise InputError(
+                f"least_margin is {self.least_margin} and margin {self.margin}: they need 0 < least_margin ≤ margin"
+            )
+        if not 0 <= self.padding < math.inf:
+            raise InputError(f"padding is {self.padding}: it must be finite and not negative")
+        if not self.time_limit > 0:
+            raise InputError(f"time_limit is {self.time_limit}: it must be above zero")

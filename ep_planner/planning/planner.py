@@ -1,0 +1,177 @@
+"""The planner."""
+
+import math
+import os
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ep_planner._jit import Floats
+from ep_planner.collision.scene import Scene
+from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
+from ep_planner.planning import task
+from ep_planner.planning.budget import Budget, Flag
+from ep_planner.planning.cascade import search
+from ep_planner.planning.certificate import Fault, certify
+from ep_planner.planning.group import Group
+from ep_planner.planning.options import Options
+from ep_planner.planning.request import Request
+from ep_planner.planning.stage import Stage
+from ep_planner.planning.trajectory import Trajectory
+from ep_planner.planning.warm_up import warm_up
+from ep_planner.robot.bodies import Geometry, measure
+from ep_planner.robot.description import JointValues
+from ep_planner.robot.model import Robot
+from ep_planner.robot.pairs import self_pairs
+
+
+class Planner:
+    """Plans for one robot. It remembers nothing of earlier requests, and several threads may use it at once."""
+
+    def __init__(self, robot: Robot, options: Options | None = None) -> None:
+        self.robot, self.options = robot, options or Options()
+        self._geometry = Geometry(robot)
+        self._self_pairs = self_pairs(robot, self._geometry)
+        self._carrying_joints = [name for name, reach in robot.reach.items() if reach]
+        self._group = lru_cache(maxsize=64)(self._make_group)
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel now. Otherwise the first request does, before its time limit starts."""
+        warm_up()
+
+    def plan(
+        self,
+        request: Request,
+        scene: Scene | None = None,
+        *,
+        seed: Trajectory | ArrayLike | None = None,
+        cancel: Flag | None = None,
+    ) -> Trajectory:
+        """A certified trajectory from the request's start to one of its goals.
+
+        Args:
+            seed: a path to try first: a trajectory, or (points, coordinates) in the order of the group's joints.
+            cancel: planning ends once `cancel.is_set()`.
+
+        Raises:
+            InputError: the request or scene is malformed, or asks for something unsupported.
+            PlanningError: no trajectory was found and proven.
+        """
+        self.warm_up()
+        budget = Budget(self._time_limit(request), cancel)
+        stage, start = self._set_up(task.moving_joints(self.robot, request), request, scene)
+        goals, refusals = [], []
+        for goal in task.goals_of(request):
+            try:
+                goals.append(task.read_goal(start, goal))
+            except PlanningError as error:
+                refusals.append(error)
+        if not goals:
+            raise refusals[0]
+        return search(stage, start, goals, None if seed is None else _seed_path(start.group, seed), budget)
+
+    def plan_many(
+        self,
+        requests: Sequence[Request],
+        scene: Scene | Sequence[Scene] | None = None,
+        *,
+        threads: int | None = None,
+    ) -> list[Trajectory | Error]:
+        """What `plan` returns or raises for each request, in one scene or each in its own, on a thread per core."""
+        scenes = scene if isinstance(scene, Sequence) else [scene] * len(requests)
+        if len(scenes) != len(requests):
+            raise InputError(f"there are {len(requests)} requests but {len(scenes)} scenes: give one, or one for each")
+        if threads is not None and threads < 1:
+            raise InputError(f"threads is {threads}: it must be at least 1")
+
+        def attempt(request: Request, scene: Scene | None) -> Trajectory | Error:
+            try:
+                return self.plan(request, scene)
+            except Error as error:
+                return error
+
+        self.warm_up()
+        with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
+            return list(pool.map(attempt, requests, scenes))
+
+    def certify(self, trajectory: Trajectory, request: Request, scene: Scene | None = None) -> float:
+        """Prove any trajectory's limits and clearance, and return the clearance; else raise PlanningError.
+
+        The request gives the scaling and the positions of the other joints. Its goals are not looked at.
+        """
+        self.warm_up()
+        budget, knots = Budget(self._time_limit(request)), trajectory._knots
+        group = self._group(trajectory.joint_names)
+        if (knots.q.shape[1], knots.v.shape[1]) != group.space[:2]:
+            raise InputError(
+                f"the joints {list(group.names)} have {group.space.nq} coordinates; the trajectory does not"
+            )
+        first = {name: knots.q[0, where] for name, where in group.q_slices.items()}
+        stage, start = self._set_up(group.names, request, scene, first)
+        distances = np.minimum(
+            stage.end_distances(knots.q[0], "start", ErrorCode.START_IN_COLLISION),
+            stage.end_distances(knots.q[-1], "end", ErrorCode.GOAL_IN_COLLISION),
+        )
+        outcome = certify(stage, knots, start.limits, start.range, distances, budget)
+        if isinstance(outcome, Fault):
+            raise PlanningError(outcome.message, outcome.code)
+        return outcome
+
+    def clearance(self, positions: JointValues, scene: Scene | None = None) -> float:
+        """The least distance, to 0.1% below, over all checked pairs at one configuration; 0 on contact."""
+        stage, positions = self._stage(self.robot.joint_names[:1], positions, scene)
+        q, world = self.robot.configuration(positions)[stage.group.q_index], stage.world
+        rough = measure(world, q, self.options.margin, 1e-3)
+        least = math.inf
+        for pair in np.argsort(rough):
+            if rough[pair] >= least or least == 0:
+                break
+            least = min(least, measure(world._replace(pairs=world.pairs[pair : pair + 1]), q, least, 1e-3)[0])
+        return float(least)
+
+    def _time_limit(self, request: Request) -> float:
+        if request.time_limit is not None and not request.time_limit > 0:
+            raise InputError(f"the time limit is {request.time_limit!r}: it must be above zero")
+        return request.time_limit or self.options.time_limit
+
+    def _make_group(self, names: tuple[str, ...]) -> Group:
+        if not names or len(set(names)) < len(names):
+            raise InputError(f"the joints {list(names)} must be at least one, and each named once")
+        for name in names:
+            self.robot.q_slice(name)
+        if assumed := [
+            f"{name} ({', '.join(rates)})" for name in names if (rates := self.robot.assumed_limits.get(name))
+        ]:
+            warnings.warn(f"planning on assumed limits for {', '.join(assumed)}: give a limits file", stacklevel=2)
+        return Group(self.robot, names)
+
+    def _stage(self, names: tuple[str, ...], given: JointValues, scene: Scene | None) -> tuple[Stage, JointValues]:
+        scene, group = scene or Scene(), self._group(names)
+        positions = {**scene.joint_positions, **given}
+        task.require_positions([*names, *self._carrying_joints], positions)
+        return Stage(self._geometry, self._self_pairs, group, positions, scene, self.options), positions
+
+    def _set_up(
+        self, names: tuple[str, ...], request: Request, scene: Scene | None, first: JointValues | None = None
+    ) -> tuple[Stage, task.Start]:
+        stage, positions = self._stage(names, {**request.start, **(first or {})}, scene)
+        return stage, task.read_start(stage.group, request, positions)
+
+
+def _seed_path(group: Group, seed: Trajectory | ArrayLike) -> Floats:
+    if isinstance(seed, Trajectory):
+        if set(seed.joint_names) != set(group.names):
+            raise InputError(f"the seed moves {list(seed.joint_names)}, but the request moves {list(group.names)}")
+        order = Group(group.robot, seed.joint_names).q_slices
+        seed = np.hstack([seed.positions[:, order[name]] for name in group.names])
+    try:
+        path = np.array(seed, float)
+    except (TypeError, ValueError):
+        path = np.empty(0)
+    if path.shape[1:] != (group.space.nq,) or not len(path) or not np.isfinite(path).all():
+        raise InputError(f"a seed needs points of {group.space.nq} finite positions, for {list(group.names)}")
+    return path

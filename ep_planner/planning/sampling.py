@@ -1,0 +1,213 @@
+"""A deterministic RRT-Connect on the robot's spheres. Its paths are only ever seeds for the minimiser."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner.geometry.product import Space, difference, integrate
+from ep_planner.planning.budget import Budget
+from ep_planner.planning.contacts import (
+    FROM_GOAL,
+    FROM_START,
+    Lanes,
+    Spheres,
+    make_lanes,
+    may_touch,
+    place_bodies,
+    press,
+)
+from ep_planner.robot.lanes import LANES
+
+MOST_NODES = 4000  # in each tree
+BATCH_WORK = 400  # batches of lanes checked, after which the caller gets to look at the clock
+STRIDE = 1.0  # rad, the longest new edge
+RESOLUTION = 0.06  # rad between checks along an edge
+FADE = 0.03  # m of margin regained per rad from an end
+DOMAIN = 4.0  # rad: a node that has failed to grow only answers samples this near
+DOMAIN_DECAY = 0.97
+SHORTCUTS = 30
+
+
+class Forest(NamedTuple):
+    """Tree 0 grows from the start and tree 1 from the goal."""
+
+    nodes: Floats  # (2, MOST_NODES, nq)
+    parents: Ints  # (2, MOST_NODES)
+    domains: Floats  # (2, MOST_NODES)
+    counts: Ints  # (2,)
+    box: Floats  # (2, nv) where to sample, as tangents at the start
+    state: Ints  # the random generator's, and the work done
+    q: Floats  # (LANES + 1, nq) scratch; the last row holds a target
+    tangents: Floats  # (2, nv) scratch
+
+
+def sample_path(
+    space: Space, model: Spheres, ends: Floats, box: Floats, seed: int, batches: int, budget: Budget
+) -> Floats | None:
+    """A short polyline (points, nq) between the two `ends` whose spheres keep their margins, or None."""
+    shape = 2, MOST_NODES
+    forest = Forest(
+        np.empty((*shape, space.nq)),
+        np.empty(shape, np.int64),
+        np.empty(shape),
+        np.ones(2, np.int64),
+        box,
+        np.array([seed, 0]),
+        np.empty((LANES + 1, space.nq)),
+        np.empty((2, space.nv)),
+    )
+    forest.nodes[:, 0], forest.parents[:, 0], forest.domains[:, 0] = ends, -1, math.inf
+    lanes = make_lanes(model)
+    for _ in range(batches):
+        budget.check()
+        if _grow(space, model, lanes, forest):
+            halves = _branch(forest, 0)[::-1], _branch(forest, 1)[1:]
+            path = np.concatenate([*halves, np.empty((2 * SHORTCUTS, space.nq))])
+            return path[: _shorten(space, model, lanes, forest, path, len(path) - 2 * SHORTCUTS)]
+        if forest.counts.max() >= MOST_NODES:
+            break
+    return None
+
+
+def _branch(forest: Forest, side: int) -> Floats:
+    """From a tree's newest node to its root."""
+    indices = [forest.counts[side] - 1]
+    while indices[-1]:
+        indices.append(forest.parents[side, indices[-1]])
+    return forest.nodes[side, indices]
+
+
+@inline
+def _uniform(state: Ints) -> float:
+    """Knuth's 64-bit linear congruential generator; its top bits, in [0, 1)."""
+    state[0] = state[0] * 6364136223846793005 + 1442695040888963407
+    return (state[0] >> 11) / 2.0**53 + 0.5
+
+
+@inline
+def _separation(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += (a[i] - b[i]) ** 2
+    return total
+
+
+@inline
+def _copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@kernel
+def _between(space: Space, a: Floats, b: Floats, share: float, tangent: Floats, out: Floats) -> None:
+    difference(space, a, b, tangent)
+    for v in range(len(tangent)):
+        tangent[v] *= share
+    integrate(space, a, tangent, out)
+
+
+@kernel
+def _is_free(space: Space, model: Spheres, lanes: Lanes, forest: Forest, a: Floats, b: Floats) -> bool:
+    """Whether the geodesic from a to b keeps its margins. Each batch of lanes spans the whole of it, to fail early."""
+    checks = 4 * (1 + int(math.sqrt(_separation(a, b)) / RESOLUTION / 4))
+    batches = (checks + LANES - 1) // LANES
+    count = min(checks, LANES)
+    for batch in range(batches):
+        forest.state[1] += 1
+        for lane in range(count):
+            q = forest.q[lane]
+            _between(space, a, b, 1.0 - (lane * batches + batch) / (count * batches), forest.tangents[0], q)
+            lanes.scalars[FROM_START, lane] = FADE * math.sqrt(_separation(q, forest.nodes[0, 0]))
+            lanes.scalars[FROM_GOAL, lane] = FADE * math.sqrt(_separation(q, forest.nodes[1, 0]))
+        place_bodies(model, forest.q[:count], lanes)
+        for pair in range(len(model.pairs) - 1, -1, -1):  # the tool against obstacles first
+            if may_touch(model, pair, count, lanes) and press(model, pair, count, True, lanes):
+                return False
+    return True
+
+
+@kernel
+def _nearest(forest: Forest, side: int, q: Floats) -> tuple[int, float]:
+    best, least = 0, math.inf
+    for node in range(forest.counts[side]):
+        separation = _separation(forest.nodes[side, node], q)
+        if separation < least:
+            best, least = node, separation
+    forest.state[1] += forest.counts[side] // 1000
+    return best, math.sqrt(least)
+
+
+@kernel
+def _extend(space: Space, model: Spheres, lanes: Lanes, forest: Forest, side: int, node: int, share: float) -> bool:
+    """Add a node `share` of the way from `node` to the target, if the way is free."""
+    new = forest.counts[side]
+    if new == MOST_NODES:
+        return False
+    _between(space, forest.nodes[side, node], forest.q[LANES], share, forest.tangents[0], forest.nodes[side, new])
+    if not _is_free(space, model, lanes, forest, forest.nodes[side, node], forest.nodes[side, new]):
+        return False
+    forest.parents[side, new], forest.domains[side, new] = node, math.inf
+    forest.counts[side] += 1
+    return True
+
+
+@kernel
+def _grow(space: Space, model: Spheres, lanes: Lanes, forest: Forest) -> bool:
+    """Grow the smaller tree for about BATCH_WORK. True once the newest nodes of the two coincide."""
+    target, offset = forest.q[LANES], forest.tangents[1]
+    forest.state[1] = 0
+    for _ in range(4 * BATCH_WORK):
+        if forest.state[1] > BATCH_WORK:
+            break
+        side = 0 if forest.counts[0] < forest.counts[1] else 1
+        for v in range(space.nv):
+            offset[v] = forest.box[0, v] + _uniform(forest.state) * (forest.box[1, v] - forest.box[0, v])
+        integrate(space, forest.nodes[0, 0], offset, target)
+        node, distance = _nearest(forest, side, target)
+        stride = STRIDE * _uniform(forest.state)
+        if not _extend(space, model, lanes, forest, side, node, min(1.0, stride / distance)):
+            continue
+        _copy(forest.nodes[side, forest.counts[side] - 1], target)
+        node, distance = _nearest(forest, 1 - side, target)
+        for left in range(1 + int(distance / STRIDE), 0, -1):
+            if not _extend(space, model, lanes, forest, 1 - side, node, 1.0 / left):
+                break
+            if left == 1:
+                return True
+            node = forest.counts[1 - side] - 1
+    return False
+
+
+@kernel
+def _skip_corners(space: Space, model: Spheres, lanes: Lanes, forest: Forest, path: Floats, count: int) -> int:
+    kept, at = 0, 0
+    while at < count - 1:
+        ahead = min(count - 1, at + 12)
+        while ahead > at + 1 and not _is_free(space, model, lanes, forest, path[kept], path[ahead]):
+            ahead -= 1
+        kept, at = kept + 1, ahead
+        _copy(path[at], path[kept])
+    return kept + 1
+
+
+@kernel
+def _shorten(space: Space, model: Spheres, lanes: Lanes, forest: Forest, path: Floats, count: int) -> int:
+    """Shorten the first `count` points in place, by chords between random places. Returns how many there are then."""
+    count = _skip_corners(space, model, lanes, forest, path, count)
+    for _ in range(SHORTCUTS if count > 2 else 0):
+        first = int(_uniform(forest.state) * (count - 2))
+        last = first + 1 + int(_uniform(forest.state) * min(3, count - 2 - first))
+        leave, join = forest.q[LANES], path[-1]
+        _between(space, path[first], path[first + 1], _uniform(forest.state), forest.tangents[0], leave)
+        _between(space, path[last], path[last + 1], _uniform(forest.state), forest.tangents[0], join)
+        if _is_free(space, model, lanes, forest, leave, join):
+            shift = 2 - (last - first)
+            for k in range(count - last - 1):
+                i = count - 1 - k if shift > 0 else last + 1 + k
+                _copy(path[i], path[i + shift])
+            _copy(leave, path[first + 1])
+            _copy(join, path[first + 2])
+            count += shift
+    return _skip_corners(space, model, lanes, forest, path, count)

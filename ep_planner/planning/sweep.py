@@ -1,0 +1,190 @@
+"""Proving clearance over whole spans of time, on geometry that contains the true solids.
+
+Over a span Δ, a point whose acceleration is at most A strays at most A Δ²/8 from the chord between its two ends.
+So if the hull of a solid's two end poses clears another solid by a level plus that much, the solid clears it by the
+level throughout. Where that fails the span is halved, until it holds or a configuration is found too close.
+"""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner.collision.distance import STACK_SIZE
+from ep_planner.geometry.product import Space
+from ep_planner.geometry.vectors import norm, row
+from ep_planner.planning.quintics import chart_distortion, chart_peak, position_at
+from ep_planner.planning.trajectory import Bounds
+from ep_planner.robot.bodies import World, coarse_distance, other_frame, pair_distance, pair_transform
+from ep_planner.robot.kinematics import BALL, NONE, SLIDE, Tree, place_frames
+
+DEEPEST = 20  # halvings of a segment
+ROUND_OFF = 1e-9  # m, far above float64's error on lengths up to shapes.MAX_LENGTH
+LEVEL_SHARE = 0.8  # of the least distance seen, that is worth proving
+PRECISION = 0.05  # of a distance measured on the way
+BATCH_WORK = 1000  # distance queries, after which the caller gets to look at the clock
+SEGMENT_WORK = 20_000  # distance queries, after which a segment is given up
+
+# Columns of Scratch.motion, all per unit of the segment's u.
+_SPEED, _ACCELERATION, _OFFSET = range(3)
+
+
+class Verdict(IntEnum):
+    CLEAR = 0  # up to `segment`
+    TOO_CLOSE = 1
+    UNDECIDED = 2
+
+
+class Proof(NamedTuple):
+    verdict: int
+    segment: int  # the first that is not proven
+    u: float  # where in it the pair fails
+    pair: int
+    level: float  # m: every pair is clear by this much, and by its own requirement
+
+
+class Scratch(NamedTuple):
+    motion: Floats  # (F, 3) bounds on each frame's own motion, and on its origin's distance from its parent's
+    q: Floats
+    begin: Floats  # (F, 4, 3) poses where the span begins
+    ends: Floats  # (DEEPEST + 2, F, 4, 3) poses where the span of each depth ends
+    open_pairs: Ints  # (DEEPEST + 2, P) those that the span of each depth must prove
+    open_counts: Ints
+    accelerations: Floats  # (P,)
+    stack: Ints
+
+
+def make_scratch(world: World, space: Space) -> Scratch:
+    frames, pairs, depths = len(world.tree.parents), len(world.pairs), DEEPEST + 2
+    poses = np.empty((frames, 4, 3)), np.empty((depths, frames, 4, 3))
+    lists = np.empty((depths, pairs), np.int64), np.zeros(depths, np.int64)
+    stack = np.empty((STACK_SIZE, 2), np.int64)
+    return Scratch(np.zeros((frames, 3)), np.empty(space.nq), *poses, *lists, np.empty(pairs), stack)
+
+
+@kernel
+def _bound_frames(tree: Tree, start: Floats, peaks: Floats, motion: Floats) -> None:
+    for frame in range(1, len(tree.parents)):
+        kind, i, gearing = tree.motions[frame], tree.q_index[frame], abs(tree.gearing[frame])
+        speed, acceleration, offset = 0.0, 0.0, norm(row(tree.placements[frame], 3))
+        if kind >= BALL:
+            speed, acceleration = chart_peak(peaks, i, 1), chart_peak(peaks, i, 2) + chart_distortion(peaks, i)[1]
+        elif kind != NONE:
+            speed, acceleration = gearing * peaks[i, 1], gearing * peaks[i, 2]
+        if kind == SLIDE:
+            offset += gearing * (abs(start[i]) + peaks[i, 0])
+        motion[frame, _SPEED], motion[frame, _ACCELERATION], motion[frame, _OFFSET] = speed, acceleration, offset
+
+
+@kernel
+def point_acceleration(tree: Tree, motion: Floats, frame: int, radius: float, observer: int) -> float:
+    """A bound on the acceleration, seen from `observer`, of a point within `radius` of the origin of `frame`.
+
+    Each turn on the way adds α r + ω² r + 2 ω v, where r and v bound the point's distance and speed so far.
+    """
+    speed = acceleration = 0.0
+    while frame != observer:
+        following = tree.toward[frame, observer]
+        joint = max(frame, following)  # the child of the two
+        if joint == following:
+            radius += motion[joint, _OFFSET]
+        rate, change = motion[joint, _SPEED], motion[joint, _ACCELERATION]
+        if tree.motions[joint] == SLIDE:
+            speed, acceleration = speed + rate, acceleration + change
+        else:
+            acceleration += (change + rate * rate) * radius + 2.0 * rate * speed
+            speed += rate * radius
+        if joint == frame:
+            radius += motion[joint, _OFFSET]
+        frame = following
+    return acceleration
+
+
+@kernel
+def _open_all(world: World, scratch: Scratch) -> None:
+    body, observer, acceleration = -1, -1, 0.0
+    for pair in range(len(world.pairs)):
+        if world.pairs[pair, 0] != body or other_frame(world, pair) != observer:
+            body, observer = world.pairs[pair, 0], other_frame(world, pair)
+            frame, radius = world.bodies.frames[body], world.bodies.radii[body]
+            acceleration = point_acceleration(world.tree, scratch.motion, frame, radius, observer)
+        scratch.accelerations[pair], scratch.open_pairs[0, pair] = acceleration, pair
+    scratch.open_counts[0] = len(world.pairs)
+
+
+@kernel
+def _prove_span(world: World, required: Floats, level: float, depth: int, scratch: Scratch) -> int:
+    """Pass the pairs that cannot be proven over the span at `depth` on to the next. Returns the work done."""
+    left, work, stray = 0, 0, 0.25**depth / 8.0
+    for pair in scratch.open_pairs[depth, : scratch.open_counts[depth]]:
+        needed = max(level, required[pair]) + stray * scratch.accelerations[pair] + ROUND_OFF
+        T0, T1 = pair_transform(world, pair, scratch.begin), pair_transform(world, pair, scratch.ends[depth])
+        if coarse_distance(world, pair, T0, T1) >= needed:
+            continue
+        work += 1
+        if not pair_distance(world, pair, T0, T1, needed, needed, 0.0, scratch.stack) >= needed:
+            scratch.open_pairs[depth + 1, left] = pair
+            left += 1
+    scratch.open_counts[depth + 1] = left
+    return work
+
+
+@kernel
+def _inspect(world: World, required: Floats, level: float, depth: int, scratch: Scratch) -> tuple[int, float]:
+    """Measure the open pairs where the span at `depth` ends. Returns one too close, or -1, and a feasible level."""
+    for pair in scratch.open_pairs[depth, : scratch.open_counts[depth]]:
+        if 0.25**depth / 8.0 * scratch.accelerations[pair] < level:  # until then, halving is the better use of time
+            T = pair_transform(world, pair, scratch.ends[depth])
+            enough = max(level / LEVEL_SHARE, required[pair])
+            distance = pair_distance(world, pair, T, T, enough, required[pair], PRECISION, scratch.stack)
+            if not distance >= required[pair]:
+                return pair, level
+            level = min(level, max(LEVEL_SHARE * distance, required[pair]))
+    return -1, level
+
+
+@inline
+def _copy_poses(source: Floats, target: Floats) -> None:
+    for i in range(source.size):
+        target.flat[i] = source.flat[i]
+
+
+@kernel
+def prove_clear(
+    world: World, space: Space, q: Floats, bounds: Bounds, required: Floats, proof: Proof, scratch: Scratch
+) -> Proof:
+    """Carry a proof on, segment by segment, for about BATCH_WORK. `required` is each pair's least distance.
+
+    Spans are visited in the order of time; span `index` at `depth` begins at u = index / 2^depth.
+    """
+    segment, level, work = proof.segment, proof.level, 0
+    while segment < len(bounds.quintics) and work < BATCH_WORK:
+        _bound_frames(world.tree, q[segment], bounds.peaks[segment], scratch.motion)
+        _open_all(world, scratch)
+        place_frames(world.tree, q[segment], scratch.begin)
+        place_frames(world.tree, q[segment + 1], scratch.ends[0])
+        depth, index = 0, 0
+        while True:
+            work += _prove_span(world, required, level, depth, scratch)
+            if scratch.open_counts[depth + 1] > 0:
+                depth, index = depth + 1, 2 * index
+                u = math.ldexp(index + 1.0, -depth)
+                if depth > DEEPEST or work > SEGMENT_WORK:
+                    return Proof(Verdict.UNDECIDED.value, segment, u, scratch.open_pairs[depth, 0], level)
+                position_at(space, q[segment], bounds.quintics[segment], u, scratch.q)
+                place_frames(world.tree, scratch.q, scratch.ends[depth])
+                pair, level = _inspect(world, required, level, depth, scratch)
+                if pair >= 0:
+                    return Proof(Verdict.TOO_CLOSE.value, segment, u, pair, level)
+                continue
+            _copy_poses(scratch.ends[depth], scratch.begin)
+            while index % 2 == 1:
+                depth, index = depth - 1, index // 2
+            if depth == 0:
+                break
+            index += 1
+            _copy_poses(scratch.ends[depth - 1], scratch.ends[depth])
+        segment += 1
+    return Proof(Verdict.CLEAR.value, segment, 0.0, -1, level)

@@ -1,0 +1,149 @@
+"""A request in numbers: checked against the robot, and laid out in its group's coordinates."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.errors import ErrorCode, InputError, PlanningError
+from ep_planner.planning.group import Group
+from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, JointGoal, Request
+from ep_planner.robot.description import JointType, JointValues
+from ep_planner.robot.model import Robot, joint_numbers
+
+START_TOLERANCE = 0.005  # rad or m by which a measured start may lie past a limit
+STANDSTILL = 1e-3  # rad/s or m/s, below which a joint outside the group counts as still
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where a motion begins, and the limits that it keeps."""
+
+    group: Group
+    positions: JointValues  # of the whole robot
+    q_robot: Floats
+    q: Floats  # of the group, as are the rest
+    rates: Floats  # (2, nv) velocity and acceleration
+    limits: Floats  # (3, nv), scaled
+    range: Floats  # (2, nq) the hard limits, widened to hold the start
+
+
+def goals_of(request: Request) -> Sequence[JointGoal]:
+    goals = request.goals if isinstance(request.goals, Sequence) else [request.goals]
+    if not goals or not all(isinstance(goal, JointGoal) and goal.positions for goal in goals):
+        raise InputError("a request needs at least one goal, each a JointGoal that names a joint")
+    return goals
+
+
+def moving_joints(robot: Robot, request: Request) -> tuple[str, ...]:
+    """The request's group or, if it names none, the joints that its goals name."""
+    if request.group:
+        if request.group not in robot.groups:
+            known = f"its groups are {sorted(robot.groups)}" if robot.groups else "give an SRDF, or name no group"
+            raise InputError(f"the robot has no group {request.group!r}: {known}")
+        names = robot.groups[request.group]
+    else:
+        named = {name for goal in goals_of(request) for name in goal.positions}
+        names = tuple(name for name in robot.joint_names if name in named)
+    if not names:
+        raise InputError(f"the request moves none of the robot's joints, which are {list(robot.joint_names)}")
+    return names
+
+
+def read_start(group: Group, request: Request, positions: JointValues) -> Start:
+    for what, share in (("velocity", request.velocity_scale), ("acceleration", request.acceleration_scale)):
+        if not 0 < share <= 1:
+            raise InputError(f"the {what} scale is {share!r}: it must be above 0 and at most 1")
+    limits = group.rate_limits * [[request.velocity_scale], [request.acceleration_scale], [1.0]]
+    q_robot = group.robot.configuration(positions)
+    q = q_robot[group.q_index]
+    span = group.hard
+    if ((q < span[0]) | (q > span[1])).any():
+        _within(group, q, START_TOLERANCE, START_TOLERANCE, "start", ErrorCode.START_OUT_OF_LIMITS)
+        span = np.array([np.minimum(span[0], q), np.maximum(span[1], q)])
+    rates = np.zeros((2, group.space.nv))
+    for order, values in enumerate((request.start_velocity, request.start_acceleration)):
+        if values:
+            rates[order] = _start_rate(group, ("velocity", "acceleration")[order], values, limits[order])
+    return Start(group, positions, q_robot, q, rates, limits, span)
+
+
+def _start_rate(group: Group, rate: str, values: JointValues, limits: Floats) -> Floats:
+    found = np.zeros(group.space.nv)
+    for name in values.keys() & group.robot.limits.keys():
+        numbers = joint_numbers(f"the start {rate} of {name!r}", values[name], group.robot.v_slice(name))
+        if name in group.v_slices:
+            found[group.v_slices[name]] = numbers
+        elif rate == "velocity" and np.abs(numbers).max() > STANDSTILL:
+            raise InputError(
+                f"{name!r} moves at {values[name]} at the start but is not in the group: stop it, or plan for it too",
+                ErrorCode.UNSUPPORTED,
+            )
+    worst = int((np.abs(found) / limits).argmax())
+    if abs(found[worst]) > limits[worst]:
+        raise PlanningError(
+            f"the start {rate} of {group.joint_of_v[worst]!r} is {found[worst]:g}, past its limit of {limits[worst]:g}",
+            ErrorCode.START_OUT_OF_LIMITS,
+        )
+    return found
+
+
+def read_goal(start: Start, goal: JointGoal) -> Floats:
+    """The group's configuration at a goal, with each continuous joint the short way from the start."""
+    group, robot = start.group, start.group.robot
+    wanted = robot.configuration({**start.positions, **goal.positions})
+    for name in goal.positions.keys() - group.q_slices.keys():
+        _check_bystander(start, goal, name, wanted)
+    q = wanted[group.q_index]
+    if group.wraps.any():
+        q -= group.wraps * 2 * math.pi * np.rint((q - start.q) / (2 * math.pi))
+    if ((q < group.hard[0]) | (q > group.hard[1])).any():
+        below, above = np.array([_tolerances(goal, name) for name in group.joint_of_q]).T
+        left_out = np.array([name not in goal.positions for name in group.joint_of_q]) * START_TOLERANCE
+        _within(group, q, above + left_out, below + left_out, "goal", ErrorCode.GOAL_OUT_OF_LIMITS)
+        q = np.where(left_out, q, np.clip(q, *group.hard))
+    return q
+
+
+def _tolerances(goal: JointGoal, name: str) -> Floats:
+    pair = goal.tolerances.get(name, (DEFAULT_JOINT_TOLERANCE, DEFAULT_JOINT_TOLERANCE))
+    return np.abs(np.nan_to_num(np.array(pair, float).reshape(2)))
+
+
+def _check_bystander(start: Start, goal: JointGoal, name: str, wanted: Floats) -> None:
+    """A goal may name a joint that the group does not move, if that joint ends there anyway."""
+    robot = start.group.robot
+    if name not in robot.joints:
+        raise InputError(f"the goal names the joint {name!r}, but the robot's joints are {list(robot.joint_names)}")
+    if robot.joints[name].type is JointType.FIXED:
+        return
+    rule = robot._rules[name]
+    where = robot.q_slice(rule.leader)
+    ends = rule.multiplier * (wanted if rule.leader in start.group.q_slices else start.q_robot)[where] + rule.offset
+    error = ends - joint_numbers(f"the goal of {name!r}", goal.positions[name], where)
+    if robot.joints[name].type is JointType.CONTINUOUS:
+        error = (error + math.pi) % (2 * math.pi) - math.pi
+    below, above = _tolerances(goal, name)
+    if (error < -below).any() or (error > above).any():
+        reason = f"mimics {rule.leader!r}" if rule.leader != name else "is not in the group"
+        raise InputError(
+            f"the goal puts {name!r} at {goal.positions[name]}, but it {reason} and ends at {ends.tolist()}"
+        )
+
+
+def _within(group: Group, q: Floats, under: Floats | float, over: Floats | float, end: str, code: ErrorCode) -> None:
+    excess = np.maximum(group.hard[0] - under - q, q - group.hard[1] - over)
+    if excess[worst := int(excess.argmax())] > 0:
+        low, high = group.hard[:, worst]
+        raise PlanningError(
+            f"the {end} puts {group.joint_of_q[worst]!r} at {q[worst]:g}, which is "
+            f"{max(low - q[worst], q[worst] - high):.4g} outside its range of {low:g} to {high:g}",
+            code,
+        )
+
+
+def require_positions(needed: Sequence[str], positions: Mapping[str, object]) -> None:
+    if missing := [name for name in dict.fromkeys(needed) if name not in positions]:
+        raise InputError(f"the start gives no position for {missing}: they move the arm or its collision geometry")

@@ -1,0 +1,121 @@
+"""A timed motion, as a controller receives it."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ep_planner._jit import Floats, Ints, kernel
+from ep_planner.errors import InputError
+from ep_planner.geometry.product import Factor, Space, make_space
+from ep_planner.planning.quintics import bound_quintics, fit_quintics, peak_rates, position_at, rates_at
+
+
+class Knots(NamedTuple):
+    """A trajectory's points as kernels read them."""
+
+    times: Floats
+    q: Floats
+    v: Floats
+    a: Floats
+
+
+class Bounds(NamedTuple):
+    """The quintics between knots, with what `quintics` proves of them."""
+
+    quintics: Floats
+    ranges: Floats
+    peaks: Floats
+    rates: Floats  # (3, nv) over the whole trajectory
+
+
+def bound(space: Space, knots: Knots) -> Bounds:
+    shape = len(knots.times) - 1, space.nq
+    bounds = Bounds(np.zeros((*shape, 6)), np.empty((*shape, 2)), np.empty((*shape, 4)), np.zeros((3, space.nv)))
+    _bound(space, knots, bounds)
+    return bounds
+
+
+@kernel
+def _bound(space: Space, knots: Knots, bounds: Bounds) -> None:
+    fit_quintics(space, knots.times, knots.q, knots.v, knots.a, bounds.quintics)
+    bound_quintics(bounds.quintics, bounds.ranges, bounds.peaks)
+    peak_rates(space, knots.times, bounds.peaks, bounds.rates)
+
+
+class Trajectory:
+    """Points that a controller joins with quintics. The arrays are read-only.
+
+    Attributes:
+        joint_names: the joints that move, in the order of the columns.
+        times: (points,) seconds from the start, in whole nanoseconds.
+        positions, velocities, accelerations: (points, coordinates). A single-axis joint has one column in each.
+        clearance: metres by which the whole curve is proven clear, up to the planner's margin; NaN if unproven.
+    """
+
+    def __init__(
+        self,
+        joint_names: Sequence[str],
+        times: ArrayLike,
+        positions: ArrayLike,
+        velocities: ArrayLike,
+        accelerations: ArrayLike,
+        clearance: float = math.nan,
+        *,
+        _space: Space | None = None,
+    ) -> None:
+        self.joint_names, self.clearance = tuple(joint_names), float(clearance)
+        self._space = space = _space or make_space([Factor.LINE] * len(self.joint_names))
+        seconds = np.rint(np.asarray(times, float) * 1e9) / 1e9
+        knots = Knots(seconds, *(np.array(x, float, order="C") for x in (positions, velocities, accelerations)))
+        count = seconds.size
+        if [x.shape for x in knots] != [(count,), (count, space.nq), (count, space.nv), (count, space.nv)] or not count:
+            raise InputError(
+                "a trajectory needs points, each with a position, velocity and acceleration for each joint"
+            )
+        if not all(np.isfinite(x).all() for x in knots) or seconds[0] < 0 or (seconds[1:] <= seconds[:-1]).any():
+            raise InputError("a trajectory needs finite numbers, and times that increase from zero on")
+        self.times, self.positions, self.velocities, self.accelerations = map(_read_only, knots)
+        if count == 1:  # a controller holds a lone point
+            knots = Knots(seconds[0] + np.array([0, 1e-3]), *(np.repeat(x, 2, axis=0) for x in knots[1:]))
+        self._knots = knots
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1])
+
+    def sample(self, t: ArrayLike) -> tuple[Floats, Floats, Floats]:
+        """Positions, velocities and accelerations at a time, or at each of an array of times, held beyond the ends."""
+        instants = np.clip(np.asarray(t, float), self.times[0], self.times[-1])
+        if np.isnan(instants).any():
+            raise InputError("a trajectory cannot be sampled at a time that is NaN")
+        knots, space, count = self._knots, self._space, instants.size
+        out = Knots(instants.flatten(), np.empty((count, space.nq)), *np.empty((2, count, space.nv)))
+        segments = np.minimum(np.searchsorted(knots.times, out.times, side="right"), len(knots.times) - 1) - 1
+        _sample(space, knots, np.zeros((len(knots.times) - 1, space.nq, 6)), segments, out)
+        for sampled, points in zip(out[1:], (self.positions, self.velocities, self.accelerations), strict=True):
+            sampled[out.times == self.times[-1]] = points[-1]
+        q, v, a = (x.reshape(*instants.shape, x.shape[1]) for x in out[1:])
+        return q, v, a
+
+    def __repr__(self) -> str:
+        return f"<Trajectory of {len(self.joint_names)} joints: {self.duration:.3f} s, clear by {self.clearance:.4f} m>"
+
+
+def _read_only(array: Floats) -> Floats:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _sample(space: Space, knots: Knots, quintics: Floats, segments: Ints, out: Knots) -> None:
+    fit_quintics(space, knots.times, knots.q, knots.v, knots.a, quintics)
+    for i in range(len(segments)):
+        k = segments[i]
+        h = knots.times[k + 1] - knots.times[k]
+        u = (out.times[i] - knots.times[k]) / h
+        position_at(space, knots.q[k], quintics[k], u, out.q[i])
+        rates_at(space, quintics[k], h, u, out.v[i], out.a[i])

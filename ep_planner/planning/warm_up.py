@@ -1,0 +1,53 @@
+"""Compiling or loading every kernel that planning uses, by planning for a toy.
+
+Kernels see the same array types whatever the robot, so one toy serves all.
+"""
+
+import math
+import threading
+
+import numpy as np
+
+from ep_planner.collision.scene import Scene
+from ep_planner.collision.shapes import Pose, Solid, Sphere
+from ep_planner.errors import ErrorCode
+from ep_planner.planning.budget import Budget
+from ep_planner.planning.cascade import DIRECT
+from ep_planner.planning.group import Group
+from ep_planner.planning.leg import Leg
+from ep_planner.planning.options import Options
+from ep_planner.planning.request import JointGoal, Request
+from ep_planner.planning.stage import Stage
+from ep_planner.planning.task import read_start
+from ep_planner.robot.bodies import Geometry
+from ep_planner.robot.description import Joint, JointType, Link
+from ep_planner.robot.model import Robot
+
+_lock = threading.Lock()
+_done = threading.Event()
+
+
+def warm_up() -> None:
+    if not _done.is_set():
+        with _lock:
+            if not _done.is_set():
+                _plan_for_a_toy()
+                _done.set()
+
+
+def _plan_for_a_toy() -> None:
+    links = [Link("base"), Link("puck", (Solid(Sphere(0.1)),))]
+    robot = Robot("toy", links, [Joint("glide", JointType.PLANAR, "base", "puck", axis=(0.0, 0.0, 1.0))])
+    scene, positions = Scene(), {"glide": (0.0, 0.0, 0.0)}
+    scene.add("post", Sphere(0.1), Pose((0.5, 0.1, 0.0)))
+    robot.link_poses(positions)
+    group = Group(robot, robot.joint_names)
+    stage = Stage(Geometry(robot), np.zeros((0, 2), np.int64), group, positions, scene, Options())
+    start = read_start(group, Request(positions, JointGoal(positions)), positions)
+    distances = stage.end_distances(start.q, "start", ErrorCode.START_IN_COLLISION)
+    leg = Leg(stage, start, distances, np.array([1.0, 0.0, 0.0]), Budget(math.inf))
+    path = leg.sample(1, 10)
+    trajectory = None if path is None else leg.solve(path, DIRECT)
+    if trajectory is None:
+        raise RuntimeError("ep_planner failed its own start-up problem: clear its cache, and report this")
+    trajectory.sample(0.0)

@@ -1,0 +1,55 @@
+"""Which of a robot's bodies are checked against each other."""
+
+import itertools
+
+import numpy as np
+
+from ep_planner._jit import Ints
+from ep_planner.collision.obstacles import pack_obstacles
+from ep_planner.robot.bodies import Geometry, World, measure
+from ep_planner.robot.kinematics import BALL
+from ep_planner.robot.model import Robot
+
+TOUCH_TRIALS = 300  # random configurations in all of which a pair must touch to be exempt
+
+
+def self_pairs(robot: Robot, geometry: Geometry) -> Ints:
+    """(P, 2) bodies, the later first, that are neither rigidly joined nor exempt.
+
+    An SRDF says which are exempt. Without one, only neighbours are, and links that always touch.
+    """
+    frames, owners = geometry.bodies.frames, geometry.owners
+    exempt = robot.semantics.exempt_pairs if robot.semantics else _neighbours(robot)
+    found = [
+        (a, b)
+        for b, a in itertools.combinations(range(len(owners)), 2)
+        if frames[a] != frames[b] and frozenset((owners[a], owners[b])) not in exempt
+    ]
+    pairs = np.array(sorted(found), np.int64).reshape(-1, 2)
+    return pairs if robot.semantics else pairs[~_always_touch(robot, geometry, pairs)]
+
+
+def _neighbours(robot: Robot) -> set[frozenset[str]]:
+    """Each link with the nearest one above it that has a solid."""
+    above: dict[str, str] = {}
+    for joint in robot.joints.values():
+        above[joint.child] = joint.parent if robot.links[joint.parent].solids else above.get(joint.parent, joint.parent)
+    return {frozenset(pair) for pair in above.items()}
+
+
+def _always_touch(robot: Robot, geometry: Geometry, pairs: Ints) -> np.ndarray:
+    random, touching, nothing = np.random.default_rng(0), np.ones(len(pairs), bool), pack_obstacles([])
+    lower, upper = np.empty((2, len(robot._neutral)))
+    for name, limits in robot.limits.items():
+        middle = np.clip(0.0, limits.lower, limits.upper)
+        lower[robot.q_slice(name)] = max(limits.lower, middle - 2 * np.pi)
+        upper[robot.q_slice(name)] = min(limits.upper, middle + 2 * np.pi)
+    for _ in range(TOUCH_TRIALS):
+        if not touching.any():
+            break
+        q = random.uniform(lower, upper)
+        for start in robot._tree.q_index[robot._tree.motions >= BALL]:
+            quaternion = random.normal(size=4)
+            q[start : start + 4] = quaternion / np.linalg.norm(quaternion)
+        touching[touching] = measure(World(robot._tree, geometry.bodies, nothing, pairs[touching]), q, 1e-6, 0.5) <= 0
+    return touching
