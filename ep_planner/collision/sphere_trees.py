@@ -85,7 +85,8 @@ def _surface_and_inside(mesh: Mesh, random: np.random.Generator) -> tuple[Floats
 
 def _cover(covers: np.ndarray) -> list[int] | None:
     """Greedily, the columns that cover all rows that can be covered; None if that takes too many."""
-    left, gains, chosen = np.ones(len(covers), bool), covers.sum(axis=0), []
+    left, gains = np.ones(len(covers), bool), covers.sum(axis=0)
+    chosen: list[int] = []
     while gains.max() > 0:
         if len(chosen) == MOST_SPHERES:
             return None

@@ -13,16 +13,17 @@ from ep_planner._jit import Floats, Ints, inline, kernel
 from ep_planner.collision.obstacles import (
     POINT_CORE,
     Core,
-    box_distance_squared,
+    box_gap_squared,
+    closest_approach,
     core_of,
-    cylinder_distance_squared,
-    distance_squared,
-    signed_distance,
+    cylinder_gap_squared,
+    halve,
 )
 from ep_planner.collision.sphere_trees import SphereTree
 from ep_planner.geometry.vectors import (
     ZERO,
     Vector,
+    add,
     apply,
     cross,
     dot,
@@ -32,6 +33,7 @@ from ep_planner.geometry.vectors import (
     sub,
     transform_at,
     unapply,
+    unrotate,
 )
 from ep_planner.robot.kinematics import Tree
 from ep_planner.robot.lanes import (
@@ -63,6 +65,7 @@ class Spheres(NamedTuple):
     poses: Floats
     pairs: Ints
     margins: Floats  # (P, 4) m
+    sweep: int  # 1 to take each sphere along the chord to the next lane, so that it cannot skip a thin obstacle; or 0
 
 
 class Lanes(NamedTuple):
@@ -105,23 +108,27 @@ def place_bodies(model: Spheres, q: Floats, lanes: Lanes) -> None:
 def may_touch(model: Spheres, pair: int, count: int, lanes: Lanes) -> bool:
     """Whether a pair's outermost spheres come within its widest margin: over all lanes together, then in any."""
     a, b, widest = model.pairs[pair, 0], model.pairs[pair, 1], model.margins[pair, WANTED]
-    centres, balls, hits = lanes.centres[a], model.spheres.balls, 0
+    centres, balls, sweep, hits = lanes.centres[a], model.spheres.balls, model.sweep, 0
     if b < len(model.frames):
         offset = sub(row(lanes.swept, a), row(lanes.swept, b))
         if dot(offset, offset) > (lanes.swept[a, 3] + lanes.swept[b, 3] + widest) ** 2:
             return False
         others, reach = lanes.centres[b], balls[model.roots[a], 3] + balls[model.roots[b], 3] + widest
-        for lane in range(count):
-            offset = sub(lane_vector(centres, 0, lane), lane_vector(others, 0, lane))
-            hits += dot(offset, offset) < reach * reach
+        for lane in range(count - sweep):
+            begin = sub(lane_vector(centres, 0, lane), lane_vector(others, 0, lane))
+            middle, half = halve(
+                begin, sub(lane_vector(centres, 0, lane + sweep), lane_vector(others, 0, lane + sweep))
+            )
+            hits += box_gap_squared(POINT_CORE, middle, half) < reach * reach
         return hits > 0
     b -= len(model.frames)
     pose, core, padding = transform_at(model.poses, b), core_of(model.sizes, b), model.sizes[b, 4] + widest
-    if distance_squared(core, unapply(pose, row(lanes.swept, a))) > (lanes.swept[a, 3] + padding) ** 2:
-        return False
     box, reach = (core[0] + core[3], core[1] + core[3], core[2], 0.0), balls[model.roots[a], 3] + padding
-    for lane in range(count):
-        hits += box_distance_squared(box, unapply(pose, lane_vector(centres, 0, lane))) < reach * reach
+    if box_gap_squared(box, unapply(pose, row(lanes.swept, a)), ZERO) > (lanes.swept[a, 3] + padding) ** 2:
+        return False
+    for lane in range(count - sweep):
+        middle, half = halve(lane_vector(centres, 0, lane), lane_vector(centres, 0, lane + sweep))
+        hits += box_gap_squared(box, unapply(pose, middle), unrotate(pose, half)) < reach * reach
     return hits > 0
 
 
@@ -139,52 +146,67 @@ def _advect(model: Spheres, pair: int, count: int, lanes: Lanes) -> None:
         for lane in range(count):
             set_lane_transform(out, lane, relative(pose_b, lane_transform(poses_a, lane)))
     rule, scalars = model.margins[pair], lanes.scalars
-    for lane in range(count):
+    for lane in range(count - model.sweep):
         leaving = rule[AT_START] + rule[GAIN] * scalars[FROM_START, lane]
-        scalars[MARGIN, lane] = min(rule[WANTED], leaving, rule[AT_GOAL] + rule[GAIN] * scalars[FROM_GOAL, lane])
+        scalars[MARGIN, lane] = min(
+            rule[WANTED], leaving, rule[AT_GOAL] + rule[GAIN] * scalars[FROM_GOAL, lane + model.sweep]
+        )
 
 
 @inline
 def _within(squared: float, reach: float) -> int:
-    return np.int64(squared <= (reach * reach if reach > 0.0 else 0.0))
+    return 1 if squared <= (reach * reach if reach > 0.0 else 0.0) else 0
+
+
+@inline
+def _chord(T_b_a: Floats, lane: int, sweep: int, centre_a: Vector, centre_b: Vector) -> tuple[Vector, Vector]:
+    begin, end = apply(lane_transform(T_b_a, lane), centre_a), apply(lane_transform(T_b_a, lane + sweep), centre_a)
+    return sub(begin, centre_b), sub(end, centre_b)
 
 
 @inline
 def _near_lanes(
-    T_b_a: Floats, margins: Floats, count: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float
+    lanes: Lanes, count: int, sweep: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float
 ) -> int:
-    mask = 0
+    T_b_a, margins, mask = lanes.relative, lanes.scalars[MARGIN], 0
     if core[3] > 0.0:
-        for lane in range(count):
-            squared = cylinder_distance_squared(core, apply(lane_transform(T_b_a, lane), centre_a))
-            mask |= _within(squared, radii + margins[lane]) << lane
-    elif core[0] + core[1] + core[2] > 0.0:
-        for lane in range(count):
-            squared = box_distance_squared(core, apply(lane_transform(T_b_a, lane), centre_a))
-            mask |= _within(squared, radii + margins[lane]) << lane
+        for lane in range(count - sweep):
+            begin, end = _chord(T_b_a, lane, sweep, centre_a, centre_b)
+            middle, half = halve(begin, end)
+            mask |= _within(cylinder_gap_squared(core, middle, half), radii + margins[lane]) << lane
     else:
-        for lane in range(count):
-            offset = sub(apply(lane_transform(T_b_a, lane), centre_a), centre_b)
-            mask |= _within(dot(offset, offset), radii + margins[lane]) << lane
+        for lane in range(count - sweep):
+            begin, end = _chord(T_b_a, lane, sweep, centre_a, centre_b)
+            middle, half = halve(begin, end)
+            mask |= _within(box_gap_squared(core, middle, half), radii + margins[lane]) << lane
     return mask
 
 
 @inline
-def _record(lanes: Lanes, mask: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float) -> int:
+def _add_push(contact: Floats, share: float, depth: float, point: Vector, normal: Vector) -> None:
+    moment = cross(point, normal)
+    for axis in range(3):
+        contact[FORCE + axis] += share * depth * normal[axis]
+        contact[TORQUE + axis] += share * depth * moment[axis]
+    contact[SQUARES] += share * depth * depth
+    contact[DEEPEST] = max(contact[DEEPEST], depth)
+
+
+@inline
+def _record(lanes: Lanes, mask: int, sweep: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float) -> int:
+    """Add two leaves' contacts. The two ends of a chord share each, by how near to them it lies."""
     touched = 0
     for lane in range(LANES):
         if mask >> lane & 1:
-            point = apply(lane_transform(lanes.relative, lane), centre_a)
-            distance, normal = signed_distance(core, sub(point, centre_b))
-            depth = radii + lanes.scalars[MARGIN, lane] - distance
-            if depth > 0.0:
-                contact, moment = lanes.contacts[lane], cross(point, normal)
-                for axis in range(3):
-                    contact[FORCE + axis] += depth * normal[axis]
-                    contact[TORQUE + axis] += depth * moment[axis]
-                contact[SQUARES] += depth * depth
-                contact[DEEPEST] = max(contact[DEEPEST], depth)
+            begin, end = _chord(lanes.relative, lane, sweep, centre_a, centre_b)
+            reach = radii + lanes.scalars[MARGIN, lane]
+            distance, normal, u = closest_approach(core, begin, end, reach)
+            if distance < reach and u < 1.0:
+                _add_push(lanes.contacts[lane], 1.0 - u, reach - distance, add(begin, centre_b), normal)
                 touched |= 1 << lane
+            if distance < reach and u > 0.0:
+                _add_push(lanes.contacts[lane + 1], u, reach - distance, add(end, centre_b), normal)
+                touched |= 2 << lane
     return touched
 
 
@@ -192,7 +214,7 @@ def _record(lanes: Lanes, mask: int, centre_a: Vector, centre_b: Vector, core: C
 def press(model: Spheres, pair: int, count: int, first_only: bool, lanes: Lanes) -> int:
     """The lanes in which a pair is within its margin, with their contacts added to `lanes.contacts`.
 
-    With `first_only`, nothing is recorded and the first lanes found are returned.
+    With `first_only`, the search ends at the first contact.
     """
     _advect(model, pair, count, lanes)
     balls, children, stack = model.spheres.balls, model.spheres.children, lanes.stack
@@ -208,14 +230,14 @@ def press(model: Spheres, pair: int, count: int, first_only: bool, lanes: Lanes)
         a, b = stack[size, 0], stack[size, 1]
         centre_b, radius_b = (row(balls, b), balls[b, 3]) if b >= 0 else (ZERO, model.sizes[obstacle, 4])
         radii = balls[a, 3] + radius_b
-        mask = _near_lanes(lanes.relative, lanes.scalars[MARGIN], count, row(balls, a), centre_b, core, radii)
+        mask = _near_lanes(lanes, count, model.sweep, row(balls, a), centre_b, core, radii)
         if mask == 0:
             continue
         leaf_a, leaf_b = children[a, 0] == children[a, 1], b < 0 or children[b, 0] == children[b, 1]
         if leaf_a and leaf_b:
-            if first_only:
-                return mask
-            touched |= _record(lanes, mask, row(balls, a), centre_b, core, radii)
+            touched |= _record(lanes, mask, model.sweep, row(balls, a), centre_b, core, radii)
+            if first_only and touched:
+                break
             continue
         split_a = leaf_b or (not leaf_a and balls[a, 3] > radius_b)
         parent = a if split_a else b

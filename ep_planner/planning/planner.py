@@ -110,7 +110,7 @@ class Planner:
             raise InputError(
                 f"the joints {list(group.names)} have {group.space.nq} coordinates; the trajectory does not"
             )
-        first = {name: knots.q[0, where] for name, where in group.q_slices.items()}
+        first = {name: knots.q[0, where].tolist() for name, where in group.q_slices.items()}
         stage, start = self._set_up(group.names, request, scene, first)
         distances = np.minimum(
             stage.end_distances(knots.q[0], "start", ErrorCode.START_IN_COLLISION),

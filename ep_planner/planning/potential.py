@@ -102,7 +102,7 @@ def _add_contact(field: ArmField, pair: int, lane: int, gradient: Floats, hessia
 
 def _potential(field: ArmField, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
     model, lanes = field.model, field.lanes
-    for first in range(0, len(q), LANES):
+    for first in range(0, len(q) - model.sweep, LANES - model.sweep):
         count = min(LANES, len(q) - first)
         place_bodies(model, q[first : first + count], lanes)
         for lane in range(count):

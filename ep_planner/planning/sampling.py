@@ -23,10 +23,9 @@ from ep_planner.robot.lanes import LANES
 MOST_NODES = 4000  # in each tree
 BATCH_WORK = 400  # batches of lanes checked, after which the caller gets to look at the clock
 STRIDE = 1.0  # rad, the longest new edge
-RESOLUTION = 0.06  # rad between checks along an edge
+RESOLUTION = 0.2  # rad, the longest chord in the check of an edge
+BATCH_CHORDS = 12
 FADE = 0.03  # m of margin regained per rad from an end
-DOMAIN = 4.0  # rad: a node that has failed to grow only answers samples this near
-DOMAIN_DECAY = 0.97
 SHORTCUTS = 30
 
 
@@ -41,6 +40,9 @@ class Forest(NamedTuple):
     state: Ints  # the random generator's, and the work done
     q: Floats  # (LANES + 1, nq) scratch; the last row holds a target
     tangents: Floats  # (2, nv) scratch
+    resolution: float
+    stride: float
+    shortcuts: int
 
 
 def sample_path(
@@ -57,6 +59,9 @@ def sample_path(
         np.array([seed, 0]),
         np.empty((LANES + 1, space.nq)),
         np.empty((2, space.nv)),
+        RESOLUTION,
+        STRIDE,
+        SHORTCUTS,
     )
     forest.nodes[:, 0], forest.parents[:, 0], forest.domains[:, 0] = ends, -1, math.inf
     lanes = make_lanes(model)
@@ -110,15 +115,14 @@ def _between(space: Space, a: Floats, b: Floats, share: float, tangent: Floats, 
 
 @kernel
 def _is_free(space: Space, model: Spheres, lanes: Lanes, forest: Forest, a: Floats, b: Floats) -> bool:
-    """Whether the geodesic from a to b keeps its margins. Each batch of lanes spans the whole of it, to fail early."""
-    checks = 4 * (1 + int(math.sqrt(_separation(a, b)) / RESOLUTION / 4))
-    batches = (checks + LANES - 1) // LANES
-    count = min(checks, LANES)
-    for batch in range(batches):
+    """Whether the geodesic from a to b keeps its margins."""
+    chords = 4 * (1 + int(math.sqrt(_separation(a, b)) / forest.resolution / 4))
+    for first in range(0, chords, BATCH_CHORDS):
+        count = min(BATCH_CHORDS, chords - first) + 1
         forest.state[1] += 1
         for lane in range(count):
             q = forest.q[lane]
-            _between(space, a, b, 1.0 - (lane * batches + batch) / (count * batches), forest.tangents[0], q)
+            _between(space, a, b, (first + lane) / chords, forest.tangents[0], q)
             lanes.scalars[FROM_START, lane] = FADE * math.sqrt(_separation(q, forest.nodes[0, 0]))
             lanes.scalars[FROM_GOAL, lane] = FADE * math.sqrt(_separation(q, forest.nodes[1, 0]))
         place_bodies(model, forest.q[:count], lanes)
@@ -166,12 +170,12 @@ def _grow(space: Space, model: Spheres, lanes: Lanes, forest: Forest) -> bool:
             offset[v] = forest.box[0, v] + _uniform(forest.state) * (forest.box[1, v] - forest.box[0, v])
         integrate(space, forest.nodes[0, 0], offset, target)
         node, distance = _nearest(forest, side, target)
-        stride = STRIDE * _uniform(forest.state)
+        stride = forest.stride * _uniform(forest.state)
         if not _extend(space, model, lanes, forest, side, node, min(1.0, stride / distance)):
             continue
         _copy(forest.nodes[side, forest.counts[side] - 1], target)
         node, distance = _nearest(forest, 1 - side, target)
-        for left in range(1 + int(distance / STRIDE), 0, -1):
+        for left in range(1 + int(distance / forest.stride), 0, -1):
             if not _extend(space, model, lanes, forest, 1 - side, node, 1.0 / left):
                 break
             if left == 1:
@@ -196,7 +200,7 @@ def _skip_corners(space: Space, model: Spheres, lanes: Lanes, forest: Forest, pa
 def _shorten(space: Space, model: Spheres, lanes: Lanes, forest: Forest, path: Floats, count: int) -> int:
     """Shorten the first `count` points in place, by chords between random places. Returns how many there are then."""
     count = _skip_corners(space, model, lanes, forest, path, count)
-    for _ in range(SHORTCUTS if count > 2 else 0):
+    for _ in range(forest.shortcuts if count > 2 else 0):
         first = int(_uniform(forest.state) * (count - 2))
         last = first + 1 + int(_uniform(forest.state) * min(3, count - 2 - first))
         leave, join = forest.q[LANES], path[-1]

@@ -97,14 +97,15 @@ class Stage:
         margins[:, GAIN] = 1.0
         geometry, world = self.geometry, self.world
         shapes = geometry.bodies.frames, geometry.spheres, geometry.sphere_roots
-        model = Spheres(world.tree, *shapes, world.obstacles.sizes, world.obstacles.poses, pairs, margins)
+        model = Spheres(world.tree, *shapes, world.obstacles.sizes, world.obstacles.poses, pairs, margins, 0)
         relax_ends(model, ends, make_lanes(model))
-        return model
+        return model._replace(sweep=1)
 
 
 def _placed_solids(group: Group, positions: JointValues, scene: Scene) -> tuple[list[str], list[Solid]]:
     """The scene's solids in the root frame, and the obstacle that owns each."""
-    robot, owners, placed = group.robot, [], []
+    robot, owners = group.robot, []
+    placed: list[Solid] = []
     for name, solids in scene.obstacles.items():
         frame = scene.frame_of(name)
         if frame not in robot.root_frames:

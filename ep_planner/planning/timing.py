@@ -45,8 +45,9 @@ def _grid(segments: int, samples: int, log_ramp: int, graded: bool) -> Grid:
     ramp = 2 ** (log_ramp / 2)
     lead = np.array([0, ramp, ramp + 0.3 / segments] if graded else [0, ramp])
     breaks = np.r_[lead[:-1], np.linspace(lead[-1], 1 - lead[-1], segments - 1), 1 - lead[-2::-1]]
-    even = (np.arange(samples) + 0.5) / samples
-    return make_grid(breaks, 3, even + 0.06 * np.sin(2 * np.pi * even))  # denser mid-way, where the arm is fast
+    even = np.linspace(0, 1, samples)
+    grid = make_grid(breaks, 3, even + 0.06 * np.sin(2 * np.pi * even))  # denser mid-way, where the arm is fast
+    return grid._replace(samples=grid.samples._replace(weights=np.full(samples, 1 / samples)))
 
 
 def lead_of(breaks: Floats, rates: Floats) -> Floats:

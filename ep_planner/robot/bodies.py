@@ -9,10 +9,21 @@ from ep_planner._jit import Floats, Ints, inline, kernel
 from ep_planner.collision import hull_trees, sphere_trees
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.distance import STACK_SIZE, encloses, solid_distance
-from ep_planner.collision.obstacles import Obstacles, core_of, distance_squared
+from ep_planner.collision.obstacles import Obstacles, core_of, gap_squared, halve
 from ep_planner.collision.prepared import prepare
 from ep_planner.collision.sphere_trees import SphereTree
-from ep_planner.geometry.vectors import IDENTITY, Transform, apply, norm, relative, row, sub, transform_at, unapply
+from ep_planner.geometry.vectors import (
+    IDENTITY,
+    Transform,
+    apply,
+    norm,
+    relative,
+    row,
+    sub,
+    transform_at,
+    unapply,
+    unrotate,
+)
 from ep_planner.robot.kinematics import Tree, place_frames
 from ep_planner.robot.model import Robot
 
@@ -83,14 +94,14 @@ def coarse_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transfor
     """A lower bound on `pair_distance`, from bounding spheres."""
     bodies, other = world.bodies, world.pairs[pair, 1]
     balls, root = bodies.hulls.balls, bodies.roots[world.pairs[pair, 0]]
-    before, after = apply(T0_b_a, row(balls, root)), apply(T1_b_a, row(balls, root))
-    centre = 0.5 * (before[0] + after[0]), 0.5 * (before[1] + after[1]), 0.5 * (before[2] + after[2])
-    radius = balls[root, 3] + 0.5 * norm(sub(after, before))
+    middle, half = halve(apply(T0_b_a, row(balls, root)), apply(T1_b_a, row(balls, root)))
     if other < len(bodies.frames):
-        return norm(sub(centre, row(balls, bodies.roots[other]))) - balls[bodies.roots[other], 3] - radius
+        apart = norm(sub(middle, row(balls, bodies.roots[other]))) - norm(half)
+        return apart - balls[bodies.roots[other], 3] - balls[root, 3]
     obstacles, i = world.obstacles, other - len(bodies.frames)
-    squared = distance_squared(core_of(obstacles.sizes, i), unapply(transform_at(obstacles.poses, i), centre))
-    return math.sqrt(squared) - obstacles.sizes[i, 4] - radius
+    pose = transform_at(obstacles.poses, i)
+    squared = gap_squared(core_of(obstacles.sizes, i), unapply(pose, middle), unrotate(pose, half))
+    return math.sqrt(squared) - obstacles.sizes[i, 4] - balls[root, 3]
 
 
 @inline
