@@ -109,7 +109,7 @@ def multiply_into(matrix: Floats, weight: float, vector: Floats, out: Floats) ->
 
 
 @inline
-def _accelerate(dynamics: Dynamics, velocity: Floats, force: Floats, out: Floats) -> None:
+def accelerate(dynamics: Dynamics, velocity: Floats, force: Floats, out: Floats) -> None:
     """out = ξ'. `force` arrives as dV, and is overwritten. On a sphere, ad* is vertical and drops out."""
     curved = dynamics.space.curved
     multiply_into(dynamics.inertia, 1.0, velocity, out)
@@ -173,7 +173,7 @@ def _flow(
                 integrate(lifted, q[n, i], u, probe.q[0])
                 sample_potential(potential, data, probe, (times[n] + (i + method.nodes[s]) * step) / dynamics.duration)
                 _chart_rate(space, lifted, u, xi, stages[s])
-                _accelerate(dynamics, xi, probe.gradient[0], stages[s, lifted.nv :])
+                accelerate(dynamics, xi, probe.gradient[0], stages[s, lifted.nv :])
             _combine(method.weights[count], stages, count, step, base, state)
             integrate(lifted, q[n, i], u, q[n, i + 1])
             for v in range(space.nv):

@@ -80,6 +80,11 @@ class Manifold:
         checks.batch_shape(step, fraction)
         return self.integrate(q0, fraction * step)
 
+    @property
+    def _cover(self) -> "Group":
+        """The group of the same configurations: SO3 for each sphere."""
+        return Group([Factor.SO3 if factor == Factor.S2 else factor for factor in self._factors])
+
     def _tangents(self, v: ArrayLike, name: str = "v") -> Floats:
         return checks.vectors(v, self.nv, name)
 
@@ -177,6 +182,10 @@ class Group(Manifold):
     def from_matrix(self, matrix: ArrayLike) -> Floats:
         """The inverse of `to_matrix`."""
         return matrices.from_matrix(self._matrix_factor(), checks.finite(matrix, "the matrix"))
+
+    def _as_twist(self, v: Floats) -> Floats:
+        """A tangent of SO2, SO3, SE2 or SE3, as one of SE3."""
+        return v @ np.eye(6)[_TWIST_AXES[self._matrix_factor()]]
 
     def _matrix_factor(self) -> Factor:
         if len(self._factors) != 1 or self._factors[0] == Factor.LINE:
