@@ -1,15 +1,11 @@
 """trajectory_msgs/JointTrajectory, as a dictionary or a YAML file."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 
 from ep_planner.formats.files import FilePath, write_atomically
-
-if TYPE_CHECKING:
-    from ep_planner.planning.trajectory import Trajectory
+from ep_planner.planning.trajectory import Trajectory
 
 __all__ = ["save_trajectory", "trajectory_message"]
 

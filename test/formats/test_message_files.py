@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-
 import referee
 from arms import obstacle, scene_message
+
 from ep_planner.collision.shapes import Box, Capsule, Cylinder, Sphere
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.request import load_request, request_from_message

@@ -6,13 +6,13 @@ import coal
 import numpy as np
 import pinocchio as pin
 import pytest
+from made_robots import random_tree
+from random_problems import touches
 
 from ep_planner.collision.shapes import Box, Capsule, Cylinder, Mesh, Sphere
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.robot import load_robot, parse_robot
 from ep_planner.robot.description import JointType
-from made_robots import random_tree
-from random_problems import touches
 
 URDF = """<?xml version="1.0"?>
 <robot name="pair">

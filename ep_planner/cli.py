@@ -1,0 +1,105 @@
+"""The `ep-planner` command."""
+
+import argparse
+import logging
+import os
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+from ep_planner.errors import InputError, PlanningError
+
+__all__ = ["main"]
+
+_NO_PLAN, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+_PATIENCE = 8.0  # s of warming up, past which the kernels are being compiled rather than loaded
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status: 0 when done, 1 when there is no plan, 2 for bad input."""
+    logging.basicConfig(format="ep-planner: warning: %(message)s")
+    try:
+        arguments = _parser().parse_args(argv)
+    except SystemExit as stop:  # argparse has printed the help or the mistake
+        return _BAD_INPUT if stop.code else 0
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            _plan(arguments)
+    except (InputError, PlanningError) as error:
+        _say(f"{error} [{error.code.name}]")
+        return _BAD_INPUT if isinstance(error, InputError) else _NO_PLAN
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0
+
+
+def _say(message: object) -> None:
+    print(f"ep-planner: {message}", file=sys.stderr)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="ep-planner", description="Certified, nearly time-optimal arm trajectories.")
+    plan = parser.add_subparsers(dest="command", required=True).add_parser(
+        "plan",
+        help="plan one motion from files",
+        description="Plan one motion, proven clear of obstacles and within limits on the curve that a controller runs.",
+        epilog="Exits 0 with a trajectory, 1 when there is no plan, 2 for bad input. A failure leaves --out untouched.",
+    )
+    plan.add_argument("--urdf", required=True, type=Path, help="the robot")
+    plan.add_argument("--srdf", type=Path, help="its planning groups, and the pairs of links that are not checked")
+    plan.add_argument("--limits", type=Path, help="MoveIt's joint_limits.yaml")
+    plan.add_argument("--scene", type=Path, help="a moveit_msgs/PlanningScene, as YAML; without it, empty space")
+    plan.add_argument("--request", required=True, type=Path, help="a moveit_msgs/MotionPlanRequest, as YAML")
+    plan.add_argument("--out", required=True, type=Path, help="where to write the trajectory_msgs/JointTrajectory")
+    plan.add_argument("--plot", type=Path, help=f"where to save a picture of the motion ({', '.join(_PICTURES)})")
+    return parser
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    """Find what would go wrong after planning, and what would overwrite an input."""
+    paths = {name: path for name, path in vars(arguments).items() if isinstance(path, Path)}
+    outputs = [name for name in ("out", "plot") if name in paths]
+    for name in outputs:
+        if os.path.isdir(paths[name]) or not os.path.isdir(paths[name].parent):
+            raise InputError(f"--{name} is {paths[name]}: name a file, in a folder that exists")
+    for name, other in product(outputs, paths):
+        if name != other and os.path.realpath(paths[name]) == os.path.realpath(paths[other]):
+            raise InputError(f"--{name} and --{other} are both {paths[name]}: give --{name} a file of its own")
+    if arguments.plot and arguments.plot.suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot is {arguments.plot}: end its name with one of {', '.join(_PICTURES)}")
+
+
+def _plan(arguments: argparse.Namespace) -> None:
+    _check_outputs(arguments)
+    # Imported here, so that --help and a mistaken option do not wait for numba.
+    import ep_planner as ep
+    from ep_planner.formats.trajectory import save_trajectory
+
+    request = ep.load_request(arguments.request)
+    scene = ep.load_scene(arguments.scene) if arguments.scene else ep.Scene()
+    robot = ep.load_robot(arguments.urdf, arguments.srdf, arguments.limits)
+    planner = ep.Planner(robot)
+    notice = threading.Timer(_PATIENCE, _say, ["compiling the kernels; later runs will start quickly"])
+    notice.start()
+    try:
+        planner.warm_up()
+    finally:
+        notice.cancel()
+    began = time.perf_counter()
+    trajectory = planner.plan(request, scene)
+    seconds = time.perf_counter() - began
+    if arguments.plot:
+        from ep_planner.plotting import plot_motion
+
+        plot_motion(robot, trajectory, scene, arguments.plot, start=request.start)
+    save_trajectory(trajectory, arguments.out)
+    _say(
+        f"planned in {1e3 * seconds:.1f} ms: {trajectory.duration:.3f} s of motion in {len(trajectory.times)} points,"
+        f" with a proven clearance of {1e3 * trajectory.clearance:.1f} mm"
+    )

@@ -1,0 +1,218 @@
+"""A picture of a motion: the robot among its obstacles, beside the joints' curves."""
+
+import io
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import trimesh
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from mpl_toolkits.mplot3d.art3d import Poly3DCollection
+
+from ep_planner._jit import Floats
+from ep_planner.collision.scene import Scene
+from ep_planner.collision.shapes import Box, Capsule, Cylinder, Shape, Solid, Sphere
+from ep_planner.formats.files import FilePath, write_atomically
+from ep_planner.planning.trajectory import Trajectory
+from ep_planner.robot.description import JointType, JointValues
+from ep_planner.robot.model import Robot
+
+__all__ = ["plot_motion"]
+
+_Poses = Mapping[str, Floats]
+
+_START, _GOAL, _OBSTACLE, _PATH = "#9aa5b1", "#2a78c2", "#e8a33d", "#c2255c"
+_SAMPLES = 241
+_GHOSTS = 4
+_ELEVATION = 24.0  # degrees
+_GRAIN = 1 / 30  # of the view's width: faces are drawn far to near, which needs small ones
+_SURROUND = 0.3  # of the motion's extent: obstacles are cut off that far from it
+_MESH_CELLS = 20  # along a mesh, to which its vertices are merged for drawing
+
+
+def plot_motion(
+    robot: Robot, trajectory: Trajectory, scene: Scene | None, path: FilePath, start: JointValues | None = None
+) -> None:
+    """Save the picture, in the format that the file's suffix names.
+
+    `start` gives positions by name for the joints that the trajectory does not move, laid over the scene's.
+    """
+    scene = scene or Scene()
+    times = np.linspace(0.0, trajectory.duration, _SAMPLES)
+    q, v, a = trajectory.sample(times)
+    names, still = trajectory.joint_names, {**scene.joint_positions, **(start or {})}
+    widths = [where.stop - where.start for where in map(robot.q_slice, names)]
+    rows = (np.split(row, np.cumsum(widths)[:-1]) for row in q)
+    poses = [robot.link_poses(still | dict(zip(names, map(tuple, row), strict=True))) for row in rows]
+
+    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
+        figure = Figure(figsize=(13, 7))
+        clear = f", proven clear by {1e3 * trajectory.clearance:.1f} mm" if math.isfinite(trajectory.clearance) else ""
+        figure.suptitle(f"{robot.name}: {trajectory.duration:.2f} s{clear}", x=0.02, ha="left", fontsize=14)
+        space = figure.add_axes((0.0, 0.04, 0.58, 0.9), projection="3d", proj_type="ortho", computed_zorder=False)
+        _draw_space(space, robot, scene, poses, _tools(robot, names, poses[0]))
+        grid = figure.add_gridspec(3, 1, left=0.65, right=0.98, top=0.86, bottom=0.08, hspace=0.1)
+        _draw_curves(grid.subplots(sharex=True), robot, names, times, (q, v, a))
+        picture = io.BytesIO()
+        figure.savefig(picture, format=Path(path).suffix[1:].lower() or "png", dpi=130)
+    write_atomically(path, picture.getvalue())
+
+
+def _draw_curves(plots: Any, robot: Robot, names: Sequence[str], times: Floats, curves: tuple[Floats, ...]) -> None:
+    slides = {robot.joints[name].type is JointType.PRISMATIC for name in names}
+    unit = " or ".join("m" if sliding else "rad" for sliding in sorted(slides))
+    labels = f"position ({unit})", f"velocity ({unit}/s)", f"acceleration ({unit}/s²)"
+    palette = matplotlib.color_sequences["tab10" if len(names) <= 10 else "tab20"]
+    colours = dict(zip(names, cycle(palette)))
+    for plot, values, label, place in zip(plots, curves, labels, (robot.q_slice, *[robot.v_slice] * 2), strict=True):
+        plot.set_prop_cycle(color=[colours[name] for name in names for _ in range(place(name).start, place(name).stop)])
+        plot.plot(times, values, linewidth=1.5)
+        plot.set_ylabel(label)
+        plot.margins(x=0)
+        plot.grid(alpha=0.25)
+        plot.spines[["top", "right"]].set_visible(False)
+    plots[-1].set_xlabel("time (s)")
+    lines = [Line2D([], [], color=colour) for colour in colours.values()]
+    legend = plots[0].legend(lines, ["."] * len(names), loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)  # a label passed to legend() is dropped if it starts with an underscore
+
+
+def _draw_space(space: Any, robot: Robot, scene: Scene, poses: list[_Poses], tools: list[str]) -> None:
+    skins = {name: _triangles(robot.links[name].solids) for name in robot.link_names}
+    moving = [name for name in skins if not all(np.allclose(pose[name], poses[0][name]) for pose in poses[::10])]
+
+    def body(pose: _Poses, links: Iterable[str]) -> Floats:
+        return np.concatenate([np.empty((0, 3, 3)), *(_moved(pose[name], skins[name]) for name in links)])
+
+    ghosts = [body(poses[i], moving) for i in np.linspace(0, len(poses) - 1, _GHOSTS + 2).astype(int)[1:-1]]
+    layers = [(body(poses[0], moving), _START, 1.0), (body(poses[-1], skins), _GOAL, 1.0)]
+    layers += [(ghost, _GOAL, 0.13) for ghost in ghosts]
+    paths = [np.array([pose[tool][:3, 3] for pose in poses]) for tool in tools]
+    swept = np.concatenate([np.zeros((1, 3)), *paths, *(layer[0].reshape(-1, 3) for layer in layers)])
+    extent = max(np.ptp(swept, axis=0).max(), 0.01)
+    around = swept.min(axis=0) - _SURROUND * extent, swept.max(axis=0) + _SURROUND * extent
+    obstacles = _cropped(_obstacle_triangles(scene, poses[0]), *around)
+    layers.append((obstacles, _OBSTACLE, 0.4))
+
+    shown = np.concatenate([swept, obstacles.reshape(-1, 3)])
+    low, high = shown.min(axis=0) - 0.02 * extent, shown.max(axis=0) + 0.02 * extent
+    azimuth = _azimuth(paths[0])
+    faces, colours = zip(*(_shaded(*layer, azimuth, _GRAIN * (high - low).max()) for layer in layers), strict=True)
+    if sum(map(len, faces)):
+        space.add_collection3d(
+            Poly3DCollection(np.concatenate(faces), facecolors=np.concatenate(colours), linewidths=0, antialiased=False)
+        )
+    for points in paths:
+        space.plot(*points.T, color=_PATH, linewidth=2, marker="o", markersize=5, markevery=[0, -1], zorder=3)
+        space.plot(*points.T[:2], low[2], color=_PATH, linewidth=1, alpha=0.25, zorder=0)
+
+    for axis, letter, ends in zip((space.xaxis, space.yaxis, space.zaxis), "xyz", np.c_[low, high], strict=True):
+        space.set(**{f"{letter}lim": tuple(ends), f"{letter}label": f"{letter} (m)"})
+        axis.set_pane_color((0.97, 0.97, 0.98, 1.0))
+    space.locator_params(nbins=5)
+    space.set_box_aspect(high - low)
+    space.view_init(_ELEVATION, azimuth)
+    keys = [Patch(color=_START, label="start"), Patch(color=_GOAL, label="goal")]
+    keys += [Patch(color=_OBSTACLE, alpha=0.5, label="obstacles"), Line2D([], [], color=_PATH, label="tool path")]
+    space.figure.legend(handles=keys, loc="lower left", ncols=4, frameon=False)
+
+
+def _tools(robot: Robot, names: Iterable[str], pose: _Poses) -> list[str]:
+    """For each chain of moving joints, the link furthest beyond its last joint."""
+    above, moving = {joint.child: joint for joint in robot.joints.values()}, set(names)
+    carried: dict[str, list[str]] = {}
+    inner: set[str] = set()
+    for name in robot.link_names:
+        carriers, link = [], name
+        while link in above:
+            carriers += [link] * (above[link].name in moving)
+            link = above[link].parent
+        if carriers:
+            carried.setdefault(carriers[0], []).append(name)
+            inner.update(carriers[1:])
+    return [
+        max(links, key=lambda link: float(np.linalg.norm(pose[link][:3, 3] - pose[wrist][:3, 3])))
+        for wrist, links in carried.items()
+        if wrist not in inner
+    ]
+
+
+def _azimuth(path: Floats) -> float:
+    """Degrees: nearly square to the tool's travel, from the side that it bulges towards."""
+    dx, dy, _ = path[-1] - path[0]
+    side = 1.0 if np.dot(path.mean(axis=0)[:2], (dy, -dx)) >= 0 else -1.0
+    quadrant = math.floor(math.degrees(math.atan2(-side * dx, side * dy)) / 90 + 0.5)
+    return 90.0 * quadrant + 25.0  # never along an axis, whose ticks would pile up
+
+
+def _obstacle_triangles(scene: Scene, start: _Poses) -> Floats:
+    frames = {name: pose.matrix for name, pose in scene.frames.items()} | dict(start)
+    parts = [
+        _moved(frames.get(scene.frame_of(name), np.eye(4)), _triangles(solids))
+        for name, solids in scene.obstacles.items()
+    ]
+    return np.concatenate([np.empty((0, 3, 3)), *parts])
+
+
+def _moved(T_a_b: Floats, triangles_b: Floats) -> Floats:
+    return triangles_b @ T_a_b[:3, :3].T + T_a_b[:3, 3]
+
+
+def _triangles(solids: Iterable[Solid]) -> Floats:
+    """(n, 3, 3) corners, anticlockwise from outside."""
+    return np.concatenate([np.empty((0, 3, 3)), *(_moved(s.pose.matrix, _surface(s.shape)) for s in solids)])
+
+
+def _surface(shape: Shape) -> Floats:
+    if isinstance(shape, Box):
+        return trimesh.creation.box().triangles * (shape.x, shape.y, shape.z)
+    if isinstance(shape, Cylinder):
+        return trimesh.creation.cylinder(1.0, 1.0, sections=20).triangles * (shape.radius, shape.radius, shape.height)
+    if isinstance(shape, Sphere | Capsule):
+        ball = trimesh.creation.icosphere(2).triangles * shape.radius
+        if isinstance(shape, Capsule):
+            ball[..., 2] += np.where(ball[..., 2] > 0, 0.5, -0.5) * shape.height
+        return ball
+    cell = max(np.ptp(shape.vertices, axis=0).max() / _MESH_CELLS, 1e-9)
+    _, first, merged = np.unique(np.round(shape.vertices / cell), axis=0, return_index=True, return_inverse=True)
+    faces = merged.ravel()[shape.triangles]
+    return shape.vertices[first][np.unique(faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)], axis=0)]
+
+
+def _cropped(triangles: Floats, low: Floats, high: Floats) -> Floats:
+    vertices, faces = triangles.reshape(-1, 3), np.arange(triangles.size // 3).reshape(-1, 3)
+    for inward, corner in [*((axis, low) for axis in np.eye(3)), *((-axis, high) for axis in np.eye(3))]:
+        if len(faces):
+            vertices, faces = trimesh.intersections.slice_faces_plane(vertices, faces, inward, corner)[:2]
+    return vertices[faces]
+
+
+def _shaded(triangles: Floats, colour: str, alpha: float, azimuth: float, grain: float) -> tuple[Floats, Floats]:
+    """Faces with no edge longer than `grain`, and their lit colours. A see-through body shows only its near side."""
+    if alpha < 1:
+        triangles = triangles[_normals(triangles) @ _direction(azimuth, _ELEVATION) > 0]
+    while (long := (edges := np.linalg.norm(triangles - np.roll(triangles, -1, 1), axis=2)).max(1) > grain).any():
+        order = (edges[long].argmax(axis=1)[:, None] + np.arange(3)) % 3  # the longest edge first
+        a, b, c = np.take_along_axis(triangles[long], order[..., None], axis=1).swapaxes(0, 1)
+        halves = np.stack([a, (a + b) / 2, c], axis=1), np.stack([(a + b) / 2, b, c], axis=1)
+        triangles = np.concatenate([triangles[~long], *halves])
+    light = 0.55 + 0.45 * np.abs(_normals(triangles) @ _direction(azimuth - 30, 50))
+    return triangles, np.c_[np.outer(light.clip(0, 1), to_rgb(colour)), np.full(len(light), alpha)]
+
+
+def _normals(triangles: Floats) -> Floats:
+    normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    return normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-30)
+
+
+def _direction(azimuth: float, elevation: float) -> Floats:
+    around, up = math.radians(azimuth), math.radians(elevation)
+    return np.array([math.cos(up) * math.cos(around), math.cos(up) * math.sin(around), math.sin(up)])
