@@ -29,6 +29,7 @@ __all__ = ["plot_motion"]
 _Poses = Mapping[str, Floats]
 
 _START, _GOAL, _OBSTACLE, _PATH = "#9aa5b1", "#2a78c2", "#e8a33d", "#c2255c"
+_STYLE: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "grid.color": "#e0e2e6"}
 _SAMPLES = 241
 _GHOSTS = 4
 _ELEVATION = 24.0  # degrees
@@ -52,11 +53,11 @@ def plot_motion(
     rows = (np.split(row, np.cumsum(widths)[:-1]) for row in q)
     poses = [robot.link_poses(still | dict(zip(names, map(tuple, row), strict=True))) for row in rows]
 
-    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
+    with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(13, 7))
         clear = f", proven clear by {1e3 * trajectory.clearance:.1f} mm" if math.isfinite(trajectory.clearance) else ""
         figure.suptitle(f"{robot.name}: {trajectory.duration:.2f} s{clear}", x=0.02, ha="left", fontsize=14)
-        space = figure.add_axes((0.0, 0.04, 0.58, 0.9), projection="3d", proj_type="ortho", computed_zorder=False)
+        space = figure.add_axes((0.0, 0.08, 0.58, 0.86), projection="3d", proj_type="ortho", computed_zorder=False)
         _draw_space(space, robot, scene, poses, _tools(robot, names, poses[0]))
         grid = figure.add_gridspec(3, 1, left=0.65, right=0.98, top=0.86, bottom=0.08, hspace=0.1)
         _draw_curves(grid.subplots(sharex=True), robot, names, times, (q, v, a))
@@ -76,7 +77,7 @@ def _draw_curves(plots: Any, robot: Robot, names: Sequence[str], times: Floats, 
         plot.plot(times, values, linewidth=1.5)
         plot.set_ylabel(label)
         plot.margins(x=0)
-        plot.grid(alpha=0.25)
+        plot.grid()
         plot.spines[["top", "right"]].set_visible(False)
     plots[-1].set_xlabel("time (s)")
     lines = [Line2D([], [], color=colour) for colour in colours.values()]
@@ -94,21 +95,23 @@ def _draw_space(space: Any, robot: Robot, scene: Scene, poses: list[_Poses], too
 
     ghosts = [body(poses[i], moving) for i in np.linspace(0, len(poses) - 1, _GHOSTS + 2).astype(int)[1:-1]]
     layers = [(body(poses[0], moving), _START, 1.0), (body(poses[-1], skins), _GOAL, 1.0)]
-    layers += [(ghost, _GOAL, 0.13) for ghost in ghosts]
+    layers += [(ghost, _GOAL, 0.2) for ghost in ghosts]
     paths = [np.array([pose[tool][:3, 3] for pose in poses]) for tool in tools]
-    swept = np.concatenate([np.zeros((1, 3)), *paths, *(layer[0].reshape(-1, 3) for layer in layers)])
+    swept = np.concatenate([*paths, *(layer[0].reshape(-1, 3) for layer in layers)])
     extent = max(np.ptp(swept, axis=0).max(), 0.01)
     around = swept.min(axis=0) - _SURROUND * extent, swept.max(axis=0) + _SURROUND * extent
     obstacles = _cropped(_obstacle_triangles(scene, poses[0]), *around)
-    layers.append((obstacles, _OBSTACLE, 0.4))
+    layers.append((obstacles, _OBSTACLE, 0.5))
 
     shown = np.concatenate([swept, obstacles.reshape(-1, 3)])
     low, high = shown.min(axis=0) - 0.02 * extent, shown.max(axis=0) + 0.02 * extent
     azimuth = _azimuth(paths[0])
     faces, colours = zip(*(_shaded(*layer, azimuth, _GRAIN * (high - low).max()) for layer in layers), strict=True)
     if sum(map(len, faces)):
+        fills = np.concatenate(colours)
+        seams = fills * (fills[:, 3:] == 1)  # outlines close the hairlines between opaque faces
         space.add_collection3d(
-            Poly3DCollection(np.concatenate(faces), facecolors=np.concatenate(colours), linewidths=0, antialiased=False)
+            Poly3DCollection(np.concatenate(faces), facecolors=fills, edgecolors=seams, linewidths=0.3)
         )
     for points in paths:
         space.plot(*points.T, color=_PATH, linewidth=2, marker="o", markersize=5, markevery=[0, -1], zorder=3)
