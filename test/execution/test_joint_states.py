@@ -1,0 +1,58 @@
+import math
+
+import pytest
+
+from ep_planner.errors import Error, ErrorCode, InputError
+from ep_planner.execution.joint_states import JointStates
+
+
+@pytest.fixture
+def states():
+    return JointStates(timeout=0.25, noise=1e-3)
+
+
+def refusal(states, names, now):
+    with pytest.raises(Error) as caught:
+        states.positions(names, now)
+    return caught.value
+
+
+def test_partial_messages_merge_and_each_joint_ages_alone(states):
+    states.update(["elbow", "pan"], [1.0, 2.0], 10.0, 10.0)
+    states.update(["finger"], [0.02], 10.1, 10.1)
+    assert states.positions(["pan", "finger"], 10.2) == {"pan": 2.0, "finger": 0.02}
+    states.update(["finger"], [0.02], 10.4, 10.4)
+    error = refusal(states, ["finger", "pan"], 10.4)
+    assert error.code is ErrorCode.JOINT_STATE_MISSING and "'pan'" in str(error)
+
+
+@pytest.mark.parametrize("positions", [[math.nan], [math.inf], []])
+def test_a_message_with_no_finite_position_refreshes_nothing(states, positions):
+    states.update(["pan"], [2.0], 10.0, 10.0)
+    states.update(["pan"], positions, 10.3, 10.3)
+    assert refusal(states, ["pan"], 10.3).code is ErrorCode.JOINT_STATE_MISSING
+
+
+def test_mismatched_lengths_are_refused(states):
+    with pytest.raises(InputError):
+        states.update(["pan", "elbow"], [2.0], 10.0, 10.0)
+    assert refusal(states, ["pan"], 10.0).code is ErrorCode.JOINT_STATE_MISSING
+
+
+def test_age_counts_from_the_stamp_or_else_from_arrival(states):
+    states.update(["late"], [1.0], 9.5, 10.0)
+    states.update(["unstamped"], [1.0], 0.0, 10.0)
+    assert refusal(states, ["late"], 10.0).code is ErrorCode.JOINT_STATE_MISSING
+    assert states.positions(["unstamped"], 10.2) == {"unstamped": 1.0}
+
+
+@pytest.mark.parametrize(("stamp", "now"), [(250.0, 1.7e9), (1.7e9, 250.0), (10.5, 10.0)])
+def test_stamps_from_another_clock_are_named_as_such(states, stamp, now):
+    states.update(["pan"], [2.0], stamp, now)
+    assert refusal(states, ["pan"], now).code is ErrorCode.CLOCK_MISMATCH
+
+
+def test_noise_is_rest_and_a_slow_drift_is_not(states):
+    for tick in range(1, 31):
+        states.update(["noisy", "drifting"], [4e-4 * (-1) ** tick, 3e-4 * tick], 0.01 * tick, 0.01 * tick)
+    assert states.moving(["noisy", "drifting", "unheard"]) == ["drifting", "unheard"]

@@ -1,0 +1,310 @@
+"""The supervisor with the real planner and the simulated arm, on a clock that the test advances."""
+
+from concurrent.futures import Executor, Future
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from arms import DEMO_JOINTS, obstacle, scene_message
+from referee import RATES
+
+import ep_planner as ep
+from ep_planner.collision.shapes import Box, Pose, Solid
+from ep_planner.errors import Error, ErrorCode
+from ep_planner.execution.goal import Goal, Phase
+from ep_planner.execution.joint_states import JointStates
+from ep_planner.execution.settings import Settings
+from ep_planner.execution.simulation import SimulatedArm, Waypoint
+from ep_planner.execution.supervisor import MAX_WAITING_GOALS, Supervisor
+from ep_planner.execution.surroundings import Obstacle, Source, Surroundings
+
+TICK = 0.004
+HOME = dict(zip(DEMO_JOINTS, (-1.0, 0.5, 1.4, -0.33, -1.57, 0.0), strict=True))
+AWAY = HOME | {"shoulder_pan": 1.0, "wrist_3": 1.0}
+WALL = ((0.5, 0.04, 0.45), (0.65, 0.3, 0.225))  # stands across the direct way from HOME to AWAY
+
+
+def box(size, position):
+    return Obstacle((Solid(Box(*size), Pose(position)),))
+
+
+class HeldWork(Executor):
+    """Work is done when the test says so."""
+
+    def __init__(self):
+        self.waiting = []
+
+    def submit(self, function, *arguments):
+        self.waiting.append((Future(), function, arguments))
+        return self.waiting[-1][0]
+
+    def finish(self):
+        while self.waiting:
+            future, function, arguments = self.waiting.pop(0)
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(*arguments))
+                except Error as error:
+                    future.set_exception(error)
+
+
+class Cell:
+    """An arm, its controller and a supervisor. `pace` is the controller's speed scaling."""
+
+    def __init__(self, robot, **settings):
+        self.settings = Settings(**{"execute": True, "max_speed_scale": 0.3} | settings)
+        self.now = self.arm_time = 100.0
+        self.pace, self.offset = 1.0, np.zeros(6)
+        self.reporting = self.listening = self.planning = True
+        self.sent, self.executed = [], []
+        self.arm, self.work = SimulatedArm(HOME), HeldWork()
+        self.states = JointStates(self.settings.joint_state_timeout, self.settings.joint_noise)
+        self.surroundings = Surroundings({"camera": Source(timeout=0.5)})
+        planner = ep.Planner(robot, options=ep.Options(padding=self.settings.padding(robot), time_limit=30.0))
+        self.supervisor = Supervisor(planner, self.settings, self.states, self.surroundings, self, self.work)
+        self.run(0.1)
+
+    def connected(self):
+        return True
+
+    def send(self, trajectory, start):
+        self.sent.append(trajectory)
+        columns = (trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
+        if self.listening:
+            self.arm_time = self.now  # as in the real controller, a replacement resets the scaled clock
+            points = [Waypoint(*point) for point in zip(*columns, strict=True)]
+            self.arm.command(trajectory.joint_names, points, start or 0.0, self.now)
+
+    def run(self, duration, until=()):
+        for tick in range(round(duration / TICK)):
+            self.now += TICK
+            self.arm_time += TICK * self.pace
+            self.executed.append(self.arm.state(self.arm_time)[0])
+            if self.reporting:
+                self.states.update(DEMO_JOINTS, (self.executed[-1] + self.offset).tolist(), self.now, self.now)
+            if self.planning:
+                self.work.finish()
+            if tick % 5 == 0:
+                self.supervisor.step(self.now)
+            if until:
+                return
+
+    def submit(self, positions=AWAY, plan_only=False, **fields):
+        outcomes = []
+        request = replace(ep.Request({}, ep.JointGoal(positions), "arm"), **fields)
+        goal = Goal(request, outcomes.append, plan_only)
+        self.supervisor.submit(goal, self.now)
+        return goal, outcomes
+
+    def finish(self, outcomes):
+        self.run(60.0, until=outcomes)
+        (outcome,) = outcomes
+        return outcome
+
+    def move(self, *arguments, **fields):
+        return self.finish(self.submit(*arguments, **fields)[1])
+
+    def assert_smooth(self, referee):
+        """The executed positions keep the limits, across every replacement too, and have come to rest."""
+        self.run(0.1)
+        for order, rate in enumerate(RATES, start=1):
+            peaks = np.abs(np.diff(self.executed, order, axis=0)).max(axis=0) / TICK**order
+            assert (peaks <= 1.001 * referee.rate_limits(DEMO_JOINTS, rate)).all(), rate
+        np.testing.assert_array_equal(self.executed[-1], self.executed[-20])
+
+
+@pytest.fixture
+def cell(demo_robot):
+    return Cell(demo_robot)
+
+
+def under_way(cell, seconds=1.0):
+    goal, outcomes = cell.submit()
+    cell.run(seconds)
+    assert cell.supervisor.phase is Phase.EXECUTING
+    return goal, outcomes
+
+
+def test_a_goal_is_reached_round_an_obstacle(cell, demo_referee):
+    cell.surroundings.put("wall", box(*WALL))
+    assert cell.move().code is ErrorCode.SUCCESS
+    cell.assert_smooth(demo_referee)
+    np.testing.assert_allclose(cell.executed[-1], list(AWAY.values()), atol=1e-9)
+    demo_referee.set_scene(scene_message(obstacle("wall", "box", np.add(WALL[0], 0.02), WALL[1])))
+    assert demo_referee.first_contact({}, DEMO_JOINTS, np.array(cell.executed)) is None
+    assert demo_referee.first_contact({}, DEMO_JOINTS, np.linspace(cell.executed[0], cell.executed[-1], 200))
+
+
+def test_by_default_a_goal_is_planned_and_nothing_is_sent(demo_robot):
+    cell = Cell(demo_robot, execute=Settings.execute)
+    outcome = cell.move()
+    assert outcome.code is ErrorCode.EXECUTION_DISABLED and outcome.plan and not cell.sent
+
+
+def test_the_default_cap_holds_what_is_executed_and_not_what_is_only_planned(demo_robot):
+    cell = Cell(demo_robot, max_speed_scale=Settings.max_speed_scale)
+    assert np.abs(cell.move(plan_only=True).plan.trajectory.velocities).max() > 1.0
+    assert cell.move().code is ErrorCode.SUCCESS
+    assert 0.25 < np.abs(np.diff(cell.executed, axis=0))[:, 0].max() / TICK <= 0.3 + 1e-9
+
+
+@pytest.mark.parametrize(("allowed", "code"), [(False, ErrorCode.LIMITS_ASSUMED), (True, ErrorCode.SUCCESS)])
+def test_assumed_limits_are_executed_only_by_consent(demo_files, allowed, code):
+    cell = Cell(ep.load_robot(demo_files.urdf, demo_files.srdf), allow_assumed_limits=allowed)
+    assert cell.move().code is code and len(cell.sent) == allowed
+
+
+def test_a_goal_equal_to_the_start_succeeds(cell):
+    assert cell.move(HOME).code is ErrorCode.SUCCESS
+
+
+def test_the_alternative_that_was_reached_is_reported(cell):
+    goals = [ep.JointGoal(AWAY), ep.JointGoal(HOME | {"elbow": 1.3})]
+    assert cell.move(goals=goals, plan_only=True).plan.goal_index == 1
+
+
+@pytest.mark.parametrize("scale", [0.1, 1.0])
+def test_cancelling_brakes_within_the_limits(demo_robot, demo_referee, scale):
+    cell = Cell(demo_robot, max_speed_scale=scale)
+    goal, outcomes = under_way(cell, 0.25 / scale)
+    cell.supervisor.cancel(goal, cell.now)
+    assert cell.supervisor.phase is Phase.BRAKING and not outcomes
+    assert cell.finish(outcomes).code is ErrorCode.CANCELLED
+    cell.assert_smooth(demo_referee)
+    assert cell.executed[-1][0] < 0.5
+
+
+def test_a_plan_that_ends_after_its_goal_was_cancelled_is_never_sent(cell):
+    cell.planning = False
+    goal, outcomes = cell.submit()
+    cell.supervisor.cancel(goal, cell.now)
+    cell.planning = True
+    cell.run(0.5)
+    assert [outcome.code for outcome in outcomes] == [ErrorCode.CANCELLED] and not cell.sent
+
+
+def test_a_new_goal_preempts_and_one_that_only_plans_does_not(cell, demo_referee):
+    _, first = under_way(cell)
+    assert cell.move(plan_only=True).code is ErrorCode.SUCCESS and len(cell.sent) == 1
+    assert cell.move(HOME).code is ErrorCode.SUCCESS
+    assert [outcome.code for outcome in first] == [ErrorCode.PREEMPTED]
+    cell.assert_smooth(demo_referee)
+
+
+def test_stop_discards_the_waiting_goal_too(cell):
+    under_way(cell)
+    _, waiting = cell.submit(HOME)
+    cell.supervisor.stop(Error("stop", ErrorCode.STOPPED), cell.now)
+    cell.run(2.0)
+    assert waiting[0].code is ErrorCode.STOPPED and len(cell.sent) == 2 and cell.supervisor.phase is Phase.READY
+
+
+def test_a_new_obstacle_on_the_way_stops_the_arm_short_of_it(cell, demo_referee):
+    _, outcomes = under_way(cell, 0.5)
+    cell.surroundings.put("wall", box(*WALL))
+    outcome = cell.finish(outcomes)
+    assert outcome.code is ErrorCode.PATH_BLOCKED and "wall" in outcome.message and "may not" not in outcome.message
+    cell.assert_smooth(demo_referee)
+    demo_referee.set_scene(scene_message(obstacle("wall", "box", *WALL)))
+    assert demo_referee.first_contact({}, DEMO_JOINTS, np.array(cell.executed)) is None
+
+
+def test_the_arm_brakes_even_where_contact_cannot_be_avoided_and_says_so(cell):
+    _, outcomes = under_way(cell)
+    cell.surroundings.put("crate", box((2.0, 2.0, 0.1), (0.0, 0.0, 0.4)))
+    assert "may not stop clear" in cell.finish(outcomes).message and len(cell.sent) == 2
+
+
+def test_a_new_obstacle_behind_the_arm_stops_nothing(cell):
+    _, outcomes = under_way(cell, 1.5)
+    cell.surroundings.put("part", box((0.1, 0.1, 0.1), (0.46, -0.5, 0.25)))
+    assert cell.finish(outcomes).code is ErrorCode.SUCCESS and len(cell.sent) == 1
+
+
+def test_an_obstacle_that_arrives_during_planning_is_planned_round(cell, demo_referee):
+    _, outcomes = cell.submit()
+    cell.surroundings.put("wall", box(*WALL))
+    assert cell.finish(outcomes).code is ErrorCode.SUCCESS and len(cell.sent) == 1
+    demo_referee.set_scene(scene_message(obstacle("wall", "box", *WALL)))
+    assert demo_referee.first_contact({}, DEMO_JOINTS, np.array(cell.executed)) is None
+
+
+def test_an_arm_that_moves_during_planning_is_planned_for_again(cell):
+    _, outcomes = cell.submit()
+    cell.arm.command(DEMO_JOINTS, [Waypoint(0.0, np.add(list(HOME.values()), 0.1))], 0.0, cell.now)
+    assert cell.finish(outcomes).code is ErrorCode.SUCCESS
+    assert cell.sent[0].positions[0, 0] == pytest.approx(-0.9)
+
+
+def test_an_arm_that_something_else_moves_is_left_alone(cell):
+    cell.arm.command(DEMO_JOINTS, [Waypoint(20.0, list(AWAY.values()))], 0.0, cell.now)
+    cell.run(0.1)
+    assert cell.move(HOME).code is ErrorCode.ARM_MOVING and not cell.sent
+
+
+def test_stale_joint_states_stop_the_arm_and_refuse_the_next_goal(cell, demo_referee):
+    _, outcomes = under_way(cell)
+    cell.reporting = False
+    assert cell.finish(outcomes).code is ErrorCode.JOINT_STATE_MISSING
+    assert cell.move().code is ErrorCode.JOINT_STATE_MISSING and len(cell.sent) == 2
+    cell.assert_smooth(demo_referee)
+
+
+def test_a_source_that_falls_silent_stops_the_arm(cell):
+    _, outcomes = under_way(cell, 0.5)
+    cell.surroundings.sources["camera"].heard = cell.now
+    assert cell.finish(outcomes).code is ErrorCode.OBSTACLES_UNKNOWN and cell.executed[-1][0] < 0.5
+
+
+def test_leaving_the_path_stops_the_arm(cell):
+    _, outcomes = under_way(cell)
+    cell.offset[2] = 0.02
+    outcome = cell.finish(outcomes)
+    assert outcome.code is ErrorCode.TRACKING_ERROR and "elbow" in outcome.message and len(cell.sent) == 2
+
+
+def test_a_controller_that_ignores_the_trajectory_is_reported(cell):
+    cell.listening = False
+    assert cell.move().code is ErrorCode.CONTROLLER_FAILED
+    assert cell.sent[1].duration < 0.25  # so a controller that wakes up later has nothing left to run
+    np.testing.assert_array_equal(cell.sent[1].positions[0], list(HOME.values()))
+
+
+def test_a_slowed_and_paused_controller_causes_no_timeout(cell):
+    cell.pace = 0.25
+    goal, outcomes = under_way(cell, 4.0)
+    cell.pace = 0.0
+    cell.run(2.0)
+    assert cell.supervisor.progress(goal).share == pytest.approx(1.0 / cell.sent[0].duration, abs=0.01)
+    cell.pace = 0.25
+    assert cell.finish(outcomes).code is ErrorCode.SUCCESS
+
+
+def test_braking_a_slowed_controller_starts_from_where_it_is(cell):
+    cell.pace = 0.25
+    goal, outcomes = under_way(cell, 4.0)
+    cell.supervisor.cancel(goal, cell.now)
+    cell.finish(outcomes)
+    assert np.abs(np.diff(cell.executed, axis=0)).max() / TICK < 1.05 * 0.25 * 0.3 * 3.2
+
+
+def test_a_clock_that_jumps_back_discards_the_goal_and_the_next_one_runs(cell):
+    _, outcomes = under_way(cell)
+    cell.now = cell.arm_time = 5.0
+    cell.supervisor.step(cell.now)
+    assert cell.finish(outcomes).code is ErrorCode.CLOCK_MISMATCH
+    assert cell.move().code is ErrorCode.SUCCESS
+
+
+def test_a_start_state_is_only_for_planning(cell):
+    assert cell.move(start=AWAY).code is ErrorCode.INVALID_INPUT
+    assert cell.move(start={"knee": 1.0}, plan_only=True).code is ErrorCode.INVALID_INPUT
+    cell.reporting = False
+    cell.run(1.0)
+    assert cell.move(HOME, start=AWAY, plan_only=True).plan.trajectory.positions[0, 0] == 1.0
+
+
+def test_a_flood_of_goals_is_bounded_and_each_is_answered(cell):
+    answers = [cell.submit(plan_only=True)[1] for _ in range(MAX_WAITING_GOALS + 2)]
+    cell.run(0.1)
+    assert [outcome.code for (outcome,) in answers] == [ErrorCode.SUCCESS] * MAX_WAITING_GOALS + [ErrorCode.BUSY] * 2
