@@ -1,0 +1,35 @@
+# Every parameter of the planner node, at its default. Copy this file, and pass it as params_file.
+# They are read once, at the start. Write a decimal point in every number.
+/**/ep_planner:
+  ros__parameters:
+    # The robot
+    urdf: ""       # a path; empty takes the URDF from the robot_description topic
+    srdf: ""       # a path: planning groups, and pairs of links that may touch
+    limits: ""     # a path: MoveIt's joint_limits.yaml, with acceleration and jerk limits
+    group: ""      # for goals that name none. It should hold exactly the controller's joints
+    tool_link: ""  # whose path ~/path shows; empty for the end of the planned chain
+
+    # Planning
+    margin: 0.01         # m of clearance to aim for
+    least_margin: 0.002  # m of clearance to prove
+    time_limit: 1.0      # s
+    refine: false        # refine each path with the integrators of the reduced equations
+
+    # Execution
+    execute: false               # nothing reaches the controller until this is true
+    max_speed_scale: 0.1         # caps the share of the velocity and acceleration limits in use
+    allow_assumed_limits: false  # execute even if the files lack some limits
+    tracking_tolerance: 0.005    # rad or m off the path at which the arm is stopped; obstacles are padded to cover it
+    perception_error: 0.005      # m of further padding
+    joint_state_timeout: 0.25    # s after which a joint's position is stale
+    progress_timeout: 5.0        # s to wait for the arm to advance, or to come to rest
+    reaction_time: 0.05          # s for a braking trajectory to be computed and to reach the controller
+
+    # Obstacle sources. Goals wait for a required one; one that is silent for longer than its timeout stops the arm.
+    obstacles:
+      required: false
+      timeout: 0.0  # s; 0 for no limit
+    obstacle_poses:
+      required: false
+      timeout: 0.5
+      radius: 0.1   # m

@@ -1,0 +1,1 @@
+"""The ROS 2 nodes. They convert, call and publish; what to do is decided in `ep_planner.execution`."""

@@ -1,0 +1,175 @@
+"""The planner node: it loads the robot, then joins the topics and the action to a supervisor."""
+
+import math
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import Executor
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+
+from ep_planner.errors import Error, ErrorCode, InputError
+from ep_planner.execution.goal import Phase
+from ep_planner.execution.joint_states import JointStates
+from ep_planner.execution.supervisor import Supervisor
+from ep_planner.execution.surroundings import fixed_frames
+from ep_planner.formats.files import blame, read_bytes
+from ep_planner.formats.robot import load_robot, parse_robot
+from ep_planner.planning.planner import Planner
+from ep_planner.ros.controller import TopicController
+from ep_planner.ros.display import Display
+from ep_planner.ros.goal_server import GoalServer
+from ep_planner.ros.obstacle_topics import ObstacleTopics
+from ep_planner.ros.parameters import configure
+from ep_planner.ros.reports import Reports
+from ep_planner.ros.running import LATCHED, now, run, seconds
+
+STEP_PERIOD = 0.02  # s
+FEEDBACK_PERIOD = 0.1
+DIAGNOSTICS_PERIOD = 1.0
+MAX_WIND_DOWN = 3.0
+
+
+class PlannerNode(Node):
+    """Spin it in a single-threaded executor: loading and planning have threads of their own."""
+
+    def __init__(self) -> None:
+        super().__init__("ep_planner")
+        configuration = configure(self)
+        self._values, self._settings, self._options = (
+            configuration.values,
+            configuration.settings,
+            configuration.options,
+        )
+        self._description: str | None = None
+        self._loading: Future[Planner] | None = None
+        self._supervisor: Supervisor | None = None
+        self._workers = ThreadPoolExecutor(2, "planner")
+
+        self._joint_states = JointStates(self._settings.joint_state_timeout, self._settings.joint_noise)
+        self._controller = TopicController(self)
+        self._reports = Reports(self)
+        self._display = Display(self, self._values["tool_link"])
+        self._obstacles = ObstacleTopics(self, configuration, self._step)
+        self._goals = GoalServer(self, self._values["group"], self._reports.goal_ended)
+        any_reliability = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
+        self.create_subscription(JointState, "joint_states", self._on_joint_state, any_reliability)
+
+        self._wake = self.create_guard_condition(self._step)
+        steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
+        self.create_timer(STEP_PERIOD, self._step, clock=steady)
+        self.create_timer(FEEDBACK_PERIOD, self._show, clock=steady)
+        self.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=steady)
+
+        if self._values["urdf"]:
+            self._start_loading()
+        else:
+            self.get_logger().info("waiting for robot_description")
+            self.create_subscription(String, "robot_description", self._on_description, LATCHED)
+
+    def wind_down(self, executor: Executor) -> None:
+        """Brake, and let the clients hear why."""
+        if supervisor := self._supervisor:
+            self._goals.supervisor = None
+            supervisor.stop(Error("the node is shutting down", ErrorCode.STOPPED), now(self))
+            deadline = time.monotonic() + MAX_WIND_DOWN
+            while (left := deadline - time.monotonic()) > 0:
+                executor.spin_once(STEP_PERIOD)
+                if supervisor.phase is Phase.READY and left > FEEDBACK_PERIOD:
+                    deadline = time.monotonic() + FEEDBACK_PERIOD
+        self._workers.shutdown(cancel_futures=True)
+
+    def _on_description(self, message: String) -> None:
+        if self._description is None:
+            self._description = message.data
+            self._start_loading()
+        elif message.data != self._description:
+            raise InputError("robot_description has changed: start the node again to plan for the new robot")
+
+    def _start_loading(self) -> None:
+        def load() -> None:
+            try:
+                loading.set_result(self._load())
+            except Exception as error:
+                loading.set_exception(error)
+
+        self.get_logger().info("loading the robot and the kernels; the first start compiles them, which takes minutes")
+        loading: Future[Planner] = Future()
+        self._loading = loading
+        threading.Thread(target=load, daemon=True).start()  # a compile must not hold up the exit
+
+    def _load(self) -> Planner:
+        urdf, srdf, limits, group, tool_link = (
+            self._values[n] for n in ("urdf", "srdf", "limits", "group", "tool_link")
+        )
+        if self._description is None:
+            robot = load_robot(urdf, srdf or None, limits or None)
+        else:
+            with blame(srdf):
+                semantics = read_bytes(srdf).decode(errors="replace") if srdf else None
+            robot = parse_robot(self._description, semantics, limits or None)
+        if group and group not in robot.groups:
+            raise InputError(f"the parameter group is {group!r}, but the robot's groups are {list(robot.groups)}")
+        if tool_link and tool_link not in robot.link_names:
+            raise InputError(f"the parameter tool_link is {tool_link!r}, which is no link of {robot.name!r}")
+        padding = self._settings.padding(robot)
+        if not math.isfinite(padding):
+            raise InputError(f"{robot.name!r} has a joint of unbounded travel, so no margin can cover tracking errors")
+        planner = Planner(robot, options=replace(self._options, padding=padding))
+        planner.warm_up()
+        return planner
+
+    def _become_ready(self, planner: Planner) -> None:
+        robot, surroundings = planner.robot, self._obstacles.surroundings
+        surroundings.frames = fixed_frames(robot)
+        self._supervisor = self._goals.supervisor = Supervisor(
+            planner,
+            self._settings,
+            self._joint_states,
+            surroundings,
+            self._controller,
+            self._workers,
+            self._wake.trigger,
+        )
+        if robot.assumed_limits:
+            self.get_logger().warning(f"these limits are assumed: {robot.assumed_limits}")
+        cap = self._settings.max_speed_scale
+        self.get_logger().info(
+            f"ready to plan for {robot.name!r}, with obstacles padded by {1e3 * self._settings.padding(robot):.0f} mm; "
+            + (f"executing at up to {cap:.0%} of the limits" if self._settings.execute else "not executing")
+        )
+
+    def _on_joint_state(self, message: JointState) -> None:
+        try:
+            self._joint_states.update(message.name, message.position, seconds(message.header.stamp), now(self))
+        except Error as error:
+            self.get_logger().warning(str(error), throttle_duration_sec=5.0)
+
+    def _step(self) -> None:
+        if not self._supervisor and self._loading and self._loading.done():
+            self._become_ready(self._loading.result())
+        if self._supervisor:
+            self._supervisor.step(now(self))
+            phase, problems = self._supervisor.phase, [str(error) for error in self._supervisor.problems(now(self))]
+        else:
+            phase, problems = Phase.STARTING, ["loading and compiling" if self._loading else "no robot_description yet"]
+        self._reports.update(phase, problems, len(self._obstacles.surroundings.obstacles))
+
+    def _show(self) -> None:
+        self._goals.publish_feedback()
+        if self._supervisor:
+            self._display.update(self._supervisor.robot, self._obstacles.surroundings, self._supervisor.latest_plan)
+
+    def _diagnose(self) -> None:
+        self._obstacles.check_publishers()
+        measured = self._joint_states.stamp(self._supervisor.joint_names) if self._supervisor else math.nan
+        self._reports.diagnose(now(self) - measured)
+
+
+def main() -> int:
+    return run(PlannerNode, PlannerNode.wind_down)

@@ -1,0 +1,80 @@
+"""The planner node's parameters. All are read once, at the start: a later change is refused."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+from rclpy.node import Node
+
+from ep_planner.execution.settings import Settings
+from ep_planner.execution.surroundings import Source
+from ep_planner.planning.options import Options
+from ep_planner.ros.running import declare
+
+
+class Parameter(NamedTuple):
+    default: bool | float | str
+    description: str
+    bounds: tuple[float, float] | None = None
+
+
+PARAMETERS = {
+    "urdf": Parameter("", "Path of the URDF; empty takes it from the robot_description topic"),
+    "srdf": Parameter("", "Path of the SRDF, if any"),
+    "limits": Parameter("", "Path of a joint_limits.yaml, if any"),
+    "group": Parameter("", "SRDF group for goals that name none; empty moves the joints that a goal names"),
+    "tool_link": Parameter("", "Link whose path is shown; empty for the end of the planned chain"),
+    "margin": Parameter(Options.margin, "Clearance that the planner aims for, in m", (1e-4, 1.0)),
+    "least_margin": Parameter(Options.least_margin, "Clearance that it must prove, in m", (1e-4, 1.0)),
+    "time_limit": Parameter(Options.time_limit, "Time allowed for planning, in s", (1e-3, 3600.0)),
+    "refine": Parameter(Options.refine, "Refine each path with the integrators of the reduced equations"),
+    "execute": Parameter(Settings.execute, "Send trajectories to the controller"),
+    "max_speed_scale": Parameter(
+        Settings.max_speed_scale, "Cap on the share of the velocity and acceleration limits in use", (1e-3, 1.0)
+    ),
+    "allow_assumed_limits": Parameter(Settings.allow_assumed_limits, "Execute even if some limits had to be assumed"),
+    "tracking_tolerance": Parameter(
+        Settings.tracking_tolerance, "How far a joint may stray from the path, in rad or m", (1e-5, 0.5)
+    ),
+    "perception_error": Parameter(
+        Settings.perception_error, "How far an obstacle may be from where it is reported, in m", (0.0, 1.0)
+    ),
+    "joint_state_timeout": Parameter(
+        Settings.joint_state_timeout, "Age at which a joint's position is stale, in s", (1e-3, 10.0)
+    ),
+    "progress_timeout": Parameter(
+        Settings.progress_timeout, "How long to wait for the arm to advance, or to come to rest, in s", (0.1, 3600.0)
+    ),
+    "reaction_time": Parameter(
+        Settings.reaction_time, "Time allowed for a braking trajectory to reach the controller, in s", (0.01, 1.0)
+    ),
+    "obstacles.required": Parameter(False, "Refuse goals until ~/obstacles has spoken"),
+    "obstacles.timeout": Parameter(0.0, "Longest silence on ~/obstacles, in s; 0 for no limit", (0.0, 3600.0)),
+    "obstacle_poses.required": Parameter(False, "Refuse goals until ~/obstacle_poses has spoken"),
+    "obstacle_poses.timeout": Parameter(
+        0.5, "Longest silence on ~/obstacle_poses, in s; 0 for no limit", (0.0, 3600.0)
+    ),
+    "obstacle_poses.radius": Parameter(0.1, "Radius of the sphere at each pose, in m", (1e-3, 10.0)),
+}
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """The parameters' values by name, and as the library's types."""
+
+    values: dict[str, Any]
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**{field.name: self.values[field.name] for field in fields(Settings)})
+
+    @property
+    def options(self) -> Options:
+        return Options(**{name: self.values[name] for name in ("margin", "least_margin", "time_limit", "refine")})
+
+    def source(self, name: str) -> Source:
+        return Source(self.values[f"{name}.required"], self.values[f"{name}.timeout"] or math.inf)
+
+
+def configure(node: Node) -> Configuration:
+    return Configuration({name: declare(node, name, *parameter) for name, parameter in PARAMETERS.items()})

@@ -1,0 +1,106 @@
+"""The planner as a real process, with a client that can also play the robot's driver."""
+
+import math
+import os
+from contextlib import contextmanager
+
+import rclpy
+from arms import DEMO_ARM, DEMO_JOINTS, RobotFiles
+from ep_planner.action import Move
+from ep_planner.msg import Obstacle, Shape, Status, Target
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import JointState
+from trajectory_msgs.msg import JointTrajectory
+
+from ep_planner.ros.client import Client, primitive
+from ep_planner.ros.running import seconds
+from ep_planner.ros.sandbox import Sandbox, isolation
+
+HOME = (-1.0, 0.5, 1.4, -0.33, -1.57, 0.0)
+AWAY = (1.0, 0.5, 1.4, -0.33, -1.57, 1.0)
+WALL = ((0.5, 0.04, 0.45), (0.65, 0.3, 0.225))  # stands across the direct way from HOME to AWAY
+FILES = RobotFiles.in_folder(DEMO_ARM)._asdict()
+PATIENT = {"joint_state_timeout": 5.0, "time_limit": 30.0, "progress_timeout": 30.0, "reaction_time": 0.2}
+
+
+def goal(positions=AWAY, **fields):
+    return Move.Goal(goals=[Target(joint_names=DEMO_JOINTS, positions=positions)], **fields)
+
+
+def wall(name="wall"):
+    return primitive(name, Shape.BOX, *WALL)
+
+
+def columns(message):
+    """A JointTrajectory as the referee takes it."""
+    rows = [(seconds(p.time_from_start), p.positions, p.velocities, p.accelerations) for p in message.points]
+    return message.joint_names, *zip(*rows, strict=True)
+
+
+class Cell(Client):
+    """`sent` collects all that the planner publishes for the controller."""
+
+    def __init__(self, sandbox, log):
+        super().__init__("test", sandbox.namespace)
+        self.sandbox, self.log, self.sent, self.planner = sandbox, log, [], None
+        self.commands = self.create_subscription(JointTrajectory, "joint_trajectory", self.sent.append, 10)
+        self._states = self.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
+
+    def start_planner(self, **parameters):
+        with self.log.open("ab") as log:
+            self.planner = self.sandbox.start("planner", parameters=FILES | PATIENT | parameters, log=log)
+        self.check = self._check_alive
+
+    def start_arm(self, **parameters):
+        parameters |= {"joints": DEMO_JOINTS, "initial_positions": HOME, "rate": 100.0}
+        return self.sandbox.start("simulated_arm", parameters=parameters)
+
+    def report(self, names, positions, stamp=None):
+        """Publish these positions, best-effort and with NaN velocities, until the timer returned is cancelled."""
+
+        def publish():
+            state = JointState(name=names, position=positions, velocity=[math.nan] * len(names))
+            state.header.stamp = stamp or self.get_clock().now().to_msg()
+            self._states.publish(state)
+
+        return self.create_timer(0.02, publish)
+
+    def wait_until_clear(self):
+        self.wait_until_ready()
+        self.wait(lambda: self.status.state == Status.READY and not self.status.problems, "the problems to go")
+
+    def wait_for_problem(self, words):
+        self.wait(lambda: self.status and any(words in text for text in self.status.problems), f"the problem {words!r}")
+
+    def set_obstacles(self, *obstacles):
+        """Replace them all, and wait until the planner has."""
+        self.publish_obstacles(Obstacle(operation=Obstacle.REMOVE_ALL))
+        self.wait(lambda: self.status.obstacle_count == 0, "the obstacles to go")
+        self.publish_obstacles(*obstacles)
+        self.wait(lambda: self.status.obstacle_count == len(obstacles), "the obstacles to arrive")
+
+    def set_off(self):
+        """Start a slow move to AWAY, and return its handle once the arm is at speed."""
+        self.feedback.clear()
+        handle = self.send(goal(velocity_scale=0.05))
+        self.wait(lambda: self.feedback and self.feedback[-1].progress > 0.05, "the arm to move")
+        return handle
+
+    def ending(self, handle):
+        return self.response(handle.get_result_async(), "the goal to end")
+
+    def _check_alive(self):
+        assert self.planner.poll() is None, self.log.read_text()
+
+
+@contextmanager
+def open_cell(folder):
+    if not rclpy.ok():
+        os.environ.update(isolation())
+        rclpy.init()
+    with Sandbox("test") as sandbox:
+        cell = Cell(sandbox, folder / "planner.log")
+        try:
+            yield cell
+        finally:
+            cell.destroy_node()

@@ -1,0 +1,123 @@
+"""Starting, being configured, losing inputs and ending. Each test has a planner process of its own."""
+
+import signal
+
+import pytest
+from arms import DEMO_JOINTS
+from builtin_interfaces.msg import Time
+from ep_planner.action import Move
+from ep_planner.msg import Status
+from ros_cell import FILES, HOME, goal, open_cell
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import String
+
+from ep_planner.ros.running import LATCHED, seconds, time_message
+
+Code = Move.Result
+
+
+@pytest.fixture
+def cell(tmp_path):
+    with open_cell(tmp_path) as cell:
+        yield cell
+
+
+def test_by_default_nothing_reaches_the_controller(cell):
+    """With robot_description published once beforehand, and best-effort joint states."""
+    cell.create_publisher(String, "robot_description", LATCHED).publish(String(data=FILES["urdf"].read_text()))
+    cell.report(DEMO_JOINTS, HOME)
+    cell.start_planner(urdf="")
+    cell.wait_until_clear()
+    result = cell.move(goal())
+    assert result.code == Code.EXECUTION_DISABLED and not cell.sent
+    assert max(abs(point.velocities[0]) for point in result.trajectory.points) <= 0.1 * 3.0
+
+
+def test_goals_are_refused_until_there_is_a_robot(cell):
+    cell.start_planner(urdf="")
+    cell.wait_for_problem("robot_description")
+    assert cell.status.state == Status.STARTING and cell.move(goal()).code == Code.NOT_READY
+
+
+def test_goals_need_every_input_to_be_fresh(cell):
+    cell.start_planner(execute=True, joint_state_timeout=1.0, **{"obstacles.required": True})
+    cell.wait_until_ready()
+    assert cell.move(goal()).code == Code.JOINT_STATE_MISSING
+
+    arm = cell.report(DEMO_JOINTS[:3], HOME[:3])
+    wrist = cell.report(DEMO_JOINTS[3:], HOME[3:])
+    cell.wait(lambda: len(cell.status.problems) == 1, "the two halves of the state to merge")
+    assert cell.move(goal()).code == Code.OBSTACLES_UNKNOWN
+    cell.publish_obstacles()
+    cell.wait_until_clear()
+    assert cell.move(goal(plan_only=True)).code == Code.SUCCESS
+
+    arm.cancel()
+    cell.wait_for_problem("old")
+    result = cell.move(goal())
+    assert result.code == Code.JOINT_STATE_MISSING and "shoulder_pan" in result.message
+
+    wrist.cancel()
+    simulated = cell.report(DEMO_JOINTS, HOME, stamp=Time(sec=250))
+    cell.wait_for_problem("use_sim_time")
+    assert cell.move(goal()).code == Code.CLOCK_MISMATCH and not cell.sent
+
+    simulated.cancel()
+    cell.report(DEMO_JOINTS, HOME)
+    cell.destroy_subscription(cell.commands)
+    cell.wait(lambda: [text[:18] for text in cell.status.problems] == ["nothing subscribes"], "the controller to go")
+    assert cell.move(goal()).code == Code.CONTROLLER_FAILED
+
+
+def test_simulated_time_may_be_reset_between_goals(cell):
+    clock, time = cell.create_publisher(Clock, "/clock", 10), [250.0]
+
+    def tick():
+        time[0] += 0.01
+        clock.publish(Clock(clock=time_message(time[0])))
+
+    cell.create_timer(0.01, tick)
+    cell.start_arm(use_sim_time=True)
+    cell.start_planner(execute=True, max_speed_scale=1.0, use_sim_time=True)
+    cell.wait_until_clear()
+    assert cell.move(goal()).code == Code.SUCCESS
+    time[0] = 0.0
+    cell.wait(lambda: 1.0 < seconds(cell.joint_states[-1].header.stamp) < 200.0, "the arm to run on the new clock")
+    cell.wait_until_clear()
+    assert cell.move(goal(HOME)).code == Code.SUCCESS
+    assert [seconds(message.header.stamp) for message in cell.sent] == [0.0, 0.0]
+
+
+def test_losing_the_joint_states_brakes(cell):
+    arm = cell.start_arm()
+    cell.start_planner(execute=True, joint_state_timeout=2.0)
+    cell.wait_until_clear()
+    handle = cell.set_off()
+    arm.terminate()
+    assert cell.ending(handle).result.code == Code.JOINT_STATE_MISSING
+    assert len(cell.sent) == 2 and cell.sent[1].points[-1].positions[0] < 0.0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_shutting_down_brakes_and_tells_the_client(cell, number):
+    cell.start_arm()
+    cell.start_planner(execute=True)
+    cell.wait_until_clear()
+    result = cell.set_off().get_result_async()
+    cell.check = lambda: None
+    cell.planner.send_signal(number)
+    assert cell.response(result, "the goal to end").result.code == Code.STOPPED
+    assert cell.planner.wait(60) == 0 and "Traceback" not in cell.log.read_text()
+    stop = cell.sent[1].points[-1].positions
+    cell.wait(lambda: cell.joint_states[-1].position == stop, "the arm to rest")
+    assert stop[0] < 0.0
+
+
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [({"urdf": "absent.urdf"}, "absent.urdf"), ({"group": "legs"}, "legs"), ({"max_speed_scale": 2.0}, "max_speed")],
+)
+def test_a_bad_configuration_ends_the_node_with_its_cause(cell, parameters, words):
+    cell.start_planner(**parameters)
+    assert cell.planner.wait(120) == 2
+    assert words in cell.log.read_text() and "Traceback" not in cell.log.read_text()

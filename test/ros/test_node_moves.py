@@ -1,0 +1,248 @@
+"""One planner and one simulated arm, as processes, shared by all of these tests."""
+
+import math
+
+import numpy as np
+import pytest
+from action_msgs.msg import GoalStatus
+from arms import DEMO_JOINTS, obstacle, request_message, scene_message
+from builtin_interfaces.msg import Duration
+from diagnostic_msgs.msg import DiagnosticArray
+from ep_planner.action import Move
+from ep_planner.msg import Obstacle, ObstacleArray, Shape, Target
+from geometry_msgs.msg import Point, Pose, PoseArray, PoseStamped
+from nav_msgs.msg import Path
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_sensor_data
+from referee import RATES, controller_ticks
+from ros_cell import AWAY, HOME, WALL, columns, goal, open_cell, wall
+from sensor_msgs.msg import JointState, PointCloud2
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import Marker, MarkerArray
+
+from ep_planner._cache import cache_root
+from ep_planner.ros.client import primitive
+from ep_planner.ros.running import LATCHED, seconds
+
+Code = Move.Result
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with open_cell(tmp_path_factory.mktemp("moves")) as cell, pytest.MonkeyPatch.context() as patch:
+        cell.start_arm()
+        patch.setenv("NUMBA_DEBUG_CACHE", "1")  # logs every kernel that is loaded or compiled
+        patch.setenv("PYTHONUNBUFFERED", "1")
+        cell.start_planner(execute=True, max_speed_scale=1.0, group="arm", **{"obstacle_poses.timeout": 0.0})
+        patch.undo()
+        cell.wait_until_clear()
+        yield cell
+
+
+@pytest.fixture
+def cell(running):
+    running.set_obstacles()
+    running.wait_until_clear()
+    assert running.move(goal(HOME)).code == Code.SUCCESS
+    running.sent.clear()
+    del running.joint_states[:-1]
+    return running
+
+
+def publish(cell, topic, message, qos=10):
+    publisher = cell.create_publisher(type(message), f"ep_planner/{topic}", qos)
+    cell.wait(publisher.get_subscription_count, f"a subscriber to {topic}")
+    publisher.publish(message)
+    return publisher
+
+
+def repeat_until(cell, topic, message, condition):
+    """For a best-effort subscription, which may miss a message."""
+    publisher = publish(cell, topic, message)
+    timer = cell.create_timer(0.1, lambda: publisher.publish(message))
+    cell.wait(condition, f"{topic} to take effect")
+    cell.destroy_timer(timer)
+
+
+def latest(cell, kind, topic, condition, qos=LATCHED):
+    messages = []
+    subscription = cell.create_subscription(kind, topic, messages.append, qos)
+    cell.wait(lambda: messages and condition(messages[-1]), topic)
+    cell.destroy_subscription(subscription)
+    return messages[-1]
+
+
+def assert_braked(cell, referee):
+    """The second trajectory keeps the limits, and the arm rests at its end, well short of the goal."""
+    cell.wait(lambda: len(cell.sent) >= 2, "the braking trajectory")
+    stop = cell.sent[1]
+    spline, ticks = controller_ticks(*map(np.array, columns(stop)[1:]))
+    for order, rate in enumerate(RATES, start=1):
+        assert (np.abs(spline(ticks, order)) <= 1.001 * referee.rate_limits(DEMO_JOINTS, rate)).all()
+    assert seconds(stop.header.stamp) > 0 and not any(stop.points[-1].velocities)
+    cell.wait(lambda: any(s.position == stop.points[-1].positions for s in cell.joint_states), "the arm to rest")
+    assert stop.points[-1].positions[0] < 0.0
+
+
+def test_a_goal_is_executed_round_an_obstacle(cell, demo_referee):
+    cell.set_obstacles(wall())
+    result = cell.move(goal())
+    assert result.code == Code.SUCCESS and result.goal_index == 0 and result.planning_time > 0
+    assert cell.sent == [result.trajectory] and seconds(cell.sent[0].header.stamp) == 0
+    demo_referee.set_scene(scene_message(obstacle("wall", "box", *WALL)))
+    request = request_message(DEMO_JOINTS, HOME, AWAY)
+    assert demo_referee.judge(request, *columns(result.trajectory)).faults == []
+    assert demo_referee.clearance(request, *columns(result.trajectory)) >= result.clearance > 0
+    executed = np.array([state.position for state in cell.joint_states])
+    assert demo_referee.first_contact({}, DEMO_JOINTS, executed) is None
+    cell.wait(lambda: tuple(cell.joint_states[-1].position) == AWAY, "the arm to be at the goal")
+
+
+def test_an_obstacle_is_replaced_and_removed_by_its_id(cell):
+    def leaves_the_direct_way():
+        positions = np.array(columns(cell.move(goal(plan_only=True)).trajectory)[2])
+        return np.abs(positions[:, 1:3] - HOME[1:3]).max() > 0.05
+
+    cell.set_obstacles(primitive("part", Shape.SPHERE, [0.01], (0.65, 0.3, 0.0)))
+    assert not leaves_the_direct_way()
+    cell.publish_obstacles(wall("part"), primitive("receipt", Shape.SPHERE, [0.01], (3, 3, 3)))
+    cell.wait(lambda: cell.status.obstacle_count == 2, "the change")
+    assert leaves_the_direct_way()
+    cell.publish_obstacles(Obstacle(id="part", operation=Obstacle.REMOVE))
+    cell.wait(lambda: cell.status.obstacle_count == 1, "the removal")
+    assert not leaves_the_direct_way() and not cell.sent
+
+
+def test_an_obstacle_goes_when_its_lifetime_is_over(cell):
+    cell.set_obstacles(primitive("visitor", Shape.SPHERE, [0.1], (3, 3, 3), lifetime=Duration(sec=2)))
+    cell.wait(lambda: cell.status.obstacle_count == 0, "the obstacle to expire")
+
+
+def test_cancelling_brakes_and_the_next_goal_runs(cell, demo_referee):
+    handle = cell.set_off()
+    handle.cancel_goal_async()
+    ending = cell.ending(handle)
+    assert (ending.status, ending.result.code) == (GoalStatus.STATUS_CANCELED, Code.CANCELLED)
+    assert_braked(cell, demo_referee)
+    assert cell.move(goal()).code == Code.SUCCESS
+
+
+def test_a_new_goal_preempts(cell, demo_referee):
+    handle = cell.set_off()
+    assert cell.move(goal(HOME)).code == Code.SUCCESS
+    assert cell.ending(handle).result.code == Code.PREEMPTED
+    assert_braked(cell, demo_referee)
+
+
+def test_the_stop_service_brakes(cell, demo_referee):
+    stop = cell.create_client(Trigger, "ep_planner/stop")
+    cell.wait(stop.service_is_ready, "the service")
+    handle = cell.set_off()
+    assert cell.response(stop.call_async(Trigger.Request()), "the stop").success
+    ending = cell.ending(handle)
+    assert (ending.status, ending.result.code) == (GoalStatus.STATUS_ABORTED, Code.STOPPED)
+    assert_braked(cell, demo_referee)
+
+
+def test_an_obstacle_that_blocks_the_rest_of_the_way_brakes(cell, demo_referee):
+    handle = cell.set_off()
+    cell.publish_obstacles(wall())
+    result = cell.ending(handle).result
+    assert result.code == Code.PATH_BLOCKED and "wall" in result.message
+    assert_braked(cell, demo_referee)
+
+
+def test_a_goal_on_the_topic_moves_the_arm_and_ends_in_the_status(cell):
+    cell.wait(lambda: cell.status.code == Code.SUCCESS and cell.status.state == cell.status.READY, "the last status")
+    publish(cell, "goal_joints", JointState(name=["wrist_3"], position=[0.5]))
+    cell.wait(lambda: cell.joint_states[-1].position[5] == 0.5 and cell.status.state == cell.status.READY, "the goal")
+    assert cell.status.code == Code.SUCCESS and cell.status.duration > 0
+    publish(cell, "goal_pose", PoseStamped())
+    cell.wait(lambda: cell.status.code == Code.UNSUPPORTED, "the pose goal to be refused")
+
+
+@pytest.mark.parametrize(
+    ("bad", "code", "words"),
+    [
+        (Move.Goal(), Code.INVALID_INPUT, "goals"),
+        (goal([math.nan] * 6), Code.INVALID_INPUT, "finite"),
+        (Move.Goal(goals=[Target(joint_names=["knee"], positions=[1.0])]), Code.INVALID_INPUT, "knee"),
+        (goal(group="legs"), Code.INVALID_INPUT, "legs"),
+        (goal(via_points=goal().goals), Code.UNSUPPORTED, "via_points"),
+        (goal((0.0, 0.5, 3.0, 0.0, 0.0, 0.0)), Code.GOAL_OUT_OF_LIMITS, "elbow"),
+        (goal((0.24, 0.5, 1.4, -0.33, -1.57, 0.0)), Code.GOAL_IN_COLLISION, "wall"),
+    ],
+)
+def test_a_bad_goal_is_refused_with_its_cause(cell, bad, code, words):
+    cell.set_obstacles(wall())
+    result = cell.move(bad)
+    assert result.code == code and words in result.message and not result.trajectory.points and not cell.sent
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        primitive("part", Shape.CONE, (0.1, 0.1), (3, 3, 3)),
+        primitive("part", Shape.SPHERE, [math.nan], (3, 3, 3)),
+        Obstacle(id="part", operation=Obstacle.ATTACH),
+        Obstacle(),
+    ],
+)
+def test_a_refused_obstacle_blocks_goals_until_it_is_taken_back(cell, refused):
+    cell.publish_obstacles(refused)
+    cell.wait_for_problem("was refused")
+    assert cell.move(goal()).code == Code.OBSTACLES_UNKNOWN and not cell.sent
+
+
+def test_a_best_effort_obstacle_publisher_is_reported(cell):
+    publisher = cell.create_publisher(ObstacleArray, "ep_planner/obstacles", qos_profile_sensor_data)
+    cell.wait_for_problem("best-effort")
+    cell.destroy_publisher(publisher)
+
+
+def test_a_point_cloud_is_never_taken_for_empty_space(cell):
+    repeat_until(cell, "points", PointCloud2(data=bytes(12)), lambda: cell.status.problems)
+    assert cell.move(goal()).code == Code.OBSTACLES_UNKNOWN
+    repeat_until(cell, "points", PointCloud2(), lambda: not cell.status.problems)
+
+
+def test_poses_become_spheres_until_the_next_array(cell):
+    at_goal = PoseArray(poses=[Pose(position=Point(x=0.27, y=0.63, z=0.25))])
+    repeat_until(cell, "obstacle_poses", at_goal, lambda: cell.status.obstacle_count)
+    assert cell.move(goal(plan_only=True)).code == Code.GOAL_IN_COLLISION
+    repeat_until(cell, "obstacle_poses", PoseArray(), lambda: not cell.status.obstacle_count)
+    assert cell.move(goal(plan_only=True)).code == Code.SUCCESS
+
+
+def test_late_subscribers_see_the_obstacles_and_the_plan(cell, demo_robot):
+    cell.set_obstacles(primitive("pipe", Shape.CAPSULE, (0.3, 0.05), (2, 2, 0)))
+    cell.move(goal(plan_only=True))
+    markers = latest(cell, MarkerArray, "ep_planner/markers", lambda array: len(array.markers) == 4).markers
+    assert markers[0].action == Marker.DELETEALL and len({(marker.ns, marker.id) for marker in markers}) == 4
+    assert sorted(marker.pose.position.z for marker in markers[1:]) == pytest.approx([-0.15, 0.0, 0.15])
+    path = latest(cell, Path, "ep_planner/path", lambda path: path.poses[-1].pose.position.y > 0.6)
+    end, tool = path.poses[-1].pose.position, demo_robot.link_poses(dict(zip(DEMO_JOINTS, AWAY, strict=True)))["tool0"]
+    assert path.header.frame_id == "base_link" and (end.x, end.y, end.z) == pytest.approx(tool[:3, 3])
+
+
+def test_diagnostics_name_the_node(cell):
+    name = f"{cell.sandbox.namespace}/ep_planner"
+    (entry,) = latest(cell, DiagnosticArray, "/diagnostics", lambda array: array.status[0].name == name, 10).status
+    assert entry.level == entry.OK and "joint_state_age" in [value.key for value in entry.values]
+
+
+def test_a_parameter_change_is_refused_rather_than_ignored(cell):
+    setter = cell.create_client(SetParameters, "ep_planner/set_parameters")
+    cell.wait(setter.service_is_ready, "the service")
+    request = SetParameters.Request(parameters=[Parameter("max_speed_scale", value=0.5).to_parameter_msg()])
+    assert not cell.response(setter.call_async(request), "the answer").results[0].successful
+
+
+def test_no_kernel_is_compiled_or_loaded_once_the_node_is_ready(cell):
+    """Being last, this covers all that the tests above made the node do."""
+    shapes = [(Shape.SPHERE, [0.1]), (Shape.CYLINDER, [0.3, 0.1]), (Shape.CAPSULE, [0.3, 0.1])]
+    cell.set_obstacles(wall(), *(primitive(str(kind), kind, size, (0.7, 0.0, 0.0)) for kind, size in shapes))
+    assert cell.move(goal()).code == Code.SUCCESS
+    before, after = cell.log.read_text().split("ready to plan")
+    assert str(cache_root()) in before and "[cache]" not in after
