@@ -31,7 +31,7 @@ lint: .venv/.lint
 	ruff check .
 	ruff format --check .
 	mypy
-	lint-imports
+	lint-imports --no-logo
 
 benchmark: build .venv/.test
 	$(INSTALLED) python benchmark/motionbenchmaker.py $(PROBLEMS) $(ARGS)
