@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+_numba: Any = numba  # its stubs lack the configuration and some of the options
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Fused multiply-add only rounds less; every other fast-math flag would assume away NaN or infinity.
@@ -26,18 +27,18 @@ _OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"contract"}}
 @contextmanager
 def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
     """Point numba at this function's cache folder, and leave the user's own kernels theirs."""
-    previous = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_root() / "kernels" / source_key(function.__module__))
+    previous = _numba.config.CACHE_DIR
+    _numba.config.CACHE_DIR = str(cache_root() / "kernels" / source_key(function.__module__))
     try:
         yield
     finally:
-        numba.config.CACHE_DIR = previous
+        _numba.config.CACHE_DIR = previous
 
 
 def _decorator(**options: Any) -> Callable[[_Function], _Function]:
     def decorate(function: _Function) -> _Function:
         with _cache_for(function):
-            return numba.njit(nogil=True, no_cfunc_wrapper=True, **(_OPTIONS | options))(function)
+            return _numba.njit(nogil=True, no_cfunc_wrapper=True, **(_OPTIONS | options))(function)
 
     return decorate
 
@@ -48,13 +49,21 @@ allocating = _decorator(_nrt=True)
 kernel = _decorator(_nrt=False)
 """A kernel that counts no references: it neither creates nor returns an array, and copies with loops."""
 
+inner = _decorator(_nrt=False, no_cpython_wrapper=True)
+"""A `kernel` that Python must never call. Leaving out its wrapper saves much of the time to compile it."""
+
 inline = _decorator(_nrt=False, forceinline=True)
 """A small `kernel` that is always inlined, so that the loops around it vectorise."""
+
+inner_inline = _decorator(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+"""Both `inner` and `inline`."""
 
 
 def callback(signature: Any, function: Callable[..., Any]) -> Any:
     """Compile a `kernel`-like function now, as a value of `numba.types.FunctionType(signature)`."""
-    if numba.config.DISABLE_JIT:
+    if _numba.config.DISABLE_JIT:
         return function
     with _cache_for(function):
-        return numba.cfunc(signature, _nrt=False, **_OPTIONS)(function)
+        compiled = _numba.cfunc(signature, _nrt=False, **_OPTIONS)(function)
+    compiled._numba_type_ = numba.types.FunctionType(signature)  # else the dispatcher derives it anew at every call
+    return compiled

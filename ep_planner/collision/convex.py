@@ -7,7 +7,7 @@ functions confirm, and an upper bound from a point that lies in both hulls' diff
 import math
 from typing import NamedTuple
 
-from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner._jit import Floats, Ints, inner, inner_inline
 from ep_planner.geometry.vectors import (
     ZERO,
     Transform,
@@ -44,7 +44,7 @@ class Hulls(NamedTuple):
     balls: Floats  # (N, 4) centre and radius of a sphere around the node
 
 
-@inline
+@inner_inline
 def support(hulls: Hulls, node: int, direction: Vector) -> Vector:
     """The node's farthest point along `direction`, before rounding."""
     best, farthest = hulls.spans[node, 0], -math.inf
@@ -61,7 +61,7 @@ def support(hulls: Hulls, node: int, direction: Vector) -> Vector:
     return point
 
 
-@inline
+@inner_inline
 def _nearest_on_edge(w: Vector, a: Vector) -> tuple[Vector, Simplex]:
     edge = sub(a, w)
     along = -dot(w, edge)
@@ -70,7 +70,7 @@ def _nearest_on_edge(w: Vector, a: Vector) -> tuple[Vector, Simplex]:
     return add_scaled(w, min(1.0, along / dot(edge, edge)), edge), (2, w, a, a)
 
 
-@kernel
+@inner
 def _nearest_on_triangle(w: Vector, a: Vector, b: Vector) -> tuple[Vector, Simplex]:
     normal = cross(sub(a, w), sub(b, w))
     weight_w, weight_a, weight_b = dot(cross(a, b), normal), dot(cross(b, w), normal), dot(cross(w, a), normal)
@@ -80,12 +80,12 @@ def _nearest_on_triangle(w: Vector, a: Vector, b: Vector) -> tuple[Vector, Simpl
     return _nearer(_nearest_on_edge(w, a), _nearest_on_edge(w, b))
 
 
-@inline
+@inner_inline
 def _nearer(first: tuple[Vector, Simplex], second: tuple[Vector, Simplex]) -> tuple[Vector, Simplex]:
     return first if dot(first[0], first[0]) <= dot(second[0], second[0]) else second
 
 
-@kernel
+@inner
 def _grow(simplex: Simplex, w: Vector) -> tuple[Vector, Simplex]:
     """The point nearest the origin once w joins the simplex, and the face that holds it. That face includes w."""
     count, a, b, c = simplex
@@ -101,7 +101,7 @@ def _grow(simplex: Simplex, w: Vector) -> tuple[Vector, Simplex]:
     return _nearer(_nearer(_nearest_on_triangle(w, a, b), _nearest_on_triangle(w, b, c)), _nearest_on_triangle(w, c, a))
 
 
-@kernel
+@inner
 def hull_distance(
     a: Hulls, node_a: int, T0_b_a: Transform, T1_b_a: Transform, b: Hulls, node_b: int, enough: float, hopeless: float
 ) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import math
 
-from ep_planner._jit import Ints, kernel
+from ep_planner._jit import Ints, inner, kernel
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
 from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, add_scaled, norm, row, sub
 
@@ -51,7 +51,7 @@ def solid_distance(
     return bound
 
 
-@kernel
+@inner
 def encloses(mesh: Hulls, root: int, point: Vector, probe: Hulls, stack: Ints) -> bool:
     """Whether a point lies inside a mesh: rays in 26 directions all meet it. `probe` is one node, the origin."""
     if mesh.children[root] == LEAF or norm(sub(point, row(mesh.balls, root))) > mesh.balls[root, 3]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, allocating, kernel
+from ep_planner._jit import Floats, Ints, allocating, inner, kernel
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
 from ep_planner.collision.shapes import Box, Capsule, Cylinder, Mesh, Shape, Sphere
 from ep_planner.geometry.vectors import IDENTITY, apply, norm, rotate, row, set_row, sub, transform_at
@@ -102,7 +102,7 @@ def _wrap_nodes(
         _wrap(points[:count], hulls, node, probe, outside)
 
 
-@kernel
+@inner
 def _surround(points: Floats, ball: Floats) -> None:
     for axis in range(3):
         low, high = math.inf, -math.inf
@@ -113,7 +113,7 @@ def _surround(points: Floats, ball: Floats) -> None:
         ball[3] = max(ball[3], norm(sub(row(points, i), (ball[0], ball[1], ball[2]))))
 
 
-@kernel
+@inner
 def _wrap(points: Floats, hulls: Hulls, node: int, probe: Hulls, outside: Floats) -> None:
     """Keep adding the point that is farthest outside the node, then round the node to hold those left out.
 

@@ -6,12 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, allocating, inline, kernel
+from ep_planner._jit import Floats, allocating, inner_inline, kernel
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.hull_trees import primitive_hulls, primitive_size
 from ep_planner.collision.shapes import Solid
 from ep_planner.geometry import so3
-from ep_planner.geometry.vectors import Vector, add_scaled, dot, norm, row, scale, set_row, sub
+from ep_planner.geometry.vectors import (
+    Vector,
+    add_scaled,
+    dot,
+    norm,
+    row,
+    scale,
+    set_row,
+    sub,
+    transform_at,
+    unapply,
+    unrotate,
+)
 
 Core = tuple[float, float, float, float]
 """A primitive without its rounding: a box's half widths or, where the fourth is positive, a cylinder's radius."""
@@ -46,25 +58,25 @@ def _unpack(rows: Floats) -> Obstacles:
     return Obstacles(sizes, poses, primitive_hulls(sizes, poses))
 
 
-@inline
+@inner_inline
 def core_of(sizes: Floats, i: int) -> Core:
     return sizes[i, 0], sizes[i, 1], sizes[i, 2], sizes[i, 3]
 
 
-@inline
+@inner_inline
 def halve(begin: Vector, end: Vector) -> tuple[Vector, Vector]:
     """A chord's middle, and the way from there to its end."""
     half = scale(0.5, sub(end, begin))
     return add_scaled(begin, 1.0, half), half
 
 
-@inline
+@inner_inline
 def _beyond(coordinate: float, half_width: float) -> float:
     excess = abs(coordinate) - half_width
     return excess if excess > 0.0 else 0.0
 
 
-@inline
+@inner_inline
 def box_gap_squared(core: Core, middle: Vector, half: Vector) -> float:
     """A lower bound on the squared distance from a box to the chord middle ± half, in the box's own frame."""
     x, y = _beyond(middle[0], core[0] + abs(half[0])), _beyond(middle[1], core[1] + abs(half[1]))
@@ -72,7 +84,7 @@ def box_gap_squared(core: Core, middle: Vector, half: Vector) -> float:
     return x * x + y * y + z * z
 
 
-@inline
+@inner_inline
 def cylinder_gap_squared(core: Core, middle: Vector, half: Vector) -> float:
     """The same for a cylinder."""
     along = -(middle[0] * half[0] + middle[1] * half[1]) / (half[0] * half[0] + half[1] * half[1] + 1e-300)
@@ -82,12 +94,16 @@ def cylinder_gap_squared(core: Core, middle: Vector, half: Vector) -> float:
     return radial * radial + axial * axial
 
 
-@inline
-def gap_squared(core: Core, middle: Vector, half: Vector) -> float:
-    return cylinder_gap_squared(core, middle, half) if core[3] > 0.0 else box_gap_squared(core, middle, half)
+@inner_inline
+def chord_gap(obstacles: Obstacles, i: int, middle: Vector, half: Vector) -> float:
+    """A lower bound on the distance from obstacle i to a chord in the root frame."""
+    pose, core = transform_at(obstacles.poses, i), core_of(obstacles.sizes, i)
+    middle, half = unapply(pose, middle), unrotate(pose, half)
+    squared = cylinder_gap_squared(core, middle, half) if core[3] > 0.0 else box_gap_squared(core, middle, half)
+    return math.sqrt(squared) - obstacles.sizes[i, 4]
 
 
-@inline
+@inner_inline
 def _signed_box_distance(excess: Vector) -> tuple[float, Vector]:
     """For a point that passes each face by `excess`, in the positive octant."""
     outside = max(excess[0], 0.0), max(excess[1], 0.0), max(excess[2], 0.0)
@@ -99,7 +115,7 @@ def _signed_box_distance(excess: Vector) -> tuple[float, Vector]:
     return (excess[1], (0.0, 1.0, 0.0)) if excess[1] >= excess[2] else (excess[2], (0.0, 0.0, 1.0))
 
 
-@inline
+@inner_inline
 def signed_distance(core: Core, p: Vector) -> tuple[float, Vector]:
     """The distance from a point in the primitive's own frame, negative inside, and its gradient."""
     if core[3] > 0.0:

@@ -14,10 +14,23 @@ from ep_planner.planning.stage import Stage
 from ep_planner.planning.task import Start
 from ep_planner.planning.trajectory import Trajectory
 
-DIRECT = Effort(segments=18, samples=46, barrier=2e-3, stiffness=3e3, longest_step=0.5, iterations=36, repairs=2)
+DIRECT = Effort(
+    segments=18, samples=46, barrier=6e-3, stiffness=3e3, longest_step=0.5, iterations=32, hopeful=True, repairs=2
+)
 SAMPLED = (
-    Effort(segments=20, samples=61, barrier=2e-3, stiffness=1e4, longest_step=0.3, iterations=48, repairs=3),
-    Effort(segments=32, samples=121, barrier=1e-3, stiffness=3e4, longest_step=0.15, iterations=60, repairs=4),
+    Effort(
+        segments=20, samples=61, barrier=2e-3, stiffness=1e4, longest_step=0.3, iterations=48, hopeful=False, repairs=3
+    ),
+    Effort(
+        segments=32,
+        samples=121,
+        barrier=1e-3,
+        stiffness=3e4,
+        longest_step=0.15,
+        iterations=64,
+        hopeful=False,
+        repairs=4,
+    ),
 )
 MOST_ROUNDS = 200
 SAMPLING_BATCHES = 10  # in the first round; each later one gets as many more

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
 from ep_planner.collision.obstacles import (
     POINT_CORE,
     Core,
@@ -87,7 +87,7 @@ def make_lanes(model: Spheres) -> Lanes:
     return Lanes(poses, *spheres, np.empty(12 * LANES), scalars, contacts, np.empty((128, 2), np.int64))
 
 
-@kernel
+@inner
 def place_bodies(model: Spheres, q: Floats, lanes: Lanes) -> None:
     """Put the robot at up to LANES configurations."""
     place_lanes(model.tree, q, lanes.scalars[_VALUES], lanes.poses)
@@ -104,7 +104,7 @@ def place_bodies(model: Spheres, q: Floats, lanes: Lanes) -> None:
         lanes.swept[body, 3] = math.sqrt(spread) + model.spheres.balls[root, 3]
 
 
-@inline
+@inner_inline
 def may_touch(model: Spheres, pair: int, count: int, lanes: Lanes) -> bool:
     """Whether a pair's outermost spheres come within its widest margin: over all lanes together, then in any."""
     a, b, widest = model.pairs[pair, 0], model.pairs[pair, 1], model.margins[pair, WANTED]
@@ -132,7 +132,7 @@ def may_touch(model: Spheres, pair: int, count: int, lanes: Lanes) -> bool:
     return hits > 0
 
 
-@inline
+@inner_inline
 def _advect(model: Spheres, pair: int, count: int, lanes: Lanes) -> None:
     """Fill each lane's relative pose and margin."""
     a, b, out = model.pairs[pair, 0], model.pairs[pair, 1], lanes.relative
@@ -153,18 +153,18 @@ def _advect(model: Spheres, pair: int, count: int, lanes: Lanes) -> None:
         )
 
 
-@inline
+@inner_inline
 def _within(squared: float, reach: float) -> int:
     return 1 if squared <= (reach * reach if reach > 0.0 else 0.0) else 0
 
 
-@inline
+@inner_inline
 def _chord(T_b_a: Floats, lane: int, sweep: int, centre_a: Vector, centre_b: Vector) -> tuple[Vector, Vector]:
     begin, end = apply(lane_transform(T_b_a, lane), centre_a), apply(lane_transform(T_b_a, lane + sweep), centre_a)
     return sub(begin, centre_b), sub(end, centre_b)
 
 
-@inline
+@inner_inline
 def _near_lanes(
     lanes: Lanes, count: int, sweep: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float
 ) -> int:
@@ -182,7 +182,7 @@ def _near_lanes(
     return mask
 
 
-@inline
+@inner_inline
 def _add_push(contact: Floats, share: float, depth: float, point: Vector, normal: Vector) -> None:
     moment = cross(point, normal)
     for axis in range(3):
@@ -192,7 +192,7 @@ def _add_push(contact: Floats, share: float, depth: float, point: Vector, normal
     contact[DEEPEST] = max(contact[DEEPEST], depth)
 
 
-@inline
+@inner_inline
 def _record(lanes: Lanes, mask: int, sweep: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float) -> int:
     """Add two leaves' contacts. The two ends of a chord share each, by how near to them it lies."""
     touched = 0
@@ -210,7 +210,7 @@ def _record(lanes: Lanes, mask: int, sweep: int, centre_a: Vector, centre_b: Vec
     return touched
 
 
-@kernel
+@inner
 def press(model: Spheres, pair: int, count: int, first_only: bool, lanes: Lanes) -> int:
     """The lanes in which a pair is within its margin, with their contacts added to `lanes.contacts`.
 
@@ -247,7 +247,7 @@ def press(model: Spheres, pair: int, count: int, first_only: bool, lanes: Lanes)
     return touched
 
 
-@inline
+@inner_inline
 def release(lanes: Lanes, lane: int) -> None:
     for column in range(lanes.contacts.shape[1]):
         lanes.contacts[lane, column] = 0.0

@@ -29,14 +29,15 @@ class Effort(NamedTuple):
     stiffness: float  # of the potential at the end: action per m² over the whole phase
     longest_step: float  # rad
     iterations: int
+    hopeful: bool  # whether to leave neighbouring links out of the potential until the certificate objects
     repairs: int  # further descents after the certificate refuses
 
 
-KINETIC_WEIGHT = 0.2  # of ∫|ξ|² over the path's squared length, against log T: it buys a short path with a little time
-SMOOTHING_WEIGHT = 2e-4  # likewise, of ∫|ξ'|²
-LAST_BARRIER = 1e-4
-TOLERANCE = 2e-3  # of the action, so roughly a share of the duration
-BATCH = 12  # iterations between looks at the clock
+KINETIC_WEIGHT = 0.4  # of ∫|ξ|² over the path's squared length, against log T: it buys a short path with a little time
+SMOOTHING_WEIGHT = 3e-3  # likewise, of ∫|ξ'|²
+LAST_BARRIER = 3e-4
+TOLERANCE = 4e-3  # of the action, so roughly a share of the duration
+BATCH = 16  # iterations between looks at the clock
 FADE = 0.07  # m of margin regained per rad of path, at phase² = 1
 RANGE_INSET = 0.01  # of a joint's range, up to 0.01 rad: control points keep this far inside
 STUCK = 0.3  # a potential's share of the action above which the curve surely collides
@@ -120,6 +121,9 @@ class Leg:
         if fault.pair < 0:
             descent.action.timing.limits[:] *= MOVING_HEADROOM**2
             return
+        if not descent.data.felt[fault.pair]:
+            descent.data.felt[:] = True
+            return
         rule = descent.data.model.margins[fault.pair]
         rule[WANTED] += 0.005
         rule[AT_START : AT_GOAL + 1] += 0.001
@@ -144,4 +148,6 @@ class Leg:
         rules = Timing(limits, lower, upper, timing.lead_of(grid.breaks, start.rates))
         action = Action(space, grid, np.eye(space.nv), weights, effort.stiffness, rules)
         field = make_field(self.model._replace(margins=self.model.margins.copy()), space.nv, FADE * length)
+        if effort.hopeful:
+            field.felt[self.stage.neighbours()] = False
         return Descent(action, arm_potential(field), field, points, duration, effort.barrier)

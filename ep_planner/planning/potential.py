@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from ep_planner._jit import Floats, callback, inline, kernel
+from ep_planner._jit import Bools, Floats, callback, inner, inner_inline
 from ep_planner.geometry.vectors import Vector, add, cross, dot, rotate, sub, transform_at
 from ep_planner.planning.contacts import (
     FORCE,
@@ -37,11 +37,12 @@ class ArmField(NamedTuple):
     model: Spheres
     lanes: Lanes
     fade: float  # a sample is fade × phase² from the start, and likewise from the goal: see `contacts.GAIN`
+    felt: Bools  # (P,) the pairs that count
     effort: Floats  # (nv,) scratch
 
 
 def make_field(model: Spheres, nv: int, fade: float) -> ArmField:
-    return ArmField(model, make_lanes(model), float(fade), np.zeros(nv))
+    return ArmField(model, make_lanes(model), float(fade), np.ones(len(model.pairs), bool), np.zeros(nv))
 
 
 _potentials: list[Any] = []
@@ -54,7 +55,7 @@ def arm_potential(field: ArmField) -> Any:
     return _potentials[0]
 
 
-@inline
+@inner_inline
 def _carry(
     tree: Tree, poses: Floats, lane: int, frame: int, other: int, force: Vector, torque: Vector, out: Floats
 ) -> None:
@@ -76,7 +77,7 @@ def _carry(
                 out[v + axis] += sign * dot(T_root_joint[axis], moment)
 
 
-@kernel
+@inner
 def _add_contact(field: ArmField, pair: int, lane: int, gradient: Floats, hessian: Floats) -> float:
     """Add one pair's contacts in one lane, as the single residual √(Σ e²). Returns its potential."""
     model, lanes, effort = field.model, field.lanes, field.effort
@@ -109,7 +110,7 @@ def _potential(field: ArmField, phases: Floats, q: Floats, value: Floats, gradie
             lanes.scalars[FROM_START, lane] = field.fade * phases[first + lane] ** 2
             lanes.scalars[FROM_GOAL, lane] = field.fade * (1.0 - phases[first + lane]) ** 2
         for pair in range(len(model.pairs)):
-            if may_touch(model, pair, count, lanes):
+            if field.felt[pair] and may_touch(model, pair, count, lanes):
                 touched = press(model, pair, count, False, lanes)
                 for lane in range(count if touched else 0):
                     if touched >> lane & 1:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
 from ep_planner.geometry.product import Space, difference, integrate
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.contacts import (
@@ -84,14 +84,14 @@ def _branch(forest: Forest, side: int) -> Floats:
     return forest.nodes[side, indices]
 
 
-@inline
+@inner_inline
 def _uniform(state: Ints) -> float:
     """Knuth's 64-bit linear congruential generator; its top bits, in [0, 1)."""
     state[0] = state[0] * 6364136223846793005 + 1442695040888963407
     return (state[0] >> 11) / 2.0**53 + 0.5
 
 
-@inline
+@inner_inline
 def _separation(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -99,13 +99,13 @@ def _separation(a: Floats, b: Floats) -> float:
     return total
 
 
-@inline
+@inner_inline
 def _copy(source: Floats, target: Floats) -> None:
     for i in range(len(source)):
         target[i] = source[i]
 
 
-@kernel
+@inner
 def _between(space: Space, a: Floats, b: Floats, share: float, tangent: Floats, out: Floats) -> None:
     difference(space, a, b, tangent)
     for v in range(len(tangent)):
@@ -113,7 +113,7 @@ def _between(space: Space, a: Floats, b: Floats, share: float, tangent: Floats, 
     integrate(space, a, tangent, out)
 
 
-@kernel
+@inner
 def _is_free(space: Space, model: Spheres, lanes: Lanes, forest: Forest, a: Floats, b: Floats) -> bool:
     """Whether the geodesic from a to b keeps its margins."""
     chords = 4 * (1 + int(math.sqrt(_separation(a, b)) / forest.resolution / 4))
@@ -132,7 +132,7 @@ def _is_free(space: Space, model: Spheres, lanes: Lanes, forest: Forest, a: Floa
     return True
 
 
-@kernel
+@inner
 def _nearest(forest: Forest, side: int, q: Floats) -> tuple[int, float]:
     best, least = 0, math.inf
     for node in range(forest.counts[side]):
@@ -143,7 +143,7 @@ def _nearest(forest: Forest, side: int, q: Floats) -> tuple[int, float]:
     return best, math.sqrt(least)
 
 
-@kernel
+@inner
 def _extend(space: Space, model: Spheres, lanes: Lanes, forest: Forest, side: int, node: int, share: float) -> bool:
     """Add a node `share` of the way from `node` to the target, if the way is free."""
     new = forest.counts[side]
@@ -184,7 +184,7 @@ def _grow(space: Space, model: Spheres, lanes: Lanes, forest: Forest) -> bool:
     return False
 
 
-@kernel
+@inner
 def _skip_corners(space: Space, model: Spheres, lanes: Lanes, forest: Forest, path: Floats, count: int) -> int:
     kept, at = 0, 0
     while at < count - 1:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints
+from ep_planner._jit import Bools, Floats, Ints
 from ep_planner.collision.obstacles import pack_obstacles
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Solid
@@ -49,6 +49,15 @@ class Stage:
         self.world = World(tree, geometry.bodies, pack_obstacles(solids), pairs)
         self.moving = self.world._replace(pairs=pairs[: np.count_nonzero(moves)])
         self.padding = options.padding * (pairs[:, 1] >= len(frames))
+
+    def neighbours(self) -> Bools:
+        """Which of the moving pairs are links at most two joints apart."""
+        frames, toward, pairs = self.geometry.bodies.frames, self.world.tree.toward, self.moving.pairs
+        near, links = np.zeros(len(pairs), bool), pairs[:, 1] < len(frames)
+        first, second = frames[pairs[links]].T
+        step = toward[first, second]
+        near[links] = (step == second) | (toward[step, second] == second)
+        return near
 
     def _without_allowed(self, pairs: Ints, scene: Scene, ruled: set[str]) -> Ints:
         names = self._names

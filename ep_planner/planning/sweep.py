@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
 from ep_planner.collision.distance import STACK_SIZE
+from ep_planner.collision.obstacles import chord_gap
 from ep_planner.geometry.product import Space
-from ep_planner.geometry.vectors import norm, row
+from ep_planner.geometry.vectors import ZERO, apply, norm, row, set_row, sub, transform_at
 from ep_planner.planning.quintics import chart_distortion, chart_peak, position_at
 from ep_planner.planning.trajectory import Bounds
-from ep_planner.robot.bodies import World, coarse_distance, other_frame, pair_distance, pair_transform
+from ep_planner.robot.bodies import World, coarse_distance, pair_distance, pair_transform
 from ep_planner.robot.kinematics import BALL, NONE, SLIDE, Tree, place_frames
 
 DEEPEST = 20  # halvings of a segment
@@ -29,6 +30,8 @@ SEGMENT_WORK = 20_000  # distance queries, after which a segment is given up
 
 # Columns of Scratch.motion, all per unit of the segment's u.
 _SPEED, _ACCELERATION, _OFFSET = range(3)
+# Columns of Scratch.bodies, after the centre of its sphere: how far that travels, and any point's acceleration.
+_TRAVEL, _PULL = 3, 4
 
 
 class Verdict(IntEnum):
@@ -52,7 +55,9 @@ class Scratch(NamedTuple):
     ends: Floats  # (DEEPEST + 2, F, 4, 3) poses where the span of each depth ends
     open_pairs: Ints  # (DEEPEST + 2, P) those that the span of each depth must prove
     open_counts: Ints
-    accelerations: Floats  # (P,)
+    bodies: Floats  # (B, 5) over the segment
+    accelerations: Floats  # (P,) of the first's points, seen from the second
+    gaps: Floats  # (P,) at most the distance between the two bounding spheres
     stack: Ints
 
 
@@ -60,11 +65,12 @@ def make_scratch(world: World, space: Space) -> Scratch:
     frames, pairs, depths = len(world.tree.parents), len(world.pairs), DEEPEST + 2
     poses = np.empty((frames, 4, 3)), np.empty((depths, frames, 4, 3))
     lists = np.empty((depths, pairs), np.int64), np.zeros(depths, np.int64)
+    bounds = np.empty((len(world.bodies.frames), 5)), np.empty(pairs), np.zeros(pairs)
     stack = np.empty((STACK_SIZE, 2), np.int64)
-    return Scratch(np.zeros((frames, 3)), np.empty(space.nq), *poses, *lists, np.empty(pairs), stack)
+    return Scratch(np.zeros((frames, 3)), np.empty(space.nq), *poses, *lists, *bounds, stack)
 
 
-@kernel
+@inner
 def _bound_frames(tree: Tree, start: Floats, peaks: Floats, motion: Floats) -> None:
     for frame in range(1, len(tree.parents)):
         kind, i, gearing = tree.motions[frame], tree.q_index[frame], abs(tree.gearing[frame])
@@ -78,7 +84,7 @@ def _bound_frames(tree: Tree, start: Floats, peaks: Floats, motion: Floats) -> N
         motion[frame, _SPEED], motion[frame, _ACCELERATION], motion[frame, _OFFSET] = speed, acceleration, offset
 
 
-@kernel
+@inner
 def point_acceleration(tree: Tree, motion: Floats, frame: int, radius: float, observer: int) -> float:
     """A bound on the acceleration, seen from `observer`, of a point within `radius` of the origin of `frame`.
 
@@ -102,19 +108,50 @@ def point_acceleration(tree: Tree, motion: Floats, frame: int, radius: float, ob
     return acceleration
 
 
-@kernel
-def _open_all(world: World, scratch: Scratch) -> None:
-    body, observer, acceleration = -1, -1, 0.0
+@inner
+def _bound_bodies(world: World, scratch: Scratch) -> None:
+    bodies = world.bodies
+    for body in range(len(bodies.frames)):
+        frame, centre = bodies.frames[body], row(bodies.hulls.balls, bodies.roots[body])
+        before = apply(transform_at(scratch.begin, frame), centre)
+        chord = norm(sub(apply(transform_at(scratch.ends[0], frame), centre), before))
+        acceleration = point_acceleration(world.tree, scratch.motion, frame, bodies.radii[body], 0)
+        set_row(scratch.bodies, body, before)
+        scratch.bodies[body, _TRAVEL], scratch.bodies[body, _PULL] = chord + acceleration / 8.0, acceleration
+
+
+@inner
+def _open_near_pairs(world: World, required: Floats, level: float, scratch: Scratch) -> None:
+    """Open the pairs whose bounding spheres might meet in this segment.
+
+    A gap shrinks by no more than the spheres travel, so one measurement of a wide gap serves several segments.
+    """
+    bodies, count = world.bodies, 0
     for pair in range(len(world.pairs)):
-        if world.pairs[pair, 0] != body or other_frame(world, pair) != observer:
-            body, observer = world.pairs[pair, 0], other_frame(world, pair)
-            frame, radius = world.bodies.frames[body], world.bodies.radii[body]
-            acceleration = point_acceleration(world.tree, scratch.motion, frame, radius, observer)
-        scratch.accelerations[pair], scratch.open_pairs[0, pair] = acceleration, pair
-    scratch.open_counts[0] = len(world.pairs)
+        a, b, needed = world.pairs[pair, 0], world.pairs[pair, 1], max(level, required[pair]) + ROUND_OFF
+        is_link = b < len(bodies.frames)
+        travel = scratch.bodies[a, _TRAVEL] + (scratch.bodies[b, _TRAVEL] if is_link else 0.0)
+        scratch.gaps[pair] -= travel
+        if scratch.gaps[pair] >= needed:
+            continue
+        if is_link:
+            gap = norm(sub(row(scratch.bodies, a), row(scratch.bodies, b))) - bodies.hulls.balls[bodies.roots[b], 3]
+        else:
+            gap = chord_gap(world.obstacles, b - len(bodies.frames), row(scratch.bodies, a), ZERO)
+        scratch.gaps[pair] = gap - bodies.hulls.balls[bodies.roots[a], 3] - travel
+        if scratch.gaps[pair] >= needed:
+            continue
+        acceleration = scratch.bodies[a, _PULL]
+        if is_link:
+            acceleration = point_acceleration(
+                world.tree, scratch.motion, bodies.frames[a], bodies.radii[a], bodies.frames[b]
+            )
+        scratch.accelerations[pair], scratch.open_pairs[0, count] = acceleration, pair
+        count += 1
+    scratch.open_counts[0] = count
 
 
-@kernel
+@inner
 def _prove_span(world: World, required: Floats, level: float, depth: int, scratch: Scratch) -> int:
     """Pass the pairs that cannot be proven over the span at `depth` on to the next. Returns the work done."""
     left, work, stray = 0, 0, 0.25**depth / 8.0
@@ -131,7 +168,7 @@ def _prove_span(world: World, required: Floats, level: float, depth: int, scratc
     return work
 
 
-@kernel
+@inner
 def _inspect(world: World, required: Floats, level: float, depth: int, scratch: Scratch) -> tuple[int, float]:
     """Measure the open pairs where the span at `depth` ends. Returns one too close, or -1, and a feasible level."""
     for pair in scratch.open_pairs[depth, : scratch.open_counts[depth]]:
@@ -145,7 +182,7 @@ def _inspect(world: World, required: Floats, level: float, depth: int, scratch: 
     return -1, level
 
 
-@inline
+@inner_inline
 def _copy_poses(source: Floats, target: Floats) -> None:
     for i in range(source.size):
         target.flat[i] = source.flat[i]
@@ -162,9 +199,10 @@ def prove_clear(
     segment, level, work = proof.segment, proof.level, 0
     while segment < len(bounds.quintics) and work < BATCH_WORK:
         _bound_frames(world.tree, q[segment], bounds.peaks[segment], scratch.motion)
-        _open_all(world, scratch)
         place_frames(world.tree, q[segment], scratch.begin)
         place_frames(world.tree, q[segment + 1], scratch.ends[0])
+        _bound_bodies(world, scratch)
+        _open_near_pairs(world, required, level, scratch)
         depth, index = 0, 0
         while True:
             work += _prove_span(world, required, level, depth, scratch)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ep_planner._jit import Floats, inline, kernel
+from ep_planner._jit import Floats, inner_inline, kernel
 from ep_planner.geometry.product import Space, difference, integrate
 from ep_planner.planning.trajectory import Knots, bound
 from ep_planner.reduction.spline import Grid, make_grid, take_steps
@@ -101,12 +101,12 @@ def _knots(space: Space, points: Floats, times: Floats, rates: Floats) -> Knots:
     return knots
 
 
-@inline
+@inner_inline
 def _time(times: Floats, k: int) -> float:
     return times[min(max(k, 0), len(times) - 1)]
 
 
-@inline
+@inner_inline
 def _velocity_point(times: Floats, steps: Floats, i: int, v: int) -> float:
     return 3.0 * steps[i, v] / (_time(times, i + 1) - _time(times, i - 2))
 

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from ep_planner._jit import Floats, inline, kernel
+from ep_planner._jit import Floats, inner, inner_inline
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.reduction.banded import add_column, make_band
 from ep_planner.reduction.kinetic import add_block, kinetic_action, pull_back, take_rates
@@ -96,18 +96,18 @@ def make_model(action: Action, count: int) -> Model:
     return Model(bands[0], bands[1], *vectors, np.zeros((degree, count - 1, nv)), np.zeros(nv))
 
 
-@inline
+@inner_inline
 def is_timed(action: Action) -> bool:
     return len(action.timing.limits) > 0
 
 
-@inline
+@inner_inline
 def clear(array: Floats) -> None:
     for i in range(array.size):
         array.flat[i] = 0.0
 
 
-@kernel
+@inner
 def motion_action(action: Action, curve: Curve, duration: float, barrier: float, tangent: Floats) -> float:
     """All of the action but the potential. Fills `curve` from its points, after fitting the lead to `duration`."""
     space, timing = action.space, action.timing
@@ -124,8 +124,8 @@ def motion_action(action: Action, curve: Curve, duration: float, barrier: float,
     return total
 
 
-@kernel
-def _add_potential_terms(action: Action, field: Field, model: Model) -> None:
+@inner
+def _add_potential_terms(action: Action, field: Field, softness: float, model: Model) -> None:
     samples = action.grid.samples
     for s in range(len(samples.phases)):
         felt = field.value[s] != 0.0
@@ -135,14 +135,14 @@ def _add_potential_terms(action: Action, field: Field, model: Model) -> None:
             continue
         first = samples.first[s]
         for a in range(action.grid.degree + 1):
-            weight = action.potential_weight * samples.weights[s] * samples.basis[s, a]
+            weight = softness * action.potential_weight * samples.weights[s] * samples.basis[s, a]
             for v in range(action.space.nv):
                 model.force[first + a, v] += weight * field.gradient[s, v]
             for b in range(a + 1):
                 add_block(model.hessian, first + a, first + b, weight * samples.basis[s, b], field.hessian[s])
 
 
-@kernel
+@inner
 def _follow_lead(timing: Timing, duration: float, model: Model, slope: float, curvature: float) -> tuple[float, float]:
     """Fold into the terms in log T the control points that move with it, to keep a moving start's rates."""
     nv = len(model.tangent)
@@ -157,9 +157,16 @@ def _follow_lead(timing: Timing, duration: float, model: Model, slope: float, cu
     return slope, curvature
 
 
-@kernel
+@inner
 def build_model(
-    action: Action, curve: Curve, field: Field, duration: float, barrier: float, damping: float, model: Model
+    action: Action,
+    curve: Curve,
+    field: Field,
+    duration: float,
+    barrier: float,
+    softness: float,
+    damping: float,
+    model: Model,
 ) -> tuple[float, float]:
     """Fill `model`, with the stiffness taken 1 + `damping` times. Returns the slope and curvature in log T."""
     motion_action(action, curve, duration, barrier, model.tangent)
@@ -167,7 +174,7 @@ def build_model(
         model.hessian.flat[i] = (1.0 + damping) * model.stiffness.flat[i]
     clear(model.force)
     clear(model.coupling)
-    _add_potential_terms(action, field, model)
+    _add_potential_terms(action, field, softness, model)
     for i in range(model.force.size):
         model.gradient.flat[i] = model.force.flat[i]
     slope, curvature = add_limit_terms(

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inline, kernel
+from ep_planner._jit import Floats, inner, inner_inline, kernel
 from ep_planner.geometry.product import integrate
 from ep_planner.reduction.action import (
     Action,
@@ -37,11 +37,13 @@ from ep_planner.reduction.spline import sample_positions
 
 SUFFICIENT_DECREASE = 0.05  # share of the slope that a step must realise
 BACKTRACK = 0.5
+FULL_ENOUGH = 0.4  # a step cut to less than this fraction calls for more damping
 SHORTEST_FRACTION = 1e-6
 MOST_DAMPING = 1e12
 LONGEST_LOG_DURATION_STEP = 0.3
 BARRIER_DECAY = 0.3
 BARRIER_PATIENCE = 60.0  # the barrier shrinks once a step gains less than this many times μ
+SOFTENING = 0.7  # the potential stiffens as μ to the minus this, so that early steps slide past obstacles
 
 
 class Status(IntEnum):
@@ -67,6 +69,23 @@ class Progress(NamedTuple):
     damping: float
 
 
+class Work(NamedTuple):
+    curve: Curve
+    trial: Curve
+    field: Field  # at the curve, or at the trial during a search
+    model: Model
+    step: Floats
+
+
+class Place(NamedTuple):
+    """The action's two parts at a curve, and the scalars that they were taken at."""
+
+    motion: float
+    energy: float
+    duration: float
+    barrier: float
+
+
 class Descent:
     """A minimisation from `guess` (points, nq), which can be run in batches. `potential` is described in `action`."""
 
@@ -76,18 +95,16 @@ class Descent:
         self.action, self.potential, self.data = action, potential, data
         self.points = np.array(guess, float, order="C")
         self.progress = Progress(int(Status.RUNNING), 0, math.inf, math.inf, float(duration), float(barrier), 0.0)
-        self._curves = make_curve(action, self.points), make_curve(action, self.points.copy())
-        self._field = make_field(action.space, len(action.grid.samples.phases))
-        self._model = make_model(action, len(guess))
-        self._step = np.zeros(len(guess) * action.space.nv)
+        curves = make_curve(action, self.points), make_curve(action, self.points.copy())
+        field, model = make_field(action.space, len(action.grid.samples.phases)), make_model(action, len(guess))
+        self._work = Work(*curves, field, model, np.zeros(len(guess) * action.space.nv))
 
     def run(self, settings: Settings) -> Progress:
-        work = *self._curves, self._field, self._model, self._step
-        self.progress = _descend(self.action, self.potential, self.data, *work, settings, self.progress)
+        self.progress = _descend(self.action, self.potential, self.data, self._work, settings, self.progress)
         return self.progress
 
 
-@kernel
+@inner
 def _newton_step(action: Action, model: Model, slope_t: float, curvature_t: float, step: Floats) -> tuple[float, float]:
     """Write the model's minimiser to `step`. Returns its part in log T and the slope along it; NaN if there is none."""
     nv = action.space.nv
@@ -106,7 +123,7 @@ def _newton_step(action: Action, model: Model, slope_t: float, curvature_t: floa
     return step_t, slope
 
 
-@inline
+@inner_inline
 def _first_fraction(step: Floats, step_t: float, longest_step: float) -> float:
     size = max(1.0, abs(step_t) / LONGEST_LOG_DURATION_STEP)
     for i in range(len(step)):
@@ -114,7 +131,7 @@ def _first_fraction(step: Floats, step_t: float, longest_step: float) -> float:
     return 1.0 / size
 
 
-@kernel
+@inner
 def _retract(action: Action, points: Floats, step: Floats, fraction: float, tangent: Floats, out: Floats) -> None:
     nv = action.space.nv
     for i in range(action.grid.degree, len(points) - action.grid.degree):
@@ -123,7 +140,7 @@ def _retract(action: Action, points: Floats, step: Floats, fraction: float, tang
         integrate(action.space, points[i], tangent, out[i])
 
 
-@kernel
+@inner
 def _potential_action(action: Action, potential: Any, data: Any, curve: Curve, field: Field, tangent: Floats) -> float:
     samples = action.grid.samples
     sample_positions(action.space, samples, curve.points, curve.steps, tangent, field.q)
@@ -137,69 +154,77 @@ def _potential_action(action: Action, potential: Any, data: Any, curve: Curve, f
     return action.potential_weight * total
 
 
+@inner_inline
+def _softness(settings: Settings, barrier: float) -> float:
+    """The share of the potential that is felt at this barrier."""
+    return (settings.last_barrier / barrier) ** SOFTENING if barrier > settings.last_barrier else 1.0
+
+
+@inner
+def _search(
+    action: Action, potential: Any, data: Any, work: Work, settings: Settings, at: Place, step_t: float, slope: float
+) -> tuple[float, Place]:
+    """Backtrack along the Newton step. Returns the fraction taken, 0 if none will do, and the place of `work.trial`."""
+    step, tangent, softness = work.step, work.model.tangent, _softness(settings, at.barrier)
+    energy_slope = 0.0
+    for i in range(len(step)):
+        energy_slope += work.model.force.flat[i] * step[i]
+    fraction = _first_fraction(step, step_t, settings.longest_step)
+    while fraction > SHORTEST_FRACTION:
+        _retract(action, work.curve.points, step, fraction, tangent, work.trial.points)
+        duration = at.duration * math.sqrt(1.0 + 2.0 * fraction * step_t)  # accelerations are linear in T²
+        motion = motion_action(action, work.trial, duration, at.barrier, tangent)
+        wanted = at.motion + softness * at.energy + SUFFICIENT_DECREASE * fraction * slope
+        hopeless = is_timed(action) and motion + max(softness * at.energy + fraction * energy_slope, 0.0) > wanted
+        if not hopeless:  # a step that already fails on the limits is not worth the potential's time
+            energy = _potential_action(action, potential, data, work.trial, work.field, tangent)
+            if motion + softness * energy <= wanted:
+                return fraction, Place(motion, energy, duration, at.barrier)
+        fraction *= BACKTRACK
+    return 0.0, at
+
+
 @kernel
-def _descend(
-    action: Action,
-    potential: Any,
-    data: Any,
-    curve: Curve,
-    trial: Curve,
-    field: Field,
-    model: Model,
-    step: Floats,
-    settings: Settings,
-    progress: Progress,
-) -> Progress:
-    duration, barrier, damping = progress.duration, progress.barrier, progress.damping
-    motion = motion_action(action, curve, duration, barrier, model.tangent)
+def _descend(action: Action, potential: Any, data: Any, work: Work, settings: Settings, progress: Progress) -> Progress:
+    curve, trial, field, model, step = work
+    motion = motion_action(action, curve, progress.duration, progress.barrier, model.tangent)
     energy = _potential_action(action, potential, data, curve, field, model.tangent)
+    at, damping = Place(motion, energy, progress.duration, progress.barrier), progress.damping
     if progress.iterations == 0:
         add_stiffness(action.grid, action.metric, action.kinetic_weights, model.stiffness)
         if is_timed(action):
-            update_multipliers(barrier, 1.0, curve.slacks, curve.slacks, model.multipliers)
+            update_multipliers(at.barrier, 1.0, curve.slacks, curve.slacks, model.multipliers)
     status, done = Status.RUNNING, 0
     while status == Status.RUNNING and done < settings.iterations:
         done += 1
-        slope_t, curvature_t = build_model(action, curve, field, duration, barrier, damping, model)
+        softness, settled = _softness(settings, at.barrier), at.barrier <= settings.last_barrier
+        slope_t, curvature_t = build_model(action, curve, field, at.duration, at.barrier, softness, damping, model)
         step_t, slope = _newton_step(action, model, slope_t, curvature_t, step)
         if not slope <= 0.0:
             damping = 4.0 * damping + 1.0
             status = Status.RUNNING if damping < MOST_DAMPING else Status.STALLED
             continue
-        settled = barrier <= settings.last_barrier
         if settled and -0.5 * slope * (1.0 + damping) < settings.tolerance:
             status = Status.CONVERGED
             break
-
-        energy_slope = 0.0
-        for i in range(len(step)):
-            energy_slope += model.force.flat[i] * step[i]
-        before = motion + energy
-        fraction, accepted = _first_fraction(step, step_t, settings.longest_step), False
-        while not accepted and fraction > SHORTEST_FRACTION:
-            _retract(action, curve.points, step, fraction, model.tangent, trial.points)
-            new_duration = duration * math.sqrt(1.0 + 2.0 * fraction * step_t)  # accelerations are linear in T²
-            new_motion = motion_action(action, trial, new_duration, barrier, model.tangent)
-            wanted = before + SUFFICIENT_DECREASE * fraction * slope
-            if not is_timed(action) or new_motion + max(energy + fraction * energy_slope, 0.0) <= wanted:
-                new_energy = _potential_action(action, potential, data, trial, field, model.tangent)
-                accepted = new_motion + new_energy <= wanted
-            if not accepted:
-                fraction *= BACKTRACK
-        if not accepted:
+        fraction, new = _search(action, potential, data, work, settings, at, step_t, slope)
+        if fraction == 0.0:
             status = Status.STALLED
             break
-
         for i in range(curve.points.size):
             curve.points.flat[i] = trial.points.flat[i]
-        motion, energy, duration = new_motion, new_energy, new_duration
-        damping = 0.25 * damping if fraction > 0.4 else damping
+        gain, at = at.motion - new.motion + softness * (at.energy - new.energy), new
+        if fraction > FULL_ENOUGH:
+            damping *= 0.25
+        elif is_timed(action):
+            damping = 2.0 * damping + 1.0
         if is_timed(action):
-            update_multipliers(barrier, fraction, curve.slacks, trial.slacks, model.multipliers)
-            gain = before - motion - energy
+            update_multipliers(at.barrier, fraction, curve.slacks, trial.slacks, model.multipliers)
             if settled and gain < settings.tolerance:
                 status = Status.CONVERGED
-            elif not settled and gain < BARRIER_PATIENCE * barrier:
-                barrier = max(BARRIER_DECAY * barrier, settings.last_barrier)
-                motion = motion_action(action, curve, duration, barrier, model.tangent)
-    return Progress(status.value, progress.iterations + done, motion + energy, energy, duration, barrier, damping)
+            elif not settled and gain < BARRIER_PATIENCE * at.barrier:
+                barrier = max(BARRIER_DECAY * at.barrier, settings.last_barrier)
+                motion = motion_action(action, curve, at.duration, barrier, model.tangent)
+                at = Place(motion, at.energy, at.duration, barrier)
+    total = at.motion + at.energy
+    return Progress(status.value, progress.iterations + done, total, at.energy, at.duration, at.barrier, damping)

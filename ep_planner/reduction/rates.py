@@ -9,7 +9,7 @@ running estimate of the multiplier, as primal-dual interior-point methods do.
 import math
 from typing import NamedTuple
 
-from ep_planner._jit import Floats, inline, kernel
+from ep_planner._jit import Floats, inner, inner_inline
 from ep_planner.geometry.product import Space
 from ep_planner.reduction.banded import add_entry
 from ep_planner.reduction.kinetic import point_weight
@@ -29,7 +29,7 @@ class Timing(NamedTuple):
     lead: Floats  # (degree, 2, nv): control point i is the first one moved by T lead[i, 0] + T² lead[i, 1]
 
 
-@inline
+@inner_inline
 def _slack(ratio: float, barrier: float) -> float:
     room = 0.5 * (1.0 - ratio * ratio)
     root = math.sqrt(room * room + 4.0 * barrier * ELASTICITY)
@@ -37,7 +37,7 @@ def _slack(ratio: float, barrier: float) -> float:
     return larger if room > 0.0 else barrier * ELASTICITY / larger
 
 
-@kernel
+@inner
 def limit_action(
     timing: Timing, rates: Floats, duration: float, barrier: float, ratios: Floats, slacks: Floats
 ) -> float:
@@ -56,7 +56,7 @@ def limit_action(
     return stretch / (2.0 * ELASTICITY) - barrier * (logs + math.log(product))
 
 
-@kernel
+@inner
 def update_multipliers(barrier: float, fraction: float, before: Floats, after: Floats, multipliers: Floats) -> None:
     """Follow λ s = μ to first order, over the `fraction` of a Newton step that took the slacks from `before`."""
     for k in range(len(multipliers)):
@@ -68,7 +68,7 @@ def update_multipliers(barrier: float, fraction: float, before: Floats, after: F
                 multipliers[k, i, v] = min(max(new, primal / MULTIPLIER_SPREAD), primal * MULTIPLIER_SPREAD)
 
 
-@kernel
+@inner
 def add_limit_terms(
     grid: Grid,
     timing: Timing,
@@ -108,12 +108,12 @@ def add_limit_terms(
     return slope_t, curvature_t
 
 
-@inline
+@inner_inline
 def _overshoot(timing: Timing, v: int, position: float) -> float:
     return max(position - timing.upper[v], 0.0) + min(position - timing.lower[v], 0.0)
 
 
-@kernel
+@inner
 def range_action(space: Space, timing: Timing, points: Floats) -> float:
     """The penalty on control points outside their range. A spline stays in the hull of its control points."""
     total = 0.0
@@ -123,7 +123,7 @@ def range_action(space: Space, timing: Timing, points: Floats) -> float:
     return 0.5 * RANGE_STIFFNESS * total
 
 
-@kernel
+@inner
 def add_range_terms(space: Space, timing: Timing, points: Floats, gradient: Floats, band: Floats) -> None:
     for line in range(len(space.line_v)):
         v = space.line_v[line]

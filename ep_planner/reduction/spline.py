@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner._jit import Floats, Ints, inner_inline, kernel
 from ep_planner.geometry.product import Space, difference, integrate, relift
 
 
@@ -87,7 +87,7 @@ def take_steps(space: Space, points: Floats, steps: Floats) -> None:
         difference(space, points[i], points[i + 1], steps[i])
 
 
-@inline
+@inner_inline
 def blend_steps(weights: Floats, steps: Floats, first: int, out: Floats) -> None:
     """out = Σ_j weights[j] steps[first + j]."""
     for v in range(len(out)):

@@ -1,15 +1,14 @@
 """A robot's collision solids in their moving frames, and exact distances at one configuration."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
 from ep_planner.collision import hull_trees, sphere_trees
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.distance import STACK_SIZE, encloses, solid_distance
-from ep_planner.collision.obstacles import Obstacles, core_of, gap_squared, halve
+from ep_planner.collision.obstacles import Obstacles, chord_gap, halve
 from ep_planner.collision.prepared import prepare
 from ep_planner.collision.sphere_trees import SphereTree
 from ep_planner.geometry.vectors import (
@@ -22,7 +21,6 @@ from ep_planner.geometry.vectors import (
     sub,
     transform_at,
     unapply,
-    unrotate,
 )
 from ep_planner.robot.kinematics import Tree, place_frames
 from ep_planner.robot.model import Robot
@@ -75,21 +73,21 @@ def _radius(hulls: Hulls, node: int) -> float:
     return float(corners + np.linalg.norm(hulls.discs[node]) + hulls.rounding[node])
 
 
-@inline
+@inner_inline
 def other_frame(world: World, pair: int) -> int:
     """The frame in which the second of a pair stands still."""
     other = world.pairs[pair, 1]
     return world.bodies.frames[other] if other < len(world.bodies.frames) else 0
 
 
-@inline
+@inner_inline
 def pair_transform(world: World, pair: int, poses: Floats) -> Transform:
     """T_b_a, from the frame of a pair's first to that of its second."""
     T_root_a, frame_b = transform_at(poses, world.bodies.frames[world.pairs[pair, 0]]), other_frame(world, pair)
     return relative(transform_at(poses, frame_b), T_root_a) if frame_b else T_root_a
 
 
-@inline
+@inner_inline
 def coarse_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transform) -> float:
     """A lower bound on `pair_distance`, from bounding spheres."""
     bodies, other = world.bodies, world.pairs[pair, 1]
@@ -98,13 +96,10 @@ def coarse_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transfor
     if other < len(bodies.frames):
         apart = norm(sub(middle, row(balls, bodies.roots[other]))) - norm(half)
         return apart - balls[bodies.roots[other], 3] - balls[root, 3]
-    obstacles, i = world.obstacles, other - len(bodies.frames)
-    pose = transform_at(obstacles.poses, i)
-    squared = gap_squared(core_of(obstacles.sizes, i), unapply(pose, middle), unrotate(pose, half))
-    return math.sqrt(squared) - obstacles.sizes[i, 4] - balls[root, 3]
+    return chord_gap(world.obstacles, other - len(bodies.frames), middle, half) - balls[root, 3]
 
 
-@inline
+@inner_inline
 def pair_distance(
     world: World,
     pair: int,
@@ -125,7 +120,7 @@ def pair_distance(
     return solid_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, hopeless, precision, stack)
 
 
-@kernel
+@inner
 def _swallows(bodies: Bodies, outer: int, inner: int, T_outer_inner: Transform, probe: Hulls, stack: Ints) -> bool:
     for mark in range(bodies.landmark_starts[inner], bodies.landmark_starts[inner + 1]):
         if encloses(bodies.hulls, bodies.roots[outer], apply(T_outer_inner, row(bodies.landmarks, mark)), probe, stack):
@@ -133,7 +128,7 @@ def _swallows(bodies: Bodies, outer: int, inner: int, T_outer_inner: Transform, 
     return False
 
 
-@inline
+@inner_inline
 def _nested(world: World, pair: int, T_b_a: Transform, probe: Hulls, stack: Ints) -> bool:
     """Whether one of a pair, whose surfaces are apart, lies inside the other."""
     bodies, a, b = world.bodies, world.pairs[pair, 0], world.pairs[pair, 1]

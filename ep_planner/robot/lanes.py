@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from ep_planner._jit import Floats, inline, kernel
+from ep_planner._jit import Floats, inner, inner_inline, kernel
 from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, compose, transform_at
-from ep_planner.robot.kinematics import SLIDE, TURN, Tree, joint_transform, slid, turned
+from ep_planner.robot.kinematics import NONE, TURN, Tree, joint_transform, turned
 
 LANES = 16
 
@@ -18,7 +18,7 @@ _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1))
 _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
 
 
-@inline
+@inner_inline
 def cos_sin(angle: float) -> tuple[float, float]:
     """Polynomials in the half angle, good to 1e-10. The library's functions would not vectorise."""
     half = 0.5 * angle - math.pi * np.rint(angle * (0.5 / math.pi))
@@ -29,25 +29,25 @@ def cos_sin(angle: float) -> tuple[float, float]:
     return 1.0 - 2.0 * sin * sin, 2.0 * sin * cos
 
 
-@inline
+@inner_inline
 def lane_vector(lanes: Floats, part: int, lane: int) -> Vector:
     at = 3 * LANES * part + lane
     return lanes[np.uint64(at)], lanes[np.uint64(at + LANES)], lanes[np.uint64(at + 2 * LANES)]
 
 
-@inline
+@inner_inline
 def set_lane_vector(lanes: Floats, part: int, lane: int, vector: Vector) -> None:
     at = 3 * LANES * part + lane
     lanes[np.uint64(at)], lanes[np.uint64(at + LANES)], lanes[np.uint64(at + 2 * LANES)] = vector
 
 
-@inline
+@inner_inline
 def lane_transform(lanes: Floats, lane: int) -> Transform:
     rotation = lane_vector(lanes, 0, lane), lane_vector(lanes, 1, lane), lane_vector(lanes, 2, lane)
     return rotation[0], rotation[1], rotation[2], lane_vector(lanes, 3, lane)
 
 
-@inline
+@inner_inline
 def set_lane_transform(lanes: Floats, lane: int, T: Transform) -> None:
     set_lane_vector(lanes, 0, lane, T[0])
     set_lane_vector(lanes, 1, lane, T[1])
@@ -55,25 +55,36 @@ def set_lane_transform(lanes: Floats, lane: int, T: Transform) -> None:
     set_lane_vector(lanes, 3, lane, T[3])
 
 
+@inner
+def _follow(parent: Floats, placement: Transform, count: int, pose: Floats) -> None:
+    for lane in range(min(count, LANES)):
+        set_lane_transform(pose, lane, compose(lane_transform(parent, lane), placement))
+
+
+@inner
+def _turn(angles: Floats, count: int, pose: Floats) -> None:
+    for lane in range(min(count, LANES)):
+        cos, sin = cos_sin(angles[lane])
+        T = turned(lane_transform(pose, lane), cos, sin)
+        set_lane_vector(pose, 0, lane, T[0])
+        set_lane_vector(pose, 1, lane, T[1])
+
+
 @kernel
 def place_lanes(tree: Tree, q: Floats, values: Floats, poses: Floats) -> None:
     """Write T_root_frame to `poses` (F, 12 × LANES) for each row of q. `values` (LANES,) is scratch."""
-    for lane in range(len(q)):
+    count = min(len(q), LANES)
+    for lane in range(count):
         set_lane_transform(poses[0], lane, IDENTITY)
     for frame in range(1, len(tree.parents)):
         parent, pose, motion = poses[tree.parents[frame]], poses[frame], tree.motions[frame]
-        placement = transform_at(tree.placements, frame)
-        if motion == TURN or motion == SLIDE:  # noqa: SIM109 (numba would search a tuple)
-            for lane in range(len(q)):
-                values[lane] = tree.gearing[frame] * q[lane, tree.q_index[frame]]
-        if motion == TURN:
-            for lane in range(len(q)):
-                cos, sin = cos_sin(values[lane])
-                set_lane_transform(pose, lane, turned(compose(lane_transform(parent, lane), placement), cos, sin))
-        elif motion == SLIDE:
-            for lane in range(len(q)):
-                set_lane_transform(pose, lane, slid(compose(lane_transform(parent, lane), placement), values[lane]))
+        if motion == TURN or motion == NONE:  # noqa: SIM109 (numba would search a tuple)
+            _follow(parent, transform_at(tree.placements, frame), count, pose)
         else:
-            for lane in range(len(q)):
+            for lane in range(count):
                 joint = joint_transform(tree, frame, q[lane])
                 set_lane_transform(pose, lane, compose(lane_transform(parent, lane), joint))
+        if motion == TURN:
+            for lane in range(count):
+                values[lane] = tree.gearing[frame] * q[lane, tree.q_index[frame]]
+            _turn(values, count, pose)
