@@ -62,7 +62,6 @@ def point_weight(grid: Grid, k: int, i: int, j: int) -> float:
 @inner
 def add_stiffness(grid: Grid, metric: Floats, weights: Floats, band: Floats) -> None:
     """Add the kinetic action's Gauss-Newton matrix to `band`."""
-    nv = len(metric)
     for k in range(grid.degree):
         if weights[k] == 0.0:
             continue
