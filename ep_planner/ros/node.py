@@ -6,11 +6,8 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from rclpy.clock import Clock, ClockType
 from rclpy.executors import Executor
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from ep_planner.errors import Error, ErrorCode, InputError
@@ -24,10 +21,11 @@ from ep_planner.planning.planner import Planner
 from ep_planner.ros.controller import TopicController
 from ep_planner.ros.display import Display
 from ep_planner.ros.goal_server import GoalServer
+from ep_planner.ros.joint_state_topic import JointStateTopic
 from ep_planner.ros.obstacle_topics import ObstacleTopics
 from ep_planner.ros.parameters import configure
 from ep_planner.ros.reports import Reports
-from ep_planner.ros.running import LATCHED, now, run, seconds
+from ep_planner.ros.running import LATCHED, STEADY, now, run
 
 STEP_PERIOD = 0.02  # s
 FEEDBACK_PERIOD = 0.1
@@ -57,14 +55,12 @@ class PlannerNode(Node):
         self._display = Display(self, self._values["tool_link"])
         self._obstacles = ObstacleTopics(self, configuration, self._step)
         self._goals = GoalServer(self, self._values["group"], self._reports.goal_ended)
-        any_reliability = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
-        self.create_subscription(JointState, "joint_states", self._on_joint_state, any_reliability)
+        self._joint_state_topic = JointStateTopic(self, self._joint_states)
 
         self._wake = self.create_guard_condition(self._step)
-        steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
-        self.create_timer(STEP_PERIOD, self._step, clock=steady)
-        self.create_timer(FEEDBACK_PERIOD, self._show, clock=steady)
-        self.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=steady)
+        self.create_timer(STEP_PERIOD, self._step, clock=STEADY)
+        self.create_timer(FEEDBACK_PERIOD, self._show, clock=STEADY)
+        self.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=STEADY)
 
         if self._values["urdf"]:
             self._start_loading()
@@ -144,13 +140,8 @@ class PlannerNode(Node):
             + (f"executing at up to {cap:.0%} of the limits" if self._settings.execute else "not executing")
         )
 
-    def _on_joint_state(self, message: JointState) -> None:
-        try:
-            self._joint_states.update(message.name, message.position, seconds(message.header.stamp), now(self))
-        except Error as error:
-            self.get_logger().warning(str(error), throttle_duration_sec=5.0)
-
     def _step(self) -> None:
+        self._joint_state_topic.read()
         if not self._supervisor and self._loading and self._loading.done():
             self._become_ready(self._loading.result())
         if self._supervisor:

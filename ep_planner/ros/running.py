@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import rclpy
 from builtin_interfaces.msg import Duration, Time
 from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
+from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import ParameterException
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
@@ -18,6 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 from ep_planner.errors import Error
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+STEADY = Clock(clock_type=ClockType.STEADY_TIME)  # for timers that must run while simulated time stands still
 
 _Node = TypeVar("_Node", bound=Node)
 
@@ -56,9 +58,10 @@ def run(make_node: Callable[[], _Node], wind_down: Callable[[_Node, Executor], N
     try:
         node, executor = make_node(), SingleThreadedExecutor()
         executor.add_node(node)
+        node.create_timer(0.5, lambda: None, clock=STEADY)  # Python handles a signal only once the wait ends
         try:
             while not ending.is_set():
-                executor.spin_once(0.1)
+                executor.spin_once()
         finally:
             wind_down(node, executor)
             node.destroy_node()
