@@ -129,8 +129,8 @@ def brake(trajectory: Trajectory, kept_from: float, switch: float, limits: Float
         kept, offsets = times[(times >= first) & (times <= begin - _SHORTEST_SEGMENT / 2)], leader.knots(stop)
         q, v, a = (column[0] for column in leader.follow(stop, offsets)[1:4])
         v[-1] = a[-1] = 0.0
-        joined = (np.vstack(parts) for parts in zip(trajectory.sample(kept), (q, v, a), strict=True))
-        braking = Trajectory(trajectory.joint_names, np.append(kept, begin + offsets) - first, *joined)
+        q, v, a = (np.vstack(parts) for parts in zip(trajectory.sample(kept), (q, v, a), strict=True))
+        braking = Trajectory(trajectory.joint_names, np.append(kept, begin + offsets) - first, q, v, a)
         if (_bounds(braking, len(kept)).rates <= limits * (1 + RATE_ROUND_OFF)).all():
             return first, braking
     return None

@@ -29,7 +29,7 @@ class Client(Node):
 
     Attributes:
         status: the latest; None before the first.
-        joint_states, feedback: all that has arrived.
+        feedback: all that has arrived; likewise `joint_states`, once they are being recorded.
         check: called while waiting, to raise if there is no point in it.
     """
 
@@ -44,6 +44,8 @@ class Client(Node):
         self._move = ActionClient(self, Move, "ep_planner/move")
         self._obstacles = self.create_publisher(ObstacleArray, "ep_planner/obstacles", 10)
         self.create_subscription(Status, "ep_planner/status", lambda status: setattr(self, "status", status), LATCHED)
+
+    def record_joint_states(self) -> None:
         self.create_subscription(JointState, "joint_states", self.joint_states.append, 1000)
 
     def wait(self, condition: Callable[[], Any], what: str, timeout: float = 60.0) -> None:

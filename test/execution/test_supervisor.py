@@ -308,3 +308,15 @@ def test_a_flood_of_goals_is_bounded_and_each_is_answered(cell):
     answers = [cell.submit(plan_only=True)[1] for _ in range(MAX_WAITING_GOALS + 2)]
     cell.run(0.1)
     assert [outcome.code for (outcome,) in answers] == [ErrorCode.SUCCESS] * MAX_WAITING_GOALS + [ErrorCode.BUSY] * 2
+
+
+def test_a_joint_outside_the_group_that_moves_voids_the_certificate(cell):
+    cell.listening = False  # the controller would reject a trajectory of one joint
+    cell.surroundings.put("step", box((0.5, 0.04, 0.2), (0.65, 0.3, 0.0)))
+    _, outcomes = cell.submit({"shoulder_pan": 1.0}, group="")
+    cell.run(0.2)
+    cell.offset[1] = -0.2
+    cell.run(0.2)
+    assert cell.supervisor.phase is Phase.EXECUTING
+    cell.offset[1] = 0.2
+    assert cell.finish(outcomes).code is ErrorCode.PATH_BLOCKED

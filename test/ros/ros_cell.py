@@ -44,7 +44,6 @@ class Cell(Client):
         super().__init__("test", sandbox.namespace)
         self.sandbox, self.log, self.sent, self.planner = sandbox, log, [], None
         self.commands = self.create_subscription(JointTrajectory, "joint_trajectory", self.sent.append, 10)
-        self._states = self.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
 
     def start_planner(self, **parameters):
         with self.log.open("ab") as log:
@@ -53,15 +52,17 @@ class Cell(Client):
 
     def start_arm(self, **parameters):
         parameters |= {"joints": DEMO_JOINTS, "initial_positions": HOME, "rate": 100.0}
+        self.record_joint_states()
         return self.sandbox.start("simulated_arm", parameters=parameters)
 
     def report(self, names, positions, stamp=None):
         """Publish these positions, best-effort and with NaN velocities, until the timer returned is cancelled."""
+        publisher = self.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
 
         def publish():
             state = JointState(name=names, position=positions, velocity=[math.nan] * len(names))
             state.header.stamp = stamp or self.get_clock().now().to_msg()
-            self._states.publish(state)
+            publisher.publish(state)
 
         return self.create_timer(0.02, publish)
 

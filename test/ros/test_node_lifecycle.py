@@ -3,11 +3,11 @@
 import signal
 
 import pytest
-from arms import DEMO_JOINTS
+from arms import DEMO_JOINTS, request_message
 from builtin_interfaces.msg import Time
 from ep_planner.action import Move
-from ep_planner.msg import Status
-from ros_cell import FILES, HOME, goal, open_cell
+from ep_planner.msg import Status, Target
+from ros_cell import FILES, HOME, columns, goal, open_cell, wall
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
 
@@ -86,6 +86,32 @@ def test_simulated_time_may_be_reset_between_goals(cell):
     cell.wait_until_clear()
     assert cell.move(goal(HOME)).code == Code.SUCCESS
     assert [seconds(message.header.stamp) for message in cell.sent] == [0.0, 0.0]
+
+
+def test_cancelling_during_planning_sends_nothing_and_frees_the_planner(cell):
+    cell.start_arm()
+    cell.start_planner(execute=True, max_speed_scale=1.0, time_limit=3600.0)
+    cell.wait_until_clear()
+    cell.set_obstacles(wall())
+    hopeless = Move.Goal(goals=[Target(joint_names=["shoulder_pan"], positions=[1.0])])  # one joint cannot go round
+    for _ in range(3):  # more than there are planning threads
+        cell.feedback.clear()
+        handle = cell.send(hopeless)
+        cell.wait(lambda: len(cell.feedback) >= 3, "planning to be under way")
+        handle.cancel_goal_async()
+        assert cell.ending(handle).result.code == Code.CANCELLED and not cell.sent
+    assert cell.move(goal()).code == Code.SUCCESS
+
+
+def test_a_robot_of_meshes_is_driven(cell, panda_files):
+    names, start, end = [f"panda_joint{n}" for n in range(1, 8)], [0.0, -0.7, 0.0, -2.3, 0.0, 1.6, 0.8], [0.5] * 7
+    end[3] = -1.5
+    cell.sandbox.start("simulated_arm", parameters={"joints": names, "initial_positions": start})
+    cell.start_planner(execute=True, max_speed_scale=1.0, group="panda_arm", **panda_files._asdict())
+    cell.wait_until_clear()
+    result = cell.move(Move.Goal(goals=[Target(joint_names=names, positions=end)]))
+    assert result.code == Code.SUCCESS, result.message
+    assert panda_files.referee().judge(request_message(names, start, end), *columns(result.trajectory)).faults == []
 
 
 def test_losing_the_joint_states_brakes(cell):
