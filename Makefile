@@ -44,7 +44,7 @@ clean:
 install/.built: .venv/.ros CMakeLists.txt package.xml $(SOURCES)
 	@echo "== Building the ROS package (the messages take about a minute the first time)"
 	rm -rf install
-	colcon build --merge-install --base-paths . --cmake-args -DPython3_EXECUTABLE=$(VENV)/bin/python
+	colcon --log-level error build --merge-install --base-paths . --cmake-args -DPython3_EXECUTABLE=$(VENV)/bin/python
 	@touch $@
 
 .venv/.library: setup.cfg

@@ -67,7 +67,7 @@ class GoalServer:
         try:
             goal = Goal(read_request(message, self._group), end, message.plan_only)
             if self.supervisor is None:
-                raise Error("the node is still starting: wait for READY on ~/status", ErrorCode.NOT_READY)
+                raise Error("the node is starting or ending: wait for READY on ~/status", ErrorCode.NOT_READY)
         except Error as error:
             end(Outcome(error.code, str(error)))
             return None
