@@ -86,7 +86,7 @@ def _draw_curves(plots: Any, robot: Robot, names: Sequence[str], times: Floats, 
         text.set_text(name)  # a label passed to legend() is dropped if it starts with an underscore
 
 
-def _draw_space(space: Any, robot: Robot, scene: Scene, poses: list[_Poses], tools: list[str]) -> None:
+def _draw_space(space: Any, robot: Robot, scene: Scene, poses: Sequence[_Poses], tools: list[str]) -> None:
     skins = {name: _triangles(robot.links[name].solids) for name in robot.link_names}
     moving = [name for name in skins if not all(np.allclose(pose[name], poses[0][name]) for pose in poses[::10])]
 
@@ -123,7 +123,7 @@ def _draw_space(space: Any, robot: Robot, scene: Scene, poses: list[_Poses], too
     space.locator_params(nbins=5)
     space.set_box_aspect(high - low)
     space.view_init(_ELEVATION, azimuth)
-    keys = [Patch(color=_START, label="start"), Patch(color=_GOAL, label="goal")]
+    keys: list[Any] = [Patch(color=_START, label="start"), Patch(color=_GOAL, label="goal")]
     keys += [Patch(color=_OBSTACLE, alpha=0.5, label="obstacles"), Line2D([], [], color=_PATH, label="tool path")]
     space.figure.legend(handles=keys, loc="lower left", ncols=4, frameon=False)
 
