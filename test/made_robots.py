@@ -4,6 +4,16 @@ import numpy as np
 import yaml
 from arms import RobotFiles
 
+_SHAPES = (  # few, since the planner prepares each distinct one
+    '<box size="0.14 0.03 0.05"/>',
+    '<box size="0.12 0.09 0.004"/>',
+    '<box size="0.1 0.1 0.1"/>',
+    '<sphere radius="0.04"/>',
+    '<sphere radius="0.01"/>',
+    '<cylinder radius="0.01" length="0.15"/>',
+    '<cylinder radius="0.04" length="0.03"/>',
+)
+
 
 class Builder:
     """Collects links and joints. Each link is exempt from collision with its parent."""
@@ -92,10 +102,4 @@ def _direction(rng):
 
 
 def _random_solid(rng):
-    size = rng.uniform(0.02, 0.15, 3)
-    shapes = [
-        f'<box size="{_words(size)}"/>',
-        f'<sphere radius="{size[0] / 3}"/>',
-        f'<cylinder radius="{size[0] / 4}" length="{size[1]}"/>',
-    ]
-    return collision(rng.choice(shapes), rng.uniform(-0.04, 0.04, 3), rng.uniform(-3, 3, 3))
+    return collision(rng.choice(_SHAPES), rng.uniform(-0.04, 0.04, 3), rng.uniform(-3, 3, 3))

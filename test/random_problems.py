@@ -1,10 +1,14 @@
 """Seeded problems for any robot, made with the referee alone."""
 
+from itertools import pairwise
+
 import numpy as np
 from arms import obstacle, request_message, scene_message
 from scipy.spatial.transform import Rotation
 
 ATTEMPTS = 2000
+WITNESS_STEP = 0.04  # rad between the samples of the path that is kept free
+WITNESS_ROOM = 0.03  # m that obstacles leave around those samples
 
 
 def free_posture(referee, names, rng):
@@ -34,21 +38,41 @@ def random_obstacle(name, position, rng):
     return obstacle(name, kind, size, position, Rotation.from_quat(rng.normal(size=4)).as_quat())
 
 
-def random_problem(referee, names, rng, obstacles=5):
-    """A scene and a request whose ends are free, with obstacles where the straight way between them would pass.
+def free_path(referee, names, rng):
+    """Samples of a path in two straight legs, none of which touches anything in the referee's scene."""
+    for _ in range(ATTEMPTS):
+        start, goal, aside = (free_posture(referee, names, rng) for _ in range(3))
+        corners = start, (start + goal + 2 * aside) / 4, goal
+        legs = [np.linspace(a, b, int(np.linalg.norm(b - a) / WITNESS_STEP) + 2) for a, b in pairwise(corners)]
+        if not any(touches(referee, names, posture) for posture in rng.permutation(np.vstack(legs))):
+            return np.vstack(legs)
+    raise LookupError("the robot touches something on every path tried")
 
-    A path need not exist. The referee is left with the scene set.
+
+def widened(item, room):
+    (primitive,) = item["primitives"]
+    radius = {"box": None, "sphere": 0}.get(primitive["type"], 1)
+    sizes = [size + room * (1 if index == radius else 2) for index, size in enumerate(primitive["dimensions"])]
+    return item | {"primitives": [primitive | {"dimensions": sizes}]}
+
+
+def random_problem(referee, names, rng, obstacles=5, solvable=True):
+    """A scene and a request, with obstacles about the straight way from the start to the goal.
+
+    If `solvable`, they leave room for one detour, which the planner is not told. Otherwise only the ends are sure to
+    be free, and may be as near to contact as chance has it. The referee is left with the scene set.
     """
     referee.set_scene({})
-    start, goal = free_posture(referee, names, rng), free_posture(referee, names, rng)
+    kept = free_path(referee, names, rng) if solvable else [free_posture(referee, names, rng) for _ in range(2)]
+    start, goal = kept[0], kept[-1]
     moving = [index for index, item in enumerate(referee.links.geometryObjects) if item.parentJoint]
     placed = []
     for _ in range(10 * obstacles):
         touches(referee, names, start + rng.uniform(0.2, 0.8) * (goal - start))  # which also poses the robot
         link = referee.world_data.oMg[int(rng.choice(moving[len(moving) // 2 :]))].translation
         candidate = random_obstacle(f"obstacle{len(placed)}", link + rng.normal(0, 0.1, 3), rng)
-        referee.set_scene(scene_message(candidate))
-        if not (touches(referee, names, start) or touches(referee, names, goal)):
+        referee.set_scene(scene_message(widened(candidate, WITNESS_ROOM * solvable)))
+        if not any(touches(referee, names, posture) for posture in rng.permutation(kept)):
             placed.append(candidate)
         if len(placed) == obstacles:
             break
