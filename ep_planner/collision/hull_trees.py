@@ -11,7 +11,7 @@ from ep_planner.collision.shapes import Box, Capsule, Cylinder, Mesh, Shape, Sph
 from ep_planner.geometry.vectors import IDENTITY, apply, norm, rotate, row, set_row, sub, transform_at
 
 MOST_VERTICES = 32  # of one node; its rounding covers the rest
-NEGLIGIBLE_ROUNDING = 0.004  # of a node's radius: more vertices are not worth their time
+NEGLIGIBLE_ROUNDING = 0.015  # of a node's radius: more vertices are not worth their time
 
 PROBE = Hulls(np.zeros((1, 3)), np.array([[0, 1]]), np.array([LEAF]), np.zeros((1, 3)), np.zeros(1), np.zeros((1, 4)))
 """A single point, at the origin."""

@@ -11,9 +11,9 @@ import numpy as np
 from ep_planner._jit import Floats, Ints
 from ep_planner.collision.shapes import Box, Capsule, Cylinder, Mesh, Shape, Sphere
 
-MOST_SPHERES = 48  # for one solid; a harder one gets spheres that stick out further
+MOST_SPHERES = 80  # for one solid; a harder one gets spheres that stick out further
 SHORTFALL = 0.003  # m that the surface may stick out of the spheres
-LEAST_EXCESS = 0.002  # m that the spheres may always stick out of the surface
+LEAST_EXCESS = 0.003  # m that the spheres may always stick out of the surface
 VOXELS = 64  # along the longest side
 POINTS = 2500  # on the surface, and as many candidate centres
 BRANCHES = 4
@@ -32,17 +32,19 @@ def fit_spheres(shape: Shape) -> SphereTree:
     from scipy.spatial.distance import cdist
 
     random = np.random.default_rng(0)
-    surface, inside = _surface_and_inside(as_mesh(shape), random)
-    depths = cKDTree(surface).query(inside)[0]
-    likely = np.argsort(-(depths**3) * random.random(len(depths)) ** 8)[:POINTS]  # deep ones first, but not only
+    surface, inside, rough_depths = _surface_and_inside(as_mesh(shape), random)
+    likely = inside[np.argsort(-(rough_depths**3) * random.random(len(inside)) ** 8)[:POINTS]]  # deep, but not only
+    depths = cKDTree(surface).query(likely)[0]
     surface = random.permutation(surface)[:POINTS]
-    centres = np.concatenate([inside[likely], surface[: POINTS // 5]])
-    radii = np.r_[depths[likely], np.zeros(len(centres) - len(likely))]
+    centres = np.concatenate([likely, surface[: POINTS // 5]])
+    radii = np.r_[depths, np.zeros(len(centres) - len(likely))]
     gaps = cdist(surface, centres) - radii
     excess = LEAST_EXCESS
     while (chosen := _cover(gaps <= excess + SHORTFALL)) is None:
         excess = 1.25 * excess + 0.0005
-    return _tree(np.column_stack([centres[chosen], radii[chosen] + excess]))
+    return _tree(
+        np.column_stack([centres[chosen], radii[chosen] + _least_excesses(gaps[:, chosen] - SHORTFALL, excess)])
+    )
 
 
 def as_mesh(shape: Shape) -> Mesh:
@@ -63,8 +65,11 @@ def as_mesh(shape: Shape) -> Mesh:
     return Mesh(surface.vertices - surface.bounds.mean(axis=0), surface.faces)
 
 
-def _surface_and_inside(mesh: Mesh, random: np.random.Generator) -> tuple[Floats, Floats]:
-    """Evenly spread points on the outer surface, and points within. Voxels make small holes and inner walls moot."""
+def _surface_and_inside(mesh: Mesh, random: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    """Evenly spread points on the outer surface, points within, and roughly their depths.
+
+    Voxels make small holes and inner walls moot.
+    """
     from scipy import ndimage
 
     corners = mesh.vertices[mesh.triangles]
@@ -80,7 +85,8 @@ def _surface_and_inside(mesh: Mesh, random: np.random.Generator) -> tuple[Floats
     solid = ndimage.binary_erosion(ndimage.binary_fill_holes(ndimage.binary_dilation(shell))) | shell
     core = ndimage.binary_erosion(solid)
     first = np.unique(np.ravel_multi_index(tuple(cells.T), shell.shape), return_index=True)[1]
-    return points[first[~core[tuple(cells[first].T)]]], origin + pitch * (np.argwhere(core) + 0.5)
+    surface = points[first[~core[tuple(cells[first].T)]]]
+    return surface, origin + pitch * (np.argwhere(core) + 0.5), ndimage.distance_transform_edt(solid)[core]
 
 
 def _cover(covers: np.ndarray) -> list[int] | None:
@@ -94,6 +100,15 @@ def _cover(covers: np.ndarray) -> list[int] | None:
         gains -= covers[left & covers[:, chosen[-1]]].sum(axis=0)
         left &= ~covers[:, chosen[-1]]
     return chosen
+
+
+def _least_excesses(needs: Floats, excess: float) -> Floats:
+    """Shrink each sphere until it just holds the points that no other does. `needs` is (points, spheres)."""
+    excesses = np.full(needs.shape[1], excess)
+    for sphere in range(len(excesses)):
+        holders = needs <= excesses
+        excesses[sphere] = needs[holders[:, sphere] & (holders.sum(axis=1) == 1), sphere].max(initial=0.0)
+    return excesses
 
 
 def _tree(leaves: Floats) -> SphereTree:

@@ -14,26 +14,17 @@ from ep_planner.planning.stage import Stage
 from ep_planner.planning.task import Start
 from ep_planner.planning.trajectory import Trajectory
 
-DIRECT = Effort(
-    segments=18, samples=46, barrier=6e-3, stiffness=3e3, longest_step=0.5, iterations=32, hopeful=True, repairs=2
-)
+# fmt: off
+#               segments samples barrier stiffness longest_step iterations hopeful stuck repairs
+DIRECT = Effort(14,      31,     6e-3,   3e3,      0.5,         32,        True,   0.1,  2)
 SAMPLED = (
-    Effort(
-        segments=20, samples=61, barrier=2e-3, stiffness=1e4, longest_step=0.3, iterations=48, hopeful=False, repairs=3
-    ),
-    Effort(
-        segments=32,
-        samples=121,
-        barrier=1e-3,
-        stiffness=3e4,
-        longest_step=0.15,
-        iterations=64,
-        hopeful=False,
-        repairs=4,
-    ),
+         Effort(20,      61,     2e-3,   1e4,      0.3,         48,        False,  1.0,  3),
+         Effort(32,      121,    1e-3,   3e4,      0.15,        64,        False,  10.0, 4),
 )
+# fmt: on
 MOST_ROUNDS = 200
-SAMPLING_BATCHES = 10  # in the first round; each later one gets as many more
+SAMPLING_BATCHES = 10  # in each of the first three rounds; each later three get as many more
+SAMPLING_MARGINS = (0.003, 0.0, -0.005)  # m, by turns: a gap may be open though the spheres overlap in it
 MOST_TURNED_JOINTS = 3  # continuous joints tried the other way round
 
 
@@ -78,7 +69,7 @@ def _direct(leg: Leg) -> Trajectory | None:
 
 
 def _sampled(leg: Leg, round_: int) -> Trajectory | None:
-    path = leg.sample(round_, SAMPLING_BATCHES * round_)
+    path = leg.sample(round_, SAMPLING_BATCHES * (1 + (round_ - 1) // 3), SAMPLING_MARGINS[(round_ - 1) % 3])
     if path is not None:
         for effort in SAMPLED[: 1 + (round_ > 1)]:
             if found := leg.solve(path, effort):

@@ -107,7 +107,7 @@ def place_bodies(model: Spheres, q: Floats, lanes: Lanes) -> None:
 @inner_inline
 def may_touch(model: Spheres, pair: int, count: int, lanes: Lanes) -> bool:
     """Whether a pair's outermost spheres come within its widest margin: over all lanes together, then in any."""
-    a, b, widest = model.pairs[pair, 0], model.pairs[pair, 1], model.margins[pair, WANTED]
+    a, b, widest = model.pairs[pair, 0], model.pairs[pair, 1], max(model.margins[pair, WANTED], 0.0)
     centres, balls, sweep, hits = lanes.centres[a], model.spheres.balls, model.sweep, 0
     if b < len(model.frames):
         offset = sub(row(lanes.swept, a), row(lanes.swept, b))

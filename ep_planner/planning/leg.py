@@ -30,6 +30,7 @@ class Effort(NamedTuple):
     longest_step: float  # rad
     iterations: int
     hopeful: bool  # whether to leave neighbouring links out of the potential until the certificate objects
+    stuck: float  # the potential's share of the action above which a refused curve is past repair
     repairs: int  # further descents after the certificate refuses
 
 
@@ -40,9 +41,7 @@ TOLERANCE = 4e-3  # of the action, so roughly a share of the duration
 BATCH = 16  # iterations between looks at the clock
 FADE = 0.07  # m of margin regained per rad of path, at phase² = 1
 RANGE_INSET = 0.01  # of a joint's range, up to 0.01 rad: control points keep this far inside
-STUCK = 0.3  # a potential's share of the action above which the curve surely collides
 MOVING_HEADROOM = 0.98  # of the limits, for a moving start, whose timing cannot be stretched afterwards
-SAMPLING_MARGIN = 0.3  # of the margin
 
 
 class Leg:
@@ -74,11 +73,11 @@ class Leg:
         rest = np.zeros((2, self.space.nv))
         return self._accept(Knots(np.array([0, timing.SHORTEST_DURATION]), self.ends, rest, rest))[0]
 
-    def sample(self, seed: int, batches: int) -> Floats | None:
-        """A seed path from the sampling planner."""
+    def sample(self, seed: int, batches: int, margin: float) -> Floats | None:
+        """A seed path from the sampling planner, whose spheres keep `margin` metres, besides the padding."""
         margins = self.model.margins.copy()
-        margins[:, WANTED] -= (1 - SAMPLING_MARGIN) * self.stage.options.margin
-        margins[:, AT_START : AT_GOAL + 1] -= 1e-3
+        margins[:, WANTED] += margin - self.stage.options.margin
+        margins[:, AT_START : AT_GOAL + 1] += min(margin, 0.0) - 1e-3
         around = np.clip(self.span, self._hull[0] - np.pi, self._hull[1] + np.pi)
         box = self._by_tangent(around - self.start.q, np.pi)
         return sample_path(self.space, self.model._replace(margins=margins), self.ends, box, seed, batches, self.budget)
@@ -89,14 +88,11 @@ class Leg:
         settings = Settings(BATCH, TOLERANCE, effort.longest_step, LAST_BARRIER)
         for _ in range(1 + effort.repairs):
             progress = self._run(descent, settings, effort.iterations)
-            stuck = not progress.potential < STUCK
-            if stuck and self.budget.obstacle:
-                return None
             breaks, start = descent.action.grid.breaks, self.start
             points = np.clip(descent.points, self.span[0], self.span[1])
             knots = timing.timed_knots(self.space, points, breaks, progress.duration, start.rates, start.limits)
             trajectory, fault = self._accept(knots)
-            if fault is None or stuck:
+            if fault is None or not progress.potential < effort.stuck:
                 return trajectory
             self._repair(descent, fault)
         return None

@@ -18,13 +18,14 @@ from ep_planner.geometry.product import Space
 from ep_planner.geometry.vectors import ZERO, apply, norm, row, set_row, sub, transform_at
 from ep_planner.planning.quintics import chart_distortion, chart_peak, position_at
 from ep_planner.planning.trajectory import Bounds
-from ep_planner.robot.bodies import World, coarse_distance, pair_distance, pair_transform
+from ep_planner.robot.bodies import World, coarse_distance, outer_distance, pair_distance, pair_transform
 from ep_planner.robot.kinematics import BALL, NONE, SLIDE, Tree, place_frames
 
 DEEPEST = 20  # halvings of a segment
 ROUND_OFF = 1e-9  # m, far above float64's error on lengths up to shapes.MAX_LENGTH
 LEVEL_SHARE = 0.8  # of the least distance seen, that is worth proving
 PRECISION = 0.05  # of a distance measured on the way
+COARSE_STRAY = 0.004  # m, above which halving a span is quicker than descending the trees of hulls
 BATCH_WORK = 1000  # distance queries, after which the caller gets to look at the clock
 SEGMENT_WORK = 20_000  # distance queries, after which a segment is given up
 
@@ -161,7 +162,11 @@ def _prove_span(world: World, required: Floats, level: float, depth: int, scratc
         if coarse_distance(world, pair, T0, T1) >= needed:
             continue
         work += 1
-        if not pair_distance(world, pair, T0, T1, needed, needed, 0.0, scratch.stack) >= needed:
+        if stray * scratch.accelerations[pair] > COARSE_STRAY:
+            distance = outer_distance(world, pair, T0, T1, needed)
+        else:
+            distance = pair_distance(world, pair, T0, T1, needed, needed, 0.0, scratch.stack)
+        if not distance >= needed:
             scratch.open_pairs[depth + 1, left] = pair
             left += 1
     scratch.open_counts[depth + 1] = left

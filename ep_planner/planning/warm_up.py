@@ -46,7 +46,7 @@ def _plan_for_a_toy() -> None:
     start = read_start(group, Request(positions, JointGoal(positions)), positions)
     distances = stage.end_distances(start.q, "start", ErrorCode.START_IN_COLLISION)
     leg = Leg(stage, start, distances, np.array([1.0, 0.0, 0.0]), Budget(math.inf))
-    path = leg.sample(1, 10)
+    path = leg.sample(1, 10, 0.003)
     trajectory = None if path is None else leg.solve(path, DIRECT)
     if trajectory is None:
         raise RuntimeError("ep_planner failed its own start-up problem: clear its cache, and report this")

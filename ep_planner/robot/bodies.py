@@ -6,7 +6,7 @@ import numpy as np
 
 from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
 from ep_planner.collision import hull_trees, sphere_trees
-from ep_planner.collision.convex import Hulls
+from ep_planner.collision.convex import Hulls, hull_distance
 from ep_planner.collision.distance import STACK_SIZE, encloses, solid_distance
 from ep_planner.collision.obstacles import Obstacles, chord_gap, halve
 from ep_planner.collision.prepared import prepare
@@ -100,6 +100,22 @@ def coarse_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transfor
 
 
 @inner_inline
+def _second(world: World, pair: int) -> tuple[Hulls, int]:
+    bodies, other = world.bodies, world.pairs[pair, 1]
+    if other < len(bodies.frames):
+        return bodies.hulls, bodies.roots[other]
+    return world.obstacles.hulls, other - len(bodies.frames)
+
+
+@inner_inline
+def outer_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transform, enough: float) -> float:
+    """A lower bound on `pair_distance`, from the outermost hulls."""
+    (hulls, root), bodies = _second(world, pair), world.bodies
+    first = bodies.roots[world.pairs[pair, 0]]
+    return hull_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, enough)[0]
+
+
+@inner_inline
 def pair_distance(
     world: World,
     pair: int,
@@ -111,11 +127,7 @@ def pair_distance(
     stack: Ints,
 ) -> float:
     """`solid_distance` for a pair."""
-    bodies, other = world.bodies, world.pairs[pair, 1]
-    if other < len(bodies.frames):
-        hulls, root = bodies.hulls, bodies.roots[other]
-    else:
-        hulls, root = world.obstacles.hulls, other - len(bodies.frames)
+    (hulls, root), bodies = _second(world, pair), world.bodies
     first = bodies.roots[world.pairs[pair, 0]]
     return solid_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, hopeless, precision, stack)
 
