@@ -15,11 +15,12 @@ if TYPE_CHECKING:
     from ep_planner.formats.scene import load_scene
     from ep_planner.planning.options import Options
     from ep_planner.planning.planner import Planner
-    from ep_planner.planning.request import JointGoal, Request
+    from ep_planner.planning.request import AllOf, JointGoal, PoseGoal, Request
     from ep_planner.planning.trajectory import Trajectory
     from ep_planner.robot.model import Robot
 
 __all__ = [
+    "AllOf",
     "Box",
     "Capsule",
     "Cylinder",
@@ -31,6 +32,7 @@ __all__ = [
     "Planner",
     "PlanningError",
     "Pose",
+    "PoseGoal",
     "Request",
     "Robot",
     "Scene",
@@ -51,7 +53,7 @@ _MODULES = {
     "formats.scene": ("load_scene",),
     "planning.options": ("Options",),
     "planning.planner": ("Planner",),
-    "planning.request": ("JointGoal", "Request"),
+    "planning.request": ("AllOf", "JointGoal", "PoseGoal", "Request"),
     "planning.trajectory": ("Trajectory",),
     "robot.model": ("Robot",),
 }

@@ -1,8 +1,9 @@
-"""What a user asks the planner for. Positions are in radians or metres, and go by joint name."""
+"""What a user asks the planner for. Lengths are in metres and angles in radians."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
+from ep_planner.collision.shapes import ORIGIN, Box, Cylinder, Pose, Sphere
 from ep_planner.robot.description import JointValues
 
 DEFAULT_JOINT_TOLERANCE = 1e-4
@@ -10,14 +11,56 @@ DEFAULT_JOINT_TOLERANCE = 1e-4
 
 @dataclass(frozen=True)
 class JointGoal:
-    """Where joints should end. Joints of the group that it leaves out end where they started.
+    """Where joints should be, by name. Joints of the group that a goal leaves out end where they started.
 
-    `tolerances` gives a joint's (below, above). The planner aims at the position itself, and uses a tolerance only
-    to accept a goal just past a limit, or one for a joint outside the group that already stands there.
+    `tolerances` gives a joint's (below, above). Alone, a goal is met exactly, and a tolerance only serves to accept
+    one just past a limit, or one for a joint outside the group that already stands there. Beside a `PoseGoal`, or
+    as a path constraint, the joint may be anywhere within them.
     """
 
     positions: JointValues
     tolerances: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PoseGoal:
+    """Where a frame that is fixed to a link should be.
+
+    Attributes:
+        link: a link of the robot, or an attached object.
+        pose: where the frame should be, in `frame`.
+        frame: empty for the robot's root; or a link, taken at the start; or a fixed frame or obstacle of the scene.
+        offset: the frame's pose in the link's.
+        position_tolerance: plus or minus along the axes of `pose`, as one number or three; or a solid centred there.
+            Infinity leaves an axis free.
+        orientation_tolerance: plus or minus on three angles of the error pose⁻¹ · actual, likewise.
+        rotation_vector: whether those are its rotation vector, rather than intrinsic XYZ Euler angles.
+        straight: whether the frame comes here in a straight line, from rest at the via point before or the start.
+    """
+
+    link: str
+    pose: Pose
+    _: KW_ONLY
+    frame: str = ""
+    offset: Pose = ORIGIN
+    position_tolerance: float | Sequence[float] | Box | Sphere | Cylinder = 1e-4
+    orientation_tolerance: float | Sequence[float] = 1e-3
+    rotation_vector: bool = False
+    straight: bool = False
+
+
+@dataclass(frozen=True, init=False)
+class AllOf:
+    """Goals that must hold together, such as one for each hand."""
+
+    parts: tuple[JointGoal | PoseGoal, ...]
+
+    def __init__(self, *parts: "Goal") -> None:
+        flat = (one for part in parts for one in (part.parts if isinstance(part, AllOf) else [part]))
+        object.__setattr__(self, "parts", tuple(flat))
+
+
+Goal = JointGoal | PoseGoal | AllOf
 
 
 @dataclass(frozen=True)
@@ -27,17 +70,25 @@ class Request:
     Attributes:
         start: joint positions, laid over the scene's. Every joint that moves collision geometry needs one.
         goals: one goal, or alternatives.
-        group: the SRDF group that moves; empty for the joints that the goals name.
+        group: the SRDF group that moves; empty for the joints that the goals name or that carry their links.
         start_velocity, start_acceleration: zero where not given.
         velocity_scale, acceleration_scale: the share of those limits to use, in (0, 1].
         time_limit: seconds allowed for planning; None for the planner's own setting.
+        via: passed in order, without stopping but at the two ends of a straight line.
+        path_constraints: holds from start to goal.
+        max_tool_speed: m/s at most for the origin of `tool_link`, which defaults to the frame of a pose goal.
     """
 
     start: JointValues
-    goals: JointGoal | Sequence[JointGoal]
+    goals: Goal | Sequence[Goal]
     group: str = ""
+    _: KW_ONLY
     start_velocity: JointValues = field(default_factory=dict)
     start_acceleration: JointValues = field(default_factory=dict)
     velocity_scale: float = 1.0
     acceleration_scale: float = 1.0
     time_limit: float | None = None
+    via: Sequence[Goal] = ()
+    path_constraints: Goal | None = None
+    max_tool_speed: float | None = None
+    tool_link: str = ""

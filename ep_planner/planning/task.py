@@ -34,6 +34,8 @@ def goals_of(request: Request) -> Sequence[JointGoal]:
     goals = request.goals if isinstance(request.goals, Sequence) else [request.goals]
     if not goals or not all(isinstance(goal, JointGoal) and goal.positions for goal in goals):
         raise InputError("a request needs at least one goal, each a JointGoal that names a joint")
+    if request.via or request.path_constraints or request.max_tool_speed is not None:
+        raise InputError("via points, path constraints and tool speeds are not supported", ErrorCode.UNSUPPORTED)
     return goals
 
 
