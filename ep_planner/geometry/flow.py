@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, inline, kernel
+from ep_planner.errors import InputError
 from ep_planner.geometry import se3, so3
 from ep_planner.geometry.product import SO3_TAG, Factor, Space, add_twist, factors_of, integrate, make_space, twist_at
 
@@ -27,8 +28,19 @@ class Dynamics(NamedTuple):
     duration: float  # s; a potential's phase is the time over this
 
 
+class Field(NamedTuple):
+    """A potential and its data (see `reduction.action`)."""
+
+    potential: Any
+    data: Any
+    needs_hessian: bool = True  # False if it leaves the Hessian out when given no room for it
+
+
+NO_FIELD = Field(None, None, False)
+
+
 class Probe(NamedTuple):
-    """The arguments of a potential (see `reduction.action`), for one sample."""
+    """A potential's other arguments."""
 
     phases: Floats
     q: Floats
@@ -48,10 +60,19 @@ def make_dynamics(space: Space, inertia: Floats, sign: float = 1.0, duration: fl
     return Dynamics(space, lifted, inertia, mobility, sign, duration)
 
 
-def make_probe(space: Space, hessians: int = 1) -> Probe:
-    """`hessians` may be 0 for a potential that leaves them out when given no room."""
-    nv = space.nv
-    return Probe(np.zeros(1), np.zeros((1, space.nq)), np.zeros(1), np.zeros((1, nv)), np.zeros((hessians, nv, nv)))
+def check_spheres(dynamics: Dynamics) -> None:
+    """Refuse an inertia that depends on which lift stands for a point of a sphere."""
+    inertia = dynamics.inertia
+    for factor, _, iv in dynamics.space.curved:
+        round_ = inertia[iv, iv] * np.eye(2, len(inertia), iv)
+        if factor == Factor.S2 and np.abs(inertia[iv : iv + 2] - round_).max() > 1e-10 * inertia.max():
+            raise InputError("a sphere's inertia must be the same in both directions, and coupled to nothing else")
+
+
+def make_probe(space: Space, field: Field, count: int) -> Probe:
+    q, gradient = np.zeros((count, space.nq)), np.zeros((count, space.nv))
+    hessian = np.zeros((count if field.needs_hessian else 0, space.nv, space.nv))
+    return Probe(np.zeros(count), q, np.zeros(count), gradient, hessian)
 
 
 @cache
@@ -72,28 +93,29 @@ def flow(
     start: tuple[Floats, Floats, Floats],
     step: float,
     steps: int,
-    field: tuple[Any, Any, Probe] | None = None,
+    field: Field = NO_FIELD,
 ) -> tuple[Floats, Floats]:
     """From n starts (times, q, ξ), the configurations (n, steps + 1, nq) and velocities (n, steps + 1, nv).
 
-    `field` is a potential, its data and a probe for it; None gives geodesics.
+    All advance together, so that the potential is called on batches.
     """
     space, method = dynamics.space, tableau(order)
     times = np.array(start[0], float)
     q, velocity = np.empty((len(times), steps + 1, space.nq)), np.empty((len(times), steps + 1, space.nv))
     q[:, 0], velocity[:, 0] = start[1:]
-    potential, data, probe = field or (None, None, make_probe(space))
-    stages = np.zeros((len(method.nodes), dynamics.lifted.nv + space.nv))
-    _flow(dynamics, method, potential, data, probe, times, float(step), q, velocity, stages, np.zeros_like(stages[:2]))
+    width, probe = dynamics.lifted.nv + space.nv, make_probe(space, field, len(times))
+    work = np.zeros((len(times), len(method.nodes), width)), np.zeros((len(times), width))
+    _flow(dynamics, method, field.potential, field.data, probe, times, float(step), q, velocity, *work)
     return q, velocity
 
 
 @inline
-def sample_potential(potential: Any, data: Any, probe: Probe, phase: float) -> None:
-    """Fill the probe's value and gradient at its configuration."""
-    probe.phases[0], probe.value[0] = phase, 0.0
-    for i in range(probe.gradient.shape[1]):
-        probe.gradient[0, i] = 0.0
+def sample_potential(potential: Any, data: Any, probe: Probe) -> None:
+    """Fill the probe's values and gradients, at its phases and configurations."""
+    for n in range(len(probe.value)):
+        probe.value[n] = 0.0
+        for v in range(probe.gradient.shape[1]):
+            probe.gradient[n, v] = 0.0
     if potential is not None:
         potential(data, probe.phases, probe.q, probe.value, probe.gradient, probe.hessian)
 
@@ -137,13 +159,14 @@ def _chart_rate(space: Space, lifted: Space, u: Floats, velocity: Floats, out: F
 
 
 @inline
-def _combine(weights: Floats, stages: Floats, count: int, step: float, base: Floats, out: Floats) -> None:
-    """out = base + step × the weighted sum of the first `count` stages."""
+def _combine(weights: Floats, stages: Floats, count: int, step: float, velocity: Floats, out: Floats) -> None:
+    """out = (0, velocity) + step × the weighted sum of the first `count` stages."""
+    chart = len(out) - len(velocity)
     for i in range(len(out)):
         total = 0.0
         for j in range(count):
             total += weights[j] * stages[j, i]
-        out[i] = base[i] + step * total
+        out[i] = step * total + (velocity[i - chart] if i >= chart else 0.0)
 
 
 @kernel
@@ -160,21 +183,21 @@ def _flow(
     stages: Floats,
     states: Floats,
 ) -> None:
-    """Each row of `stages` is a rate (u', ξ'); `states` holds (u, ξ) at a step's start and at one of its stages."""
-    space, lifted, count = dynamics.space, dynamics.lifted, len(stages)
-    base, state = states[0], states[1]
-    u, xi = state[: lifted.nv], state[lifted.nv :]
-    for n in range(len(q)):
-        for i in range(q.shape[1] - 1):
+    """For each start, `stages` holds the rates (u', ξ') of one step, and `states` the (u, ξ) of the stage at hand."""
+    space, lifted, count = dynamics.space, dynamics.lifted, len(method.nodes)
+    for i in range(q.shape[1] - 1):
+        for s in range(count):
+            for n in range(len(q)):
+                _combine(method.weights[s], stages[n], s, step, velocity[n, i], states[n])
+                integrate(lifted, q[n, i], states[n], probe.q[n])
+                probe.phases[n] = (times[n] + (i + method.nodes[s]) * step) / dynamics.duration
+            sample_potential(potential, data, probe)
+            for n in range(len(q)):
+                xi = states[n, lifted.nv :]
+                _chart_rate(space, lifted, states[n], xi, stages[n, s])
+                accelerate(dynamics, xi, probe.gradient[n], stages[n, s, lifted.nv :])
+        for n in range(len(q)):
+            _combine(method.weights[count], stages[n], count, step, velocity[n, i], states[n])
+            integrate(lifted, q[n, i], states[n], q[n, i + 1])
             for v in range(space.nv):
-                base[lifted.nv + v] = velocity[n, i, v]
-            for s in range(count):
-                _combine(method.weights[s], stages, s, step, base, state)
-                integrate(lifted, q[n, i], u, probe.q[0])
-                sample_potential(potential, data, probe, (times[n] + (i + method.nodes[s]) * step) / dynamics.duration)
-                _chart_rate(space, lifted, u, xi, stages[s])
-                accelerate(dynamics, xi, probe.gradient[0], stages[s, lifted.nv :])
-            _combine(method.weights[count], stages, count, step, base, state)
-            integrate(lifted, q[n, i], u, q[n, i + 1])
-            for v in range(space.nv):
-                velocity[n, i + 1, v] = xi[v]
+                velocity[n, i + 1, v] = states[n, lifted.nv + v]

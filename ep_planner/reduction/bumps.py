@@ -138,6 +138,15 @@ def _distances(space: Space, bumps: Bumps, q: Floats, out: Floats) -> None:
             out[i, b] = math.sqrt(_squared_distance_to_fibre(space, bumps, b, q[i]))
 
 
+@inline
+def is_within_reach(space: Space, bumps: Bumps, q: Floats) -> bool:
+    """Whether any bump is felt at q."""
+    felt = False
+    for b in range(len(bumps.shapes)):
+        felt |= _squared_distance_to_fibre(space, bumps, b, q) < bumps.shapes[b, 2] ** 2
+    return felt
+
+
 @kernel
 def add_bumps(space: Space, bumps: Bumps, q: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
     """Add the bumps to a potential's outputs (see `action`). `hessian` may be empty; it takes the space as flat."""

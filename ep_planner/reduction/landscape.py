@@ -12,14 +12,14 @@ from ep_planner._jit import Floats, Ints
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.geometry import checks
 from ep_planner.geometry.batches import Operation, apply
-from ep_planner.geometry.flow import make_probe
+from ep_planner.geometry.flow import Field
 from ep_planner.geometry.groups import SE3, Group, Manifold
 from ep_planner.geometry.metric import Metric
 from ep_planner.geometry.product import SIZES, Factor
 from ep_planner.reduction.advected import LINEAR, Terms, compile_functions, compiled_potential
 from ep_planner.reduction.bumps import HEIGHT_OVER_SPEED_SQUARED, Bumps, make_bumps
 from ep_planner.reduction.potentials import GroupPotential, Obstacle, Potential, UniformField, VectorPotential
-from ep_planner.reduction.variational import sample_all
+from ep_planner.reduction.variational import sample_path
 
 
 class Landscape:
@@ -44,17 +44,16 @@ class Landscape:
         shapes = np.array([(o.height or height, o.steepness, o._radii()[1]) for o in self.obstacles])
         return make_bumps(self.manifold._space, self._fibres, self._masks, shapes, vertical=self._vertical)
 
-    def field(self, speed: float) -> tuple[Any, Terms, Any]:
-        """The potential, its data and a probe, for one thread."""
+    def field(self, speed: float) -> Field:
+        """The potential and its data, for one thread."""
         space = self.manifold._space
         scratch = np.zeros(space.nq), np.zeros((5, max(space.nv, 3)))
         terms = Terms(space, self.bumps(speed), self._vectors, self._carriers, self._centres, self._custom, *scratch)
-        return compiled_potential(terms), terms, make_probe(space, hessians=0)
+        return Field(compiled_potential(terms), terms, needs_hessian=False)
 
-    def evaluate(self, q: Floats, speed: float) -> tuple[Floats, Floats]:
+    def evaluate(self, q: Floats) -> tuple[Floats, Floats]:
         """V (...) and dV (..., nv) at configurations (..., nq)."""
-        rows = q.reshape(-1, q.shape[-1])
-        value, gradient = sample_all(self.field(speed), np.zeros(len(rows)), rows)
+        value, gradient = sample_path(self.manifold._space, self.field(1.0), q.reshape(-1, q.shape[-1]))
         if not (np.isfinite(value).all() and np.isfinite(gradient).all()):
             raise InputError("a potential's function fails, or does not return a finite value and its derivatives")
         return value.reshape(q.shape[:-1]), gradient.reshape(*q.shape[:-1], self.manifold.nv)

@@ -1,31 +1,33 @@
 """Multiple shooting: from the minimiser's discrete path to a solution of the continuous reduced equations.
 
-Every point of the path starts a short flight of the Runge-Kutta flow, and Levenberg-Marquardt closes the gaps
-between flights. From a poor guess this converges through obstacles or not at all, so it only ever refines.
+Every point of the path starts a short flight of the Runge-Kutta flow, and Newton's method closes the gaps between
+flights. From a poor guess this converges through obstacles or not at all, so it only ever refines.
+
+A gap, and a change of a point, are a tangent of the lifted space followed by a velocity × the time of one flight.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats
+from ep_planner._jit import Floats, Ints
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.geometry.batches import Operation, apply
-from ep_planner.geometry.flow import Dynamics, flow
+from ep_planner.geometry.flow import Dynamics, Field, flow
 from ep_planner.geometry.product import Factor
-from ep_planner.reduction.variational import Field, discrete_velocities
+from ep_planner.reduction.variational import discrete_velocities
 
 NUDGE = 1e-8  # for the Jacobian, by forward differences
-LEAST_DAMPING = 1e-13  # keeps the step finite where solutions come in families, as round a symmetric obstacle
-MOST_DAMPING = 1e3
+DAMPING = 1e-13  # keeps the step finite where solutions come in families, as round a symmetric obstacle
+FRACTIONS = (1.0, 0.5, 0.25, 0.1)  # of Newton's step
 
 
 class Accuracy(NamedTuple):
     order: int = 8
     substeps: int = 4  # of the flow, between two points of the path
-    gap: float = 1e-11  # the most left between flights: in position, and in velocity × the time between points
-    iterations: int = 100
+    gap: float = 1e-11  # the most that is left between flights
+    iterations: int = 60
 
 
 def refine(
@@ -41,33 +43,27 @@ def refine(
     The ends stay where they are, but for their place in a fibre. `fibres` holds a quotient's horizontal and vertical
     bases. `check` is called every iteration, and may raise.
     """
-    from scipy import sparse  # slow to import, and the planner seldom needs it
-    from scipy.sparse.linalg import spsolve
-
     flights = _Flights(dynamics, field, dynamics.duration / (len(path) - 1), accuracy)
     horizontal, vertical = fibres or (np.eye(dynamics.space.nv), rolls(dynamics))
     q, velocity = path, discrete_velocities(dynamics, field, path)
-    velocity[0] = velocity[0] @ np.linalg.pinv(horizontal) @ horizontal
-    freedom = _freedom(len(path), horizontal, vertical)
-    gaps, damping = flights.gaps(q, velocity), LEAST_DAMPING
-    for _ in range(accuracy.iterations):
+    velocity[0] = velocity[0] @ horizontal.T @ horizontal
+    freedom, gaps = _freedom(len(path), horizontal, vertical), flights.gaps(q, velocity)
+    slopes, stale = np.zeros((*gaps.shape, gaps.shape[1])), np.arange(len(gaps))
+    for iteration in range(accuracy.iterations):
         check()
-        if np.abs(gaps).max() <= accuracy.gap:
+        if iteration > 0 and np.abs(gaps).max() <= accuracy.gap:  # the discrete path's gaps are small, but add up
             return flights.joined(q, velocity)
-        jacobian = flights.jacobian(q, velocity, gaps) @ freedom
-        normal, slope = (jacobian.T @ jacobian).tocsc(), jacobian.T @ gaps.ravel()
-        while damping < MOST_DAMPING and np.isfinite(normal.data).all():
-            step = -freedom @ spsolve(normal + damping * sparse.identity(len(slope), format="csc"), slope)
-            trial = flights.moved(q, velocity, step.reshape(len(q), -1))
+        slopes[stale] = flights.slopes(q, velocity, gaps, stale)
+        if (step := _newton_step(slopes, gaps, freedom)) is None:
+            break
+        for fraction in FRACTIONS:  # if none helps, the last carries the flights over the kink that is to blame
+            trial = flights.moved(q, velocity, fraction * step)
             trial_gaps = flights.gaps(*trial)
             if np.linalg.norm(trial_gaps) < np.linalg.norm(gaps):
-                (q, velocity), gaps, damping = trial, trial_gaps, max(0.1 * damping, LEAST_DAMPING)
                 break
-            damping *= 10.0
-        else:
-            break
-    reason = f"multiple shooting did not converge: a gap of {np.abs(gaps).max():.2g} is left; take more steps"
-    raise PlanningError(reason, ErrorCode.NOT_CONVERGED)
+        stale = np.flatnonzero(np.abs(trial_gaps - (1.0 - fraction) * gaps).max(axis=1) > 0.01 * accuracy.gap)
+        (q, velocity), gaps = trial, trial_gaps
+    raise PlanningError("multiple shooting did not converge: take more steps", ErrorCode.NOT_CONVERGED)
 
 
 def rolls(dynamics: Dynamics) -> Floats:
@@ -76,31 +72,47 @@ def rolls(dynamics: Dynamics) -> Floats:
     return np.eye(dynamics.lifted.nv)[dynamics.lifted.curved[is_sphere, 2] + 2]
 
 
-def _freedom(count: int, horizontal: Floats, vertical: Floats) -> Any:
-    """From the unknowns to a change of every point: the first only turns its velocity, the last stays in its fibre."""
-    from scipy import sparse
+def _freedom(count: int, horizontal: Floats, vertical: Floats) -> Floats:
+    """For each point, the projection onto its changes: the first only turns its velocity, the last keeps its fibre."""
+    lifted_nv = vertical.shape[1]
+    freedom = np.tile(np.eye(lifted_nv + horizontal.shape[1]), (count, 1, 1))
+    freedom[0, :lifted_nv, :lifted_nv] = 0.0
+    freedom[0, lifted_nv:, lifted_nv:] = horizontal.T @ horizontal
+    freedom[-1, :lifted_nv, :lifted_nv] = vertical.T @ vertical
+    return freedom
 
-    nv, lifted_nv = horizontal.shape[1], vertical.shape[1]
-    first = np.vstack([np.zeros((lifted_nv, len(horizontal))), horizontal.T])
-    between = sparse.identity((count - 2) * (lifted_nv + nv))
-    return sparse.block_diag([first, between, vertical.T, np.eye(nv)], format="csr")
+
+def _newton_step(slopes: Floats, gaps: Floats, freedom: Floats) -> Floats | None:
+    """The changes (points, width) that close the gaps to first order, by banded least squares; None if it fails.
+
+    A gap is small, so it falls by just as much as the point at its end moves.
+    """
+    from scipy.linalg import solveh_banded  # slow to import, and the planner seldom needs it
+
+    count, width = freedom.shape[:2]
+    by_start, by_end = slopes @ freedom[:-1], -freedom[1:]
+    columns = np.zeros((count, 3 * width, width))  # of the normal matrix, from the diagonal block down
+    columns[:, :width] = (1.0 + DAMPING) * np.eye(width) - freedom
+    columns[:-1, :width] += by_start.swapaxes(1, 2) @ by_start
+    columns[1:, :width] += freedom[1:]
+    columns[:-1, width : 2 * width] = by_end @ by_start
+    pull = np.zeros((count, width))
+    pull[:-1] -= np.einsum("nij,ni->nj", by_start, gaps)
+    pull[1:] -= np.einsum("nij,ni->nj", by_end, gaps)
+    below, across = np.ogrid[: 2 * width, :width]
+    band = columns[:, below + across, across].swapaxes(0, 1).reshape(2 * width, -1)
+    try:
+        step = solveh_banded(band, pull.ravel(), lower=True)
+    except (np.linalg.LinAlgError, ValueError):  # not positive definite, or not finite
+        return None
+    return np.einsum("nij,nj->ni", freedom, step.reshape(count, width))
 
 
 class _Flights(NamedTuple):
-    """A change of a point, and a gap, are a tangent of the lifted space and then a velocity × `span`."""
-
     dynamics: Dynamics
     field: Field
     span: float  # s, of one flight
     accuracy: Accuracy
-
-    def fly(self, q: Floats, velocity: Floats) -> tuple[Floats, Floats]:
-        """From starts (flights, tries, ·), all the states on the way: (flights, tries, substeps + 1, ·)."""
-        shape, substeps = q.shape[:2], self.accuracy.substeps
-        times = np.repeat(self.span * np.arange(shape[0]), shape[1])
-        start = times, q.reshape(len(times), -1), velocity.reshape(len(times), -1)
-        q, velocity = flow(self.dynamics, self.accuracy.order, start, self.span / substeps, substeps, self.field)
-        return q.reshape(*shape, substeps + 1, -1), velocity.reshape(*shape, substeps + 1, -1)
 
     def moved(self, q: Floats, velocity: Floats, change: Floats) -> tuple[Floats, Floats]:
         lifted = self.dynamics.lifted
@@ -109,23 +121,27 @@ class _Flights(NamedTuple):
 
     def gaps(self, q: Floats, velocity: Floats) -> Floats:
         """(flights, width): from each point to the end of the flight that should arrive there."""
-        return self._gaps_after(q, velocity, np.zeros((1, self.dynamics.lifted.nv + self.dynamics.space.nv)))[:, 0]
+        unchanged = np.zeros((1, self.dynamics.lifted.nv + self.dynamics.space.nv))
+        return self._gaps_after(q, velocity, np.arange(len(q) - 1), unchanged)[:, 0]
 
-    def jacobian(self, q: Floats, velocity: Floats, gaps: Floats) -> Any:
-        """Of the gaps by the changes of all the points. A gap is small, so it falls as its own end moves."""
-        from scipy import sparse
-
-        count, width = gaps.shape
-        blocks = (self._gaps_after(q, velocity, NUDGE * np.eye(width)) - gaps[:, None]).swapaxes(1, 2) / NUDGE
-        shape = count * width, (count + 1) * width
-        return sparse.bsr_matrix((blocks, np.arange(count), np.arange(count + 1)), shape) - sparse.eye(*shape, width)
+    def slopes(self, q: Floats, velocity: Floats, gaps: Floats, chosen: Ints) -> Floats:
+        """(chosen, width, width): the derivative of some flights' gaps by their starts."""
+        nudged = self._gaps_after(q, velocity, chosen, NUDGE * np.eye(gaps.shape[1]))
+        return (nudged - gaps[chosen, None]).swapaxes(1, 2) / NUDGE
 
     def joined(self, q: Floats, velocity: Floats) -> tuple[Floats, Floats]:
-        flown_q, flown_velocity = self.fly(q[:-1, None], velocity[:-1, None])
+        flown_q, flown_velocity = self._fly(np.arange(len(q) - 1), q[:-1, None], velocity[:-1, None])
         return np.vstack([*flown_q[:, 0, :-1], q[-1]]), np.vstack([*flown_velocity[:, 0, :-1], velocity[-1]])
 
-    def _gaps_after(self, q: Floats, velocity: Floats, changes: Floats) -> Floats:
-        """(flights, tries, width), for each of `changes` to every flight's start."""
-        flown_q, flown_velocity = self.fly(*self.moved(q[:-1, None], velocity[:-1, None], changes))
-        apart = apply(self.dynamics.lifted, Operation.DIFFERENCE, q[1:, None], flown_q[:, :, -1])
-        return np.concatenate([apart, self.span * (flown_velocity[:, :, -1] - velocity[1:, None])], axis=-1)
+    def _fly(self, chosen: Ints, q: Floats, velocity: Floats) -> tuple[Floats, Floats]:
+        """From starts (chosen, tries, ·), all the states on the way: (chosen, tries, substeps + 1, ·)."""
+        (nq, nv), substeps = self.dynamics.space[:2], self.accuracy.substeps
+        start = np.repeat(self.span * chosen, q.shape[1]), q.reshape(-1, nq), velocity.reshape(-1, nv)
+        flown = flow(self.dynamics, self.accuracy.order, start, self.span / substeps, substeps, self.field)
+        return flown[0].reshape(*q.shape[:2], substeps + 1, nq), flown[1].reshape(*q.shape[:2], substeps + 1, nv)
+
+    def _gaps_after(self, q: Floats, velocity: Floats, chosen: Ints, changes: Floats) -> Floats:
+        """(chosen, tries, width), for each of `changes` to the start of each chosen flight."""
+        flown_q, flown_velocity = self._fly(chosen, *self.moved(q[chosen, None], velocity[chosen, None], changes))
+        apart = apply(self.dynamics.lifted, Operation.DIFFERENCE, q[chosen + 1, None], flown_q[:, :, -1])
+        return np.concatenate([apart, self.span * (flown_velocity[:, :, -1] - velocity[chosen + 1, None])], axis=-1)

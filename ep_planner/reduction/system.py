@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ep_planner._jit import Bools, Floats
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry import checks
-from ep_planner.geometry.flow import Dynamics, accelerate, flow, make_dynamics
+from ep_planner.geometry.flow import Dynamics, Field, accelerate, check_spheres, flow, make_dynamics
 from ep_planner.geometry.groups import Manifold
 from ep_planner.geometry.homogeneous import HomogeneousSpace
 from ep_planner.reduction import shooting
@@ -19,7 +19,7 @@ from ep_planner.reduction.landscape import Landscape
 from ep_planner.reduction.motion import Motion
 from ep_planner.reduction.potentials import Potential
 from ep_planner.reduction.two_point import CLEARANCE_RESOLUTION, guesses, least_distances, minimise
-from ep_planner.reduction.variational import Field, discrete_velocities, sample_all, variational_flow
+from ep_planner.reduction.variational import discrete_velocities, sample_path, variational_flow
 
 Method = Literal["rk4", "rk8", "variational"]
 
@@ -65,7 +65,7 @@ class System:
 
     def potential(self, q: ArrayLike) -> Floats:
         """V at one configuration, or a batch."""
-        return self._landscape.evaluate(self._manifold._points(q), 1.0)[0]
+        return self._landscape.evaluate(self._manifold._points(q))[0]
 
     def energy(self, q: ArrayLike, velocity: ArrayLike) -> Floats:
         """K - σ V, which every motion conserves."""
@@ -81,7 +81,7 @@ class System:
         """The reduced equations, in which g does not appear: ξ', and each α'. In the group that is α⁻¹α'."""
         xi, seen = self._velocity(velocity), self._landscape.seen_as(advected)
         acceleration = np.empty_like(xi)
-        accelerate(self._dynamics, xi, seen.evaluate(self._manifold.identity, 1.0)[1], acceleration)
+        accelerate(self._dynamics, xi, seen.evaluate(self._manifold.identity)[1], acceleration)
         return acceleration, seen.advection_rates(xi)
 
     def clearance(self, motion: Motion) -> Floats:
@@ -173,7 +173,7 @@ class System:
     def _end(self, q: ArrayLike, name: str) -> Floats:
         """The start or goal, unless it is inside an obstacle."""
         point, landscape = self._point(q, f"the {name}"), self._landscape
-        landscape.evaluate(point, 1.0)
+        landscape.evaluate(point)
         apart = distances(self._manifold._space, landscape.bumps(1.0), point[None])[0]
         for n in np.flatnonzero(~self._keeps_clear(apart)):
             reason = f"the {name} is inside obstacle {n}: {apart[n]:.4g} from its centre, and must be over"
@@ -185,20 +185,16 @@ class System:
         return (apart - CLEARANCE_RESOLUTION * reaches >= clearances) | (clearances == 0.0)
 
     def _is_clear(self, field: Field, path: Floats) -> bool:
-        return bool(self._keeps_clear(least_distances(self._manifold._space, field[1].bumps, path)).all())
+        return bool(self._keeps_clear(least_distances(self._manifold._space, field.data.bumps, path)).all())
 
     def _check_fibres(self) -> None:
         """On a quotient, neither energy may depend on which lift stands for a point."""
-        rolls, inertia = shooting.rolls(self._dynamics), self._dynamics.inertia
-        cover, kept = self._manifold._cover, ~rolls.any(axis=0)
-        for roll in rolls:
-            lowered = inertia @ cover.ad(roll)[np.ix_(kept, kept)]
-            if np.abs(lowered + lowered.T).max() > 1e-10 * inertia.max():
-                raise InputError("a sphere's inertia must be the same in both directions, and coupled to nothing else")
-        slides = rolls if self._quotient is None else self._quotient._vertical_basis
+        check_spheres(self._dynamics)
+        cover = self._manifold._cover
+        slides = shooting.rolls(self._dynamics) if self._quotient is None else self._quotient._vertical_basis
         if len(slides) > 0 and len(self._landscape.potentials) > len(self._landscape.obstacles):
             q = cover.integrate(cover.random(0, 32)[:, None], np.vstack([np.zeros(cover.nv), slides]))
-            value = sample_all(self._landscape.field(0.0), np.zeros(32 * q.shape[1]), q.reshape(-1, cover.nq))[0]
+            value = sample_path(self._manifold._space, self._landscape.field(0.0), q.reshape(-1, cover.nq))[0]
             value = np.nan_to_num(value).reshape(32, -1)
             if np.abs(value - value[:, :1]).max() > 1e-8 * np.abs(value).max():
                 raise InputError("the potential changes along the fibres, so it is no function on the quotient")
@@ -206,7 +202,7 @@ class System:
     def _least_clear_path(
         self, dynamics: Dynamics, field: Field, start: Floats, goal: Floats, steps: int
     ) -> tuple[Floats, float]:
-        tries = guesses(dynamics.space, field[1].bumps, start, goal, steps)
+        tries = guesses(dynamics.space, field.data.bumps, start, goal, steps)
         found = [minimum for guess in tries if (minimum := self._minimise(dynamics, field, guess)) is not None]
         if not found:
             raise PlanningError("the minimiser did not converge from any guess", ErrorCode.NOT_CONVERGED)
@@ -234,6 +230,6 @@ class System:
         if not self._is_clear(field, q):
             raise PlanningError("the refined path comes within an obstacle's clearance: take more steps")
         times = np.linspace(0.0, dynamics.duration, len(q))
-        lagrangian = self._kinetic(velocity) + dynamics.sign * sample_all(field, times / times[-1], q)[0]
+        lagrangian = self._kinetic(velocity) + dynamics.sign * sample_path(dynamics.space, field, q)[0]
         simpson = (lagrangian[:-1:2] + 4.0 * lagrangian[1::2] + lagrangian[2::2]).sum() * times[1] / 3.0
         return Motion(times, q, velocity, float(simpson))

@@ -8,13 +8,12 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.geometry.batches import Operation, apply
-from ep_planner.geometry.flow import Dynamics
+from ep_planner.geometry.flow import Dynamics, Field
 from ep_planner.geometry.product import Factor, Space
 from ep_planner.reduction.action import Action, untimed
 from ep_planner.reduction.bumps import Bumps, distances
 from ep_planner.reduction.minimiser import Descent, Progress, Settings, Status
 from ep_planner.reduction.spline import make_grid
-from ep_planner.reduction.variational import Field
 
 BATCHES, BATCH = 150, 20  # of the minimiser's iterations
 TOLERANCE = 1e-13  # of the action: a little above what rounding lets the line search see
@@ -42,7 +41,7 @@ def minimise(
     action = Action(dynamics.space, grid, dynamics.inertia, *weights, untimed())
 
     def begin(points: Floats) -> Descent:
-        descent = Descent(action, *field[:2], points)
+        descent = Descent(action, field.potential, field.data, points)
         descent.run(Settings(0, 0.0))
         return descent
 
@@ -51,6 +50,8 @@ def minimise(
         check()
         scale, before = _size(descent.progress), descent.points.copy()
         progress = descent.run(Settings(BATCH, tolerance * scale, longest_step))
+        if progress.status == Status.STALLED:  # at a kink of V, or in rounding: enough, if little is left to gain
+            progress = descent.run(Settings(1, math.sqrt(tolerance) * scale, longest_step))
         if progress.status == Status.STALLED or not math.isfinite(progress.action):
             break
         if progress.status == Status.CONVERGED and scale <= 4.0 * _size(progress):

@@ -12,24 +12,23 @@ import numpy as np
 
 from ep_planner._jit import Floats, inline, kernel
 from ep_planner.errors import ErrorCode, PlanningError
-from ep_planner.geometry.flow import Dynamics, Probe, multiply_into, sample_potential
-from ep_planner.geometry.product import difference, integrate, pull_back_difference
+from ep_planner.geometry.flow import Dynamics, Field, Probe, make_probe, multiply_into, sample_potential
+from ep_planner.geometry.product import Space, difference, integrate, pull_back_difference
 
 MOST_PASSES = 100
 SETTLED = 1e-13  # a step's last correction, relative to it; the momentum is corrected to the next order
 
-Field = tuple[Any, Any, Probe]  # a potential, its data, and a probe for it
-
 
 def variational_flow(
-    dynamics: Dynamics, field: Field, q0: Floats, velocity0: Floats, step: float, steps: int, time: float = 0.0
+    dynamics: Dynamics, field: Field, q0: Floats, velocity0: Floats, step: float, steps: int
 ) -> tuple[Floats, Floats]:
     """The configurations (steps + 1, nq) and velocities (steps + 1, nv)."""
     q, velocity = np.empty((steps + 1, len(q0))), np.empty((steps + 1, len(velocity0)))
     q[0], velocity[0] = q0, velocity0
-    done = _flow(dynamics, *field, float(time), float(step), q, velocity, np.zeros((6, len(velocity0))))
+    probe, work = make_probe(dynamics.space, field, 1), np.zeros((5, dynamics.space.nv))
+    done = _flow(dynamics, field.potential, field.data, probe, float(step), q, velocity, work)
     if done < steps:
-        reason = f"the variational step at {time + done * step:.6g} s did not converge: take more steps"
+        reason = f"the variational step at {done * step:.6g} s did not converge: take more steps"
         raise PlanningError(reason, ErrorCode.NOT_CONVERGED)
     return q, velocity
 
@@ -37,36 +36,27 @@ def variational_flow(
 def discrete_velocities(dynamics: Dynamics, field: Field, q: Floats) -> Floats:
     """ξ = M⁻¹ μ along a horizontal discrete path over the whole duration: what the integrator would have there."""
     step = dynamics.duration / (len(q) - 1)
-    _, gradient = sample_all(field, np.linspace(0.0, 1.0, len(q)), q)
+    _, gradient = sample_path(dynamics.space, field, q)
     leaving, arriving = np.zeros((2, *gradient.shape))
     _kinetic_momenta(dynamics, step, np.ascontiguousarray(q), leaving, arriving, np.zeros((2, dynamics.space.nv)))
     kick = 0.5 * step * dynamics.sign * gradient
     return np.vstack([-(leaving + kick)[:-1], (arriving + kick)[-1]]) @ dynamics.mobility
 
 
-def sample_all(field: Field, phases: Floats, q: Floats) -> tuple[Floats, Floats]:
-    """V (n,) and dV (n, nv)."""
-    value, gradient = np.empty(len(q)), np.empty((len(q), field[2].gradient.shape[1]))
-    _sample_all(*field, np.ascontiguousarray(phases), np.ascontiguousarray(q), value, gradient)
-    return value, gradient
+def sample_path(space: Space, field: Field, q: Floats) -> tuple[Floats, Floats]:
+    """V (n,) and dV (n, nv), at phases spread evenly from 0 to 1."""
+    probe = make_probe(space, field, len(q))
+    probe.phases[:], probe.q[:] = np.linspace(0.0, 1.0, len(q)), q
+    sample_potential(field.potential, field.data, probe)
+    return probe.value, probe.gradient
 
 
 @inline
 def _sample_at(potential: Any, data: Any, probe: Probe, phase: float, q: Floats) -> None:
     for i in range(len(q)):
         probe.q[0, i] = q[i]
-    sample_potential(potential, data, probe, phase)
-
-
-@kernel
-def _sample_all(
-    potential: Any, data: Any, probe: Probe, phases: Floats, q: Floats, value: Floats, gradient: Floats
-) -> None:
-    for i in range(len(q)):
-        _sample_at(potential, data, probe, phases[i], q[i])
-        value[i] = probe.value[0]
-        for v in range(gradient.shape[1]):
-            gradient[i, v] = probe.gradient[0, v]
+    probe.phases[0] = phase
+    sample_potential(potential, data, probe)
 
 
 @kernel
@@ -114,22 +104,21 @@ def _flow(
     potential: Any,
     data: Any,
     probe: Probe,
-    time: float,
     step: float,
     q: Floats,
     velocity: Floats,
     work: Floats,
 ) -> int:
     """Returns the number of steps taken."""
-    momentum, d, half = work[4], work[5], 0.5 * step * dynamics.sign
+    momentum, d, half = work[3], work[4], 0.5 * step * dynamics.sign
     multiply_into(dynamics.inertia, 1.0, velocity[0], momentum)
-    _sample_at(potential, data, probe, time / dynamics.duration, q[0])
+    _sample_at(potential, data, probe, 0.0, q[0])
     for i in range(len(q) - 1):
         _kick(momentum, half, probe)
         if not _solve_step(dynamics, step, momentum, d, work):
             return i
         integrate(dynamics.space, q[i], d, q[i + 1])
-        _sample_at(potential, data, probe, (time + (i + 1) * step) / dynamics.duration, q[i + 1])
+        _sample_at(potential, data, probe, (i + 1) * step / dynamics.duration, q[i + 1])
         _kick(momentum, half, probe)
         multiply_into(dynamics.mobility, 1.0, momentum, velocity[i + 1])
     return len(q) - 1

@@ -68,6 +68,7 @@ def test_orders_of_accuracy(problem):
     for method, order, steps in (("variational", 2, 200), ("rk4", 4, 200), ("rk8", 8, 16)):
         motions = [system.integrate(q, velocity, 2.0, n, method) for n in (steps, 2 * steps)]
         coarse, fine = (np.linalg.norm(error(motion.q[-1], motion.velocity[-1])) for motion in motions)
+        print(f"{method}: order {np.log2(coarse / fine):.2f}")  # shown by pytest -rP
         # Dormand and Prince made their leading error small, so the next shows until rounding takes over.
         assert order - 0.1 < np.log2(coarse / fine) < order + (1.0 if method == "rk8" else 0.2), method
 
@@ -76,11 +77,13 @@ def test_a_million_variational_steps_conserve_what_the_top_does():
     motion = TOP.integrate(START, SPIN, 10_000.0, 1_000_000, "variational")
     up = TOP.advected(motion.q)[0] / -WEIGHT
     assert np.abs(np.linalg.norm(motion.q, axis=1) - 1).max() < 1e-12  # or `advected` would hide it
-    assert np.abs(np.linalg.norm(up, axis=1) - 1).max() < 1e-9
-    assert np.ptp(np.sum(INERTIA * motion.velocity * up, axis=1)) < 1e-9
+    length, momentum = np.linalg.norm(up, axis=1), np.sum(INERTIA * motion.velocity * up, axis=1)
+    assert np.abs(length - 1).max() < 1e-9
+    assert np.ptp(momentum) < 1e-9
 
     energy = TOP.energy(motion.q, motion.velocity)
     first, last = energy[:100_000], energy[-100_000:]
+    print(f"|α| {np.ptp(length):.0e}, momentum {np.ptp(momentum):.0e}, energy {np.ptp(first):.3e} {np.ptp(last):.3e}")
     assert np.ptp(energy) < 1e-5 * energy[0]
     assert np.ptp(energy) < 1.001 * np.ptp(first)
     assert abs(last.mean() - first.mean()) < 0.01 * np.ptp(first)
