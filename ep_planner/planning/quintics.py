@@ -12,7 +12,7 @@ from ep_planner.geometry import so3
 from ep_planner.geometry.product import S2_TAG, Space
 from ep_planner.geometry.vectors import ZERO, Vector, add_scaled, cross, dot, norm, scale, sub
 
-PIECES = 8  # of a segment, when its Bernstein coefficients alone leave a bound loose
+PIECES = 24  # of a segment, when its Bernstein coefficients alone leave a bound loose
 
 Quintic = tuple[float, float, float, float, float, float]
 
