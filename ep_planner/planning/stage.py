@@ -13,6 +13,7 @@ from ep_planner.planning.options import Options
 from ep_planner.planning.sweep import LEVEL_SHARE, PRECISION
 from ep_planner.robot.bodies import Geometry, World, measure
 from ep_planner.robot.description import JointValues
+from ep_planner.robot.flatten import Mount
 
 MOST_OBSTACLES = 10_000  # solids
 RELAXED_SHARE = 0.75  # of its distance at the start or goal, that a pair closer than the least margin there must keep
@@ -31,6 +32,7 @@ class Stage:
         self, geometry: Geometry, self_pairs: Ints, group: Group, positions: JointValues, scene: Scene, options: Options
     ) -> None:
         self.geometry, self.group, self.options = geometry, group, options
+        self._scene, self._positions = scene, positions
         owners, solids = _placed_solids(group, positions, scene)
         self._names = geometry.owners + owners
         frames = geometry.bodies.frames
@@ -49,6 +51,23 @@ class Stage:
         self.world = World(tree, geometry.bodies, pack_obstacles(solids), pairs)
         self.moving = self.world._replace(pairs=pairs[: np.count_nonzero(moves)])
         self.padding = options.padding * (pairs[:, 1] >= len(frames))
+
+    def mount(self, name: str) -> Mount:
+        """Where a link or an attached object sits on the robot."""
+        if name not in self.group.robot.links:
+            raise InputError(f"{name!r} is neither a link nor an attached object: use one of the robot's links")
+        return self.group.robot._mounts[name]
+
+    def frame_pose(self, name: str) -> Floats:
+        """T_root_frame (4, 4) of the root, a link at the start, a fixed frame of the scene, or an obstacle."""
+        robot = self.group.robot
+        if name in robot.root_frames:
+            return np.eye(4)
+        if name in robot.links:
+            return robot.link_poses(self._positions)[name]
+        if name in self._scene.frames:
+            return self._scene.frames[name].matrix
+        raise InputError(f"the frame {name!r} is unknown: use {robot.root_link!r}, a link, or a frame of the scene")
 
     def neighbours(self) -> Bools:
         """Which of the moving pairs are links at most two joints apart."""
