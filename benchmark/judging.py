@@ -5,7 +5,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from itertools import repeat
 from multiprocessing import get_context
+from pathlib import Path
 
+import coal
 import numpy as np
 import pinocchio as pin
 import referee
@@ -13,22 +15,50 @@ from arms import RobotFiles
 from contenders import Answer, Arm
 from problems import Problem
 
+NEAR = 1e-4  # m, far above the error of coal's tests
 PATH_STEP = referee.COLLISION_STEP / 4  # rad between the samples of a peer's path, of which the referee picks its own
 
 
 class QuickReferee(referee.Referee):
-    """The same samples and the same pairs. Pinocchio's broad phase passes over pairs whose bounding boxes are apart."""
+    """The referee's verdicts, on the same samples and pairs, without testing triangles that cannot be touching.
 
-    def set_scene(self, scene: dict) -> None:
-        super().set_scene(scene)
-        self.broad_phase = pin.BroadPhaseManager_DynamicAABBTreeCollisionManager(
-            self.model, self.world, self.world_data
-        )
+    Pinocchio's broad phase passes over pairs whose boxes are apart, and convex hulls stand in for the meshes. A pair
+    whose hulls come near is measured along the whole path; if its meshes do too, the plain referee takes over.
+    """
 
-    def contact(self, positions: dict[str, float]) -> str | None:
-        if pin.computeCollisions(self.model, self.data, self.broad_phase, self._configuration(positions), True):
-            return super().contact(positions)
+    def __init__(self, *files: Path) -> None:
+        self.hull_of: dict[int, coal.ConvexBase] = {}
+        super().__init__(*files)
+        for index, item in enumerate(self.links.geometryObjects):
+            if isinstance(item.geometry, coal.BVHModelBase):
+                item.geometry.buildConvexHull(False, "Qt")
+                self.hull_of[index] = item.geometry.convex
+
+    def first_contact(self, start: dict[str, float], names: list[str], path: np.ndarray) -> tuple[int, str] | None:
+        postures = [start | dict(zip(names, q, strict=True)) for q in path[referee.contact_samples(path)].tolist()]
+        if super().first_contact(start, names, path[:1]) or self._comes_near([*map(self._configuration, postures)]):
+            return super().first_contact(start, names, path)
         return None
+
+    def _comes_near(self, configurations: list[np.ndarray]) -> bool:
+        hulls = self.world.copy()
+        for index, hull in self.hull_of.items():
+            hulls.geometryObjects[index].geometry = hull
+        tests = hulls.createData()
+        for request in tests.collisionRequests:
+            request.security_margin = NEAR
+        broad_phase = pin.BroadPhaseManager_DynamicAABBTreeCollisionManager(self.model, hulls, tests)
+        for q in configurations:
+            if pin.computeCollisions(self.model, self.data, broad_phase, q, True):
+                for index, pair in enumerate(hulls.collisionPairs):
+                    if tests.activeCollisionPairs[index] and pin.computeCollision(hulls, tests, index):
+                        if (
+                            referee.least_distance(*self._bodies((pair.first, pair.second), configurations), NEAR)
+                            < NEAR
+                        ):
+                            return True
+                        tests.deactivateCollisionPair(index)
+        return False
 
 
 def judge_all(arm: Arm, cases: list[tuple[Problem, Answer]]) -> Iterator[list[str]]:

@@ -163,7 +163,7 @@ def save_plot(runs: list[Run], path: Path) -> None:
         axes[0].set(xscale="log", xlabel="time to plan (ms)", ylabel="% solved" + " without a fault" * judged)
         axes[1].set(xlabel="duration / Ruckig's bound with no obstacles", xlim=(0.9, 3))
         axes[0].set_title(robot, loc="left", fontweight="bold")
-        axes[0].legend(loc="lower right", frameon=False)
+        axes[1].legend(*axes[0].get_legend_handles_labels(), loc="lower right")
         for plot in axes:
             plot.set_ylim(0, 102)
             plot.grid(alpha=0.3)

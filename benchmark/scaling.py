@@ -78,7 +78,8 @@ def obstacles(planner: ep.Planner, problems: list[Problem]) -> Rows:
 
 
 def threads(planner: ep.Planner, problems: list[Problem]) -> Rows:
-    requests, scenes = zip(*(inputs(problem.scene, problem.request) for problem in problems), strict=True)
+    """The batch holds each problem several times, so that no one slow plan decides when it ends."""
+    requests, scenes = zip(*(inputs(problem.scene, problem.request) for problem in 4 * problems), strict=True)
     seconds = {1: np.inf, 2: np.inf}
     for count in progress([1, 2] * REPEATS, 2 * REPEATS, "threads"):
         began = time.perf_counter()

@@ -22,7 +22,7 @@ def free_posture(referee, names, rng):
 
 
 def touches(referee, names, posture):
-    return referee.first_contact({}, names, np.array([posture])) is not None
+    return referee.contact(dict(zip(names, posture, strict=True))) is not None
 
 
 def random_obstacle(name, position, rng):
@@ -72,7 +72,8 @@ def random_problem(referee, names, rng, obstacles=5, solvable=True):
         link = referee.world_data.oMg[int(rng.choice(moving[len(moving) // 2 :]))].translation
         candidate = random_obstacle(f"obstacle{len(placed)}", link + rng.normal(0, 0.1, 3), rng)
         referee.set_scene(scene_message(widened(candidate, WITNESS_ROOM * solvable)))
-        if not any(touches(referee, names, posture) for posture in rng.permutation(kept)):
+        in_the_way = any(touches(referee, names, posture) for posture in rng.permutation(kept))
+        if not in_the_way and not any(referee.first_contact({}, names, end[None]) for end in (start, goal)):
             placed.append(candidate)
         if len(placed) == obstacles:
             break
