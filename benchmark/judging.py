@@ -15,6 +15,7 @@ from arms import RobotFiles
 from contenders import Answer, Arm
 from problems import Problem
 
+BroadPhase = pin.BroadPhaseManager_DynamicAABBTreeCollisionManager
 NEAR = 1e-4  # m, far above the error of coal's tests
 PATH_STEP = referee.COLLISION_STEP / 4  # rad between the samples of a peer's path, of which the referee picks its own
 
@@ -23,7 +24,7 @@ class QuickReferee(referee.Referee):
     """The referee's verdicts, on the same samples and pairs, without testing triangles that cannot be touching.
 
     Pinocchio's broad phase passes over pairs whose boxes are apart, and convex hulls stand in for the meshes. A pair
-    whose hulls come near is measured along the whole path; if its meshes do too, the plain referee takes over.
+    whose hulls come near is measured along the whole path; if its meshes do too, each sample is tested.
     """
 
     def __init__(self, *files: Path) -> None:
@@ -33,6 +34,15 @@ class QuickReferee(referee.Referee):
             if isinstance(item.geometry, coal.BVHModelBase):
                 item.geometry.buildConvexHull(False, "Qt")
                 self.hull_of[index] = item.geometry.convex
+
+    def set_scene(self, scene: dict) -> None:
+        super().set_scene(scene)
+        self.broad_phase = BroadPhase(self.model, self.world, self.world_data)
+
+    def contact(self, positions: dict[str, float]) -> str | None:
+        if pin.computeCollisions(self.model, self.data, self.broad_phase, self._configuration(positions), True):
+            return super().contact(positions)
+        return None
 
     def first_contact(self, start: dict[str, float], names: list[str], path: np.ndarray) -> tuple[int, str] | None:
         postures = [start | dict(zip(names, q, strict=True)) for q in path[referee.contact_samples(path)].tolist()]
@@ -47,15 +57,13 @@ class QuickReferee(referee.Referee):
         tests = hulls.createData()
         for request in tests.collisionRequests:
             request.security_margin = NEAR
-        broad_phase = pin.BroadPhaseManager_DynamicAABBTreeCollisionManager(self.model, hulls, tests)
+        broad_phase = BroadPhase(self.model, hulls, tests)
         for q in configurations:
             if pin.computeCollisions(self.model, self.data, broad_phase, q, True):
                 for index, pair in enumerate(hulls.collisionPairs):
                     if tests.activeCollisionPairs[index] and pin.computeCollision(hulls, tests, index):
-                        if (
-                            referee.least_distance(*self._bodies((pair.first, pair.second), configurations), NEAR)
-                            < NEAR
-                        ):
+                        bodies = self._bodies((pair.first, pair.second), configurations)
+                        if referee.least_distance(*bodies, NEAR) < NEAR:
                             return True
                         tests.deactivateCollisionPair(index)
         return False
