@@ -9,6 +9,8 @@ from ep_planner.formats.values import finite_number, resembled, shown, suggestio
 
 def robot_element(text: str | bytes) -> Element:
     """The document's <robot>."""
+    if not text.strip():
+        raise InputError("it is empty: it should hold a <robot> element")
     try:
         robot = ElementTree.fromstring(text.lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:

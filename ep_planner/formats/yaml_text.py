@@ -7,8 +7,9 @@ import yaml
 
 from ep_planner.errors import InputError
 from ep_planner.formats.files import FilePath, read_bytes
-from ep_planner.formats.values import finite_number
+from ep_planner.formats.values import finite_number, shown
 
+_SYNTAX = "check the brackets and colons, and use plain spaces"
 _MERGE, _NULL = "tag:yaml.org,2002:merge", "tag:yaml.org,2002:null"
 
 
@@ -44,9 +45,10 @@ def read_message(path: FilePath) -> Any:
     try:
         documents = [document for document in yaml.load_all(content, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        index = error.problem_mark.line if error.problem_mark else 0
+        line = shown(b"".join(content.splitlines()[index : index + 1]).decode(errors="replace"))
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise InputError(f"{line}not valid YAML ({cause}): check the brackets, and indent with spaces") from error
+        raise InputError(f"line {index + 1}, {line}, is not valid YAML ({cause}): {_SYNTAX}") from error
     except yaml.reader.ReaderError as error:
         raise InputError(f"byte {error.position} is not text ({error.reason}): save the file as UTF-8") from error
     if not documents:

@@ -183,7 +183,7 @@ def changed(old, new):
         (changed("{translation: {x: 0.0", "{translation: {x: 1.0"), INVALID, "name the fixed frame"),
         (changed("[], entry_values: []", "[a, b], entry_values: [[0, 1], [0, 0]]"), INVALID, "symmetric"),
         (changed("entry_names: []", "entry_names: [a]"), INVALID, "0 entries for 1 names"),
-        (changed("  is_diff", "\tis_diff"), INVALID, "line 6: not valid YAML"),
+        (changed("  is_diff", "\tis_diff"), INVALID, r"line 6, '\\tis_diff: false', is not valid YAML"),
         (2 * ECHOED_SCENE, INVALID, "2 messages"),
         ("# nothing\n", INVALID, "empty"),
         ("just words", INVALID, "should hold `name: value` fields"),
