@@ -1,6 +1,8 @@
 """What stands around the robot."""
 
-from collections.abc import Iterable, Mapping
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from ep_planner.collision.shapes import ORIGIN, Mesh, Pose, Shape, Solid
@@ -19,6 +21,7 @@ class Scene:
         self.joint_positions: dict[str, float] = {}
         self.frames: dict[str, Pose] = {}
         self._obstacles: dict[str, tuple[Solid, ...]] = {}
+        self._forbidden: dict[str, tuple[Mapping[str, float | Sequence[float]], float]] = {}
         self._frame_of: dict[str, str] = {}
         self._pair_rules: dict[frozenset[str], bool] = {}
         self._default_rules: dict[str, bool] = {}
@@ -28,6 +31,11 @@ class Scene:
     def obstacles(self) -> Mapping[str, tuple[Solid, ...]]:
         """Each obstacle's solids, posed in the frame that it was added in."""
         return MappingProxyType(self._obstacles)
+
+    @property
+    def forbidden(self) -> Mapping[str, tuple[Mapping[str, float | Sequence[float]], float]]:
+        """Each forbidden configuration's joint positions and clearance."""
+        return MappingProxyType(self._forbidden)
 
     def frame_of(self, name: str) -> str:
         return self._frame_of[name]
@@ -47,10 +55,21 @@ class Scene:
         self._obstacles[name] = solids
         self._frame_of[name] = frame
 
+    def forbid(self, name: str, positions: Mapping[str, float | Sequence[float]], clearance: float) -> None:
+        """Keep the named joints `clearance` away from these positions, replacing any such rule of that name.
+
+        The distance is Euclidean over those joints, in rad and m; for a ball or pointing joint it is the angle.
+        """
+        if not positions or not isinstance(clearance, numbers.Real) or not 1e-3 <= clearance < math.inf:
+            raise InputError(f"the forbidden configuration {name!r} needs a joint, and a clearance of 0.001 or more")
+        self._forbidden[name] = dict(positions), float(clearance)
+
     def remove(self, name: str) -> None:
-        if name not in self._obstacles:
+        """Remove the obstacle, and the forbidden configuration, of that name."""
+        if name not in self._obstacles and name not in self._forbidden:
             raise InputError(f"the scene has no obstacle {name!r} to remove")
-        del self._obstacles[name], self._frame_of[name]
+        for table in (self._obstacles, self._frame_of, self._forbidden):
+            table.pop(name, None)
 
     def allow(self, first: str, second: str | None = None, *, allowed: bool = True) -> None:
         """Let two links or obstacles touch or, with no `second`, set the default of `first` against everything.

@@ -38,7 +38,15 @@ def certify(
             no solid inside another, and none can get there without crossing a surface.
     """
     bounds = bound(stage.group.space, knots)
-    return _limit_fault(stage, knots, bounds, limits, span) or _clearance(stage, knots, bounds, distances, budget)
+    fault = _limit_fault(stage, knots, bounds, limits, span) or _forbidden_fault(stage, knots, bounds, budget)
+    return fault or _clearance(stage, knots, bounds, distances, budget)
+
+
+def _forbidden_fault(stage: Stage, knots: Knots, bounds: Bounds, budget: Budget) -> Fault | None:
+    if entry := stage.forbidden.first_entry(knots, bounds, budget):
+        name, time = entry
+        return Fault(f"the forbidden configuration {name!r} comes too near at {time:.3f} s", ErrorCode.NO_PATH)
+    return None
 
 
 def _limit_fault(stage: Stage, knots: Knots, bounds: Bounds, limits: Floats, span: Floats) -> Fault | None:

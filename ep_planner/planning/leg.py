@@ -10,7 +10,7 @@ from ep_planner.planning import timing
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.contacts import AT_GOAL, AT_START, GAIN, WANTED
-from ep_planner.planning.potential import arm_potential, make_field
+from ep_planner.planning.potential import ArmField, arm_potential, make_field
 from ep_planner.planning.sampling import sample_path
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.task import Start
@@ -80,7 +80,13 @@ class Leg:
         margins[:, AT_START : AT_GOAL + 1] += min(margin, 0.0) - 1e-3
         around = np.clip(self.span, self._hull[0] - np.pi, self._hull[1] + np.pi)
         box = self._by_tangent(around - self.start.q, np.pi)
-        return sample_path(self.space, self.model._replace(margins=margins), self.ends, box, seed, batches, self.budget)
+        model, balls = self.model._replace(margins=margins), self.stage.forbidden.balls(self.ends)
+        return sample_path(self.space, model, balls, self.ends, box, seed, batches, self.budget)
+
+    def field(self, length: float) -> ArmField:
+        """The potential's data, for a path of this length."""
+        model = self.model._replace(margins=self.model.margins.copy())
+        return make_field(model, self.space, self.stage.forbidden.bumps(self.ends), FADE * length)
 
     def solve(self, path: Floats, effort: Effort) -> Trajectory | None:
         """Minimise the action from a polyline between the ends, and certify the result."""
@@ -114,6 +120,9 @@ class Leg:
 
     def _repair(self, descent: Descent, fault: Fault) -> None:
         """Ask more of what the certificate refused."""
+        if fault.pair < 0 and fault.code == ErrorCode.NO_PATH:  # a forbidden configuration
+            descent.data.bumps.shapes[:] *= 3.0, 1.0, 1.05
+            return
         if fault.pair < 0:
             descent.action.timing.limits[:] *= MOVING_HEADROOM**2
             return
@@ -143,7 +152,7 @@ class Leg:
         weights = np.array([KINETIC_WEIGHT, SMOOTHING_WEIGHT, 0.0]) / max(length, 1e-3) ** 2
         rules = Timing(limits, lower, upper, timing.lead_of(grid.breaks, start.rates))
         action = Action(space, grid, np.eye(space.nv), weights, effort.stiffness, rules)
-        field = make_field(self.model._replace(margins=self.model.margins.copy()), space.nv, FADE * length)
+        field = self.field(length)
         if effort.hopeful:
             field.felt[self.stage.neighbours()] = False
         return Descent(action, arm_potential(field), field, points, duration, effort.barrier)

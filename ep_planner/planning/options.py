@@ -14,7 +14,7 @@ class Options:
         least_margin: metres that the certificate must prove, but for a pair that the start or goal brings closer.
         padding: further metres to prove against obstacles. Never relaxed.
         time_limit: seconds allowed for a request that sets none.
-        refine: whether to first solve the Euler-Poincaré equations with the integrators, and start from that curve.
+        refine: whether to solve the Euler-Poincaré equations along each plan with the integrators, and time that curve.
     """
 
     margin: float = 0.010

@@ -19,10 +19,12 @@ from ep_planner.planning.cascade import search
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.group import Group
 from ep_planner.planning.options import Options
+from ep_planner.planning.refinement import Refinement
 from ep_planner.planning.request import Request
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.trajectory import Trajectory
 from ep_planner.planning.warm_up import warm_up
+from ep_planner.reduction.motion import Motion
 from ep_planner.robot.bodies import Geometry, measure
 from ep_planner.robot.description import JointValues
 from ep_planner.robot.model import Robot
@@ -41,7 +43,7 @@ class Planner:
 
     def warm_up(self) -> None:
         """Compile or load every kernel now. Otherwise the first request does, before its time limit starts."""
-        warm_up()
+        warm_up(self.options.refine)
 
     def plan(
         self,
@@ -63,6 +65,12 @@ class Planner:
         """
         self.warm_up()
         budget = Budget(self._time_limit(request), cancel)
+        stage, start, trajectory = self._search(request, scene, seed, budget)
+        return Refinement(stage, start, trajectory, budget).trajectory() if self.options.refine else trajectory
+
+    def _search(
+        self, request: Request, scene: Scene | None, seed: Trajectory | ArrayLike | None, budget: Budget
+    ) -> tuple[Stage, task.Start, Trajectory]:
         stage, start = self._set_up(task.moving_joints(self.robot, request), request, scene)
         goals, refusals = [], []
         for goal in task.goals_of(request):
@@ -72,7 +80,11 @@ class Planner:
                 refusals.append(error)
         if not goals:
             raise refusals[0]
-        return search(stage, start, goals, None if seed is None else _seed_path(start.group, seed), budget)
+        return (
+            stage,
+            start,
+            search(stage, start, goals, None if seed is None else _seed_path(start.group, seed), budget),
+        )
 
     def plan_many(
         self,
@@ -97,6 +109,27 @@ class Planner:
         self.warm_up()
         with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
             return list(pool.map(attempt, requests, scenes))
+
+    def least_action(
+        self,
+        request: Request,
+        scene: Scene | None = None,
+        *,
+        duration: float = 1.0,
+        steps: int | None = None,
+        inertia: ArrayLike | None = None,
+        refine: bool = False,
+        cancel: Flag | None = None,
+    ) -> Motion:
+        """The curve of least ∫ (½ |ξ|² + V) dt on the way that `plan` takes, proven clear and within range.
+
+        It ignores the limits on rates, and starts and ends at speed: to run it, give its `q` to `plan` as a seed.
+        `inertia` is the metric on the group's velocities: a matrix, its diagonal or one number. With `refine`, multiple
+        shooting solves the continuous equations.
+        """
+        warm_up(refine=True)
+        budget = Budget(self._time_limit(request), cancel)
+        return Refinement(*self._search(request, scene, None, budget), budget).motion(duration, steps, inertia, refine)
 
     def certify(self, trajectory: Trajectory, request: Request, scene: Scene | None = None) -> float:
         """Prove any trajectory's limits and clearance, and return the clearance; else raise PlanningError.

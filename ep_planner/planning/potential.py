@@ -11,6 +11,7 @@ import numba
 import numpy as np
 
 from ep_planner._jit import Bools, Floats, callback, inner, inner_inline
+from ep_planner.geometry.product import Space
 from ep_planner.geometry.vectors import Vector, add, cross, dot, rotate, sub, transform_at
 from ep_planner.planning.contacts import (
     FORCE,
@@ -27,6 +28,7 @@ from ep_planner.planning.contacts import (
     release,
 )
 from ep_planner.reduction.action import potential_signature
+from ep_planner.reduction.bumps import Bumps, add_bumps
 from ep_planner.robot.kinematics import BALL, NONE, SLIDE, TURN, Tree
 from ep_planner.robot.lanes import LANES, lane_transform
 
@@ -39,10 +41,13 @@ class ArmField(NamedTuple):
     fade: float  # a sample is fade × phase² from the start, and likewise from the goal: see `contacts.GAIN`
     felt: Bools  # (P,) the pairs that count
     effort: Floats  # (nv,) scratch
+    space: Space
+    bumps: Bumps  # the forbidden configurations
 
 
-def make_field(model: Spheres, nv: int, fade: float) -> ArmField:
-    return ArmField(model, make_lanes(model), float(fade), np.ones(len(model.pairs), bool), np.zeros(nv))
+def make_field(model: Spheres, space: Space, bumps: Bumps, fade: float) -> ArmField:
+    felt = np.ones(len(model.pairs), bool)
+    return ArmField(model, make_lanes(model), float(fade), felt, np.zeros(space.nv), space, bumps)
 
 
 _potentials: list[Any] = []
@@ -103,6 +108,7 @@ def _add_contact(field: ArmField, pair: int, lane: int, gradient: Floats, hessia
 
 def _potential(field: ArmField, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
     model, lanes = field.model, field.lanes
+    add_bumps(field.space, field.bumps, q, value, gradient, hessian)
     for first in range(0, len(q) - model.sweep, LANES - model.sweep):
         count = min(LANES, len(q) - first)
         place_bodies(model, q[first : first + count], lanes)

@@ -18,6 +18,7 @@ from ep_planner.planning.contacts import (
     place_bodies,
     press,
 )
+from ep_planner.reduction.bumps import Bumps, is_within_reach
 from ep_planner.robot.lanes import LANES
 
 MOST_NODES = 4000  # in each tree
@@ -40,13 +41,14 @@ class Forest(NamedTuple):
     state: Ints  # the random generator's, and the work done
     q: Floats  # (LANES + 1, nq) scratch; the last row holds a target
     tangents: Floats  # (2, nv) scratch
+    balls: Bumps  # forbidden configurations
     resolution: float
     stride: float
     shortcuts: int
 
 
 def sample_path(
-    space: Space, model: Spheres, ends: Floats, box: Floats, seed: int, batches: int, budget: Budget
+    space: Space, model: Spheres, balls: Bumps, ends: Floats, box: Floats, seed: int, batches: int, budget: Budget
 ) -> Floats | None:
     """A short polyline (points, nq) between the two `ends` whose spheres keep their margins, or None."""
     shape = 2, MOST_NODES
@@ -59,6 +61,7 @@ def sample_path(
         np.array([seed, 0]),
         np.empty((LANES + 1, space.nq)),
         np.empty((2, space.nv)),
+        balls,
         RESOLUTION,
         STRIDE,
         SHORTCUTS,
@@ -123,6 +126,8 @@ def _is_free(space: Space, model: Spheres, lanes: Lanes, forest: Forest, a: Floa
         for lane in range(count):
             q = forest.q[lane]
             _between(space, a, b, (first + lane) / chords, forest.tangents[0], q)
+            if is_within_reach(space, forest.balls, q):
+                return False
             lanes.scalars[FROM_START, lane] = FADE * math.sqrt(_separation(q, forest.nodes[0, 0]))
             lanes.scalars[FROM_GOAL, lane] = FADE * math.sqrt(_separation(q, forest.nodes[1, 0]))
         place_bodies(model, forest.q[:count], lanes)

@@ -8,6 +8,7 @@ from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Solid
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.planning.contacts import AT_START, GAIN, Spheres, make_lanes, relax_ends
+from ep_planner.planning.forbidden import Forbidden
 from ep_planner.planning.group import Group
 from ep_planner.planning.options import Options
 from ep_planner.planning.sweep import LEVEL_SHARE, PRECISION
@@ -33,6 +34,7 @@ class Stage:
     ) -> None:
         self.geometry, self.group, self.options = geometry, group, options
         self._scene, self._positions = scene, positions
+        self.forbidden = Forbidden(group, positions, scene)
         owners, solids = _placed_solids(group, positions, scene)
         self._names = geometry.owners + owners
         frames = geometry.bodies.frames
@@ -92,6 +94,7 @@ class Stage:
 
     def end_distances(self, q: Floats, end: str, code: ErrorCode) -> Floats:
         """Each pair's distance at the start or goal, as far as it matters. Refuses one that is in contact."""
+        self.forbidden.refuse(q, end, code)
         enough = self.options.margin / LEVEL_SHARE + self.options.padding
         distances = measure(self.world, q, enough, PRECISION)
         room = distances - self.padding

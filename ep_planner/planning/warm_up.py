@@ -16,6 +16,7 @@ from ep_planner.planning.cascade import DIRECT
 from ep_planner.planning.group import Group
 from ep_planner.planning.leg import Leg
 from ep_planner.planning.options import Options
+from ep_planner.planning.refinement import Refinement
 from ep_planner.planning.request import JointGoal, Request
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.task import read_start
@@ -24,22 +25,24 @@ from ep_planner.robot.description import Joint, JointType, Link
 from ep_planner.robot.model import Robot
 
 _lock = threading.Lock()
-_done = threading.Event()
+_done: set[bool] = set()
 
 
-def warm_up() -> None:
-    if not _done.is_set():
+def warm_up(refine: bool = False) -> None:
+    """With `refine`, the integrators too."""
+    if refine not in _done:
         with _lock:
-            if not _done.is_set():
-                _plan_for_a_toy()
-                _done.set()
+            if refine not in _done:
+                _plan_for_a_toy(refine)
+                _done.update((False, refine))
 
 
-def _plan_for_a_toy() -> None:
+def _plan_for_a_toy(refine: bool) -> None:
     links = [Link("base"), Link("puck", (Solid(Sphere(0.1)),))]
     robot = Robot("toy", links, [Joint("glide", JointType.PLANAR, "base", "puck", axis=(0.0, 0.0, 1.0))])
     scene, positions = Scene(), {"glide": (0.0, 0.0, 0.0)}
     scene.add("post", Sphere(0.1), Pose((0.5, 0.1, 0.0)))
+    scene.forbid("corner", {"glide": (2.0, 2.0, 0.0)}, 0.5)
     robot.link_poses(positions)
     group = Group(robot, robot.joint_names)
     stage = Stage(Geometry(robot), np.zeros((0, 2), np.int64), group, positions, scene, Options())
@@ -51,3 +54,5 @@ def _plan_for_a_toy() -> None:
     if trajectory is None:
         raise RuntimeError("ep_planner failed its own start-up problem: clear its cache, and report this")
     trajectory.sample(0.0)
+    if refine:
+        Refinement(stage, start, trajectory, leg.budget).trajectory()
