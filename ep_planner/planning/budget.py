@@ -25,3 +25,9 @@ class Budget:
         if time.monotonic() > self._deadline:
             cause = f": {self.obstacle}" if self.obstacle else ""
             raise PlanningError(f"no trajectory was proven within {self._seconds:g} s{cause}", ErrorCode.TIMED_OUT)
+
+
+def reraise_if_final(error: PlanningError) -> None:
+    """For a handler that would go on to try something else."""
+    if error.code in (ErrorCode.CANCELLED, ErrorCode.TIMED_OUT):
+        raise error

@@ -9,6 +9,7 @@ from ep_planner.errors import ErrorCode
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.sweep import LEVEL_SHARE, Proof, Verdict, make_scratch, prove_clear
+from ep_planner.planning.tool_motion import NO_TOOL_LIMITS, ToolLimits, first_breach, make_walk, tool_speeds
 from ep_planner.planning.trajectory import Bounds, Knots, bound
 from ep_planner.robot.validation import RATES
 
@@ -24,10 +25,18 @@ class Fault:
     code: ErrorCode
     pair: int = -1  # the pair that comes too close, if that is why
     time: float = 0.0
+    rule: int = -1  # the tool's rule that is broken, if that is why
+    excess: float = 1.0  # how many times its limit a rate reaches, if that is why
 
 
 def certify(
-    stage: Stage, knots: Knots, limits: Floats, span: Floats, distances: Floats, budget: Budget
+    stage: Stage,
+    knots: Knots,
+    limits: Floats,
+    span: Floats,
+    distances: Floats,
+    budget: Budget,
+    tool: ToolLimits = NO_TOOL_LIMITS,
 ) -> float | Fault:
     """The curve's proven clearance, or its first fault.
 
@@ -39,7 +48,30 @@ def certify(
     """
     bounds = bound(stage.group.space, knots)
     fault = _limit_fault(stage, knots, bounds, limits, span) or _forbidden_fault(stage, knots, bounds, budget)
+    fault = fault or _tool_fault(stage, knots, bounds, tool, budget)
     return fault or _clearance(stage, knots, bounds, distances, budget)
+
+
+def _tool_fault(stage: Stage, knots: Knots, bounds: Bounds, tool: ToolLimits, budget: Budget) -> Fault | None:
+    if not (tool.names or tool.cap):
+        return None
+    walk = make_walk(stage.world.tree, stage.group.space, knots.q, bounds)
+    if tool.cap and not (excess := tool_speeds(walk, tool.cap, knots.times).max() / tool.cap.speed) <= 1:
+        return Fault(
+            f"the tool's speed reaches {excess:.3f} times its cap", ErrorCode.CONSTRAINT_VIOLATED, excess=excess
+        )
+    for segment in range(len(knots.times) - 1 if tool.names else 0):
+        budget.check()
+        rule, u = first_breach(walk, tool.rules, segment)
+        if rule >= 0:
+            time = _time_at(knots, segment, u)
+            return Fault(f"{tool.names[rule]} is not kept at {time:.3f} s", ErrorCode.CONSTRAINT_VIOLATED, rule=rule)
+    return None
+
+
+def _time_at(knots: Knots, segment: int, u: float) -> float:
+    begin, end = knots.times[segment : segment + 2]
+    return float(begin + u * (end - begin))
 
 
 def _forbidden_fault(stage: Stage, knots: Knots, bounds: Bounds, budget: Budget) -> Fault | None:
@@ -57,7 +89,7 @@ def _limit_fault(stage: Stage, knots: Knots, bounds: Bounds, limits: Floats, spa
     if not ratios.max() <= 1 + RATE_ROUND_OFF:
         order, v = divmod(int(ratios.argmax()), group.space.nv)
         message = f"the {RATES[order]} of {group.joint_of_v[v]!r} reaches {ratios.max():.3f} times its limit"
-        return Fault(message, ErrorCode.CONSTRAINT_VIOLATED)
+        return Fault(message, ErrorCode.CONSTRAINT_VIOLATED, excess=ratios.max())
     reached = knots.q[:-1, :, None] + bounds.ranges
     excess = np.maximum(span[0] - reached[:, :, 0], reached[:, :, 1] - span[1])
     if not excess.max() <= POSITION_ROUND_OFF:
@@ -76,8 +108,7 @@ def _clearance(stage: Stage, knots: Knots, bounds: Bounds, distances: Floats, bu
             return proof.level
         budget.check()
         proof = prove_clear(stage.moving, space, knots.q, bounds, required, proof, scratch)
-    begin, end = knots.times[proof.segment : proof.segment + 2]
-    time = float(begin + proof.u * (end - begin))
+    time = _time_at(knots, proof.segment, proof.u)
     how = "come closer than" if proof.verdict == Verdict.TOO_CLOSE else "cannot be proven to keep"
     message = f"{stage.pair_names(proof.pair)} {how} {1e3 * required[proof.pair]:.1f} mm at {time:.3f} s"
     return Fault(message, ErrorCode.NO_PATH, proof.pair, time)

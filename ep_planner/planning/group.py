@@ -21,6 +21,7 @@ class Group:
         rate_limits: (3, nv) on velocity, acceleration and jerk.
         hard, soft: (2, nq) least and greatest positions; infinite where there are none.
         wraps: (nq,) whether a coordinate is an angle for which whole turns are all one.
+        turns: (nq,) whether whole turns of it leave the robot's pose as it is.
         joint_of_q, joint_of_v: the name of the joint that owns each coordinate.
     """
 
@@ -49,10 +50,20 @@ class Group:
         whole = robot._tree
         q_at, v_at = _places(whole.q_index, self.q_index), _places(whole.v_index, v_index)
         self._tree = whole._replace(motions=np.where(q_at == LOCKED, NONE, whole.motions), q_index=q_at, v_index=v_at)
+        self.turns, driven = np.zeros(self.space.nq, bool), q_at != LOCKED
+        self.turns[q_at[driven]] = True
+        self.turns[q_at[driven & ((whole.motions != TURN) | (whole.gearing % 1 != 0))]] = False
         self.carriers = np.arange(len(q_at))
         """For each frame, the nearest that moves, among itself and those above it; else the root."""
         for frame in np.flatnonzero(q_at == LOCKED):
             self.carriers[frame] = self.carriers[whole.parents[frame]]
+
+    def by_tangent(self, span: Floats, fill: float) -> Floats:
+        """A (2, nq) range as (2, nv), with ±`fill` for rotations."""
+        out = np.empty((2, self.space.nv))
+        out[0], out[1] = -fill, fill
+        out[:, self.space.line_v] = span[:, self.space.line_q]
+        return out
 
     def tree_at(self, q_robot: Floats) -> Tree:
         """The robot's frames over the group's coordinates."""

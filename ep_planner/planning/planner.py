@@ -20,8 +20,10 @@ from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.group import Group
 from ep_planner.planning.options import Options
 from ep_planner.planning.refinement import Refinement
-from ep_planner.planning.request import Request
+from ep_planner.planning.request import PoseGoal, Request
+from ep_planner.planning.route import plan_route
 from ep_planner.planning.stage import Stage
+from ep_planner.planning.targets import constrain, read_target
 from ep_planner.planning.trajectory import Trajectory
 from ep_planner.planning.warm_up import warm_up
 from ep_planner.reduction.motion import Motion
@@ -66,25 +68,25 @@ class Planner:
         self.warm_up()
         budget = Budget(self._time_limit(request), cancel)
         stage, start, trajectory = self._search(request, scene, seed, budget)
-        return Refinement(stage, start, trajectory, budget).trajectory() if self.options.refine else trajectory
+        if self.options.refine and not _is_route(request):
+            return Refinement(stage, start, trajectory, budget).trajectory()
+        return trajectory
 
     def _search(
         self, request: Request, scene: Scene | None, seed: Trajectory | ArrayLike | None, budget: Budget
     ) -> tuple[Stage, task.Start, Trajectory]:
         stage, start = self._set_up(task.moving_joints(self.robot, request), request, scene)
-        goals, refusals = [], []
-        for goal in task.goals_of(request):
-            try:
-                goals.append(task.read_goal(start, goal))
-            except PlanningError as error:
-                refusals.append(error)
-        if not goals:
-            raise refusals[0]
-        return (
-            stage,
-            start,
-            search(stage, start, goals, None if seed is None else _seed_path(start.group, seed), budget),
-        )
+        goals = [read_target(stage, goal, "goal") for goal in task.goals_of(request)]
+        if not _is_route(request):
+            return (
+                stage,
+                start,
+                search(stage, start, goals, None if seed is None else _seed_path(start.group, seed), budget),
+            )
+        if seed is not None:
+            raise InputError("a seed cannot be used with via points or straight lines", ErrorCode.UNSUPPORTED)
+        via = [read_target(stage, goal, f"via point {i + 1}") for i, goal in enumerate(request.via)]
+        return stage, start, plan_route(stage, start, via, goals, budget)
 
     def plan_many(
         self,
@@ -127,6 +129,8 @@ class Planner:
         `inertia` is the metric on the group's velocities: a matrix, its diagonal or one number. With `refine`, multiple
         shooting solves the continuous equations.
         """
+        if _is_route(request) or request.path_constraints or request.max_tool_speed is not None:
+            raise InputError("the curve of least action takes no via points or constraints", ErrorCode.UNSUPPORTED)
         warm_up(refine=True)
         budget = Budget(self._time_limit(request), cancel)
         return Refinement(*self._search(request, scene, None, budget), budget).motion(duration, steps, inertia, refine)
@@ -134,7 +138,7 @@ class Planner:
     def certify(self, trajectory: Trajectory, request: Request, scene: Scene | None = None) -> float:
         """Prove any trajectory's limits and clearance, and return the clearance; else raise PlanningError.
 
-        The request gives the scaling and the positions of the other joints. Its goals are not looked at.
+        The request gives the scaling, the path constraints and the other joints' positions; not the goals.
         """
         self.warm_up()
         budget, knots = Budget(self._time_limit(request)), trajectory._knots
@@ -149,7 +153,7 @@ class Planner:
             stage.end_distances(knots.q[0], "start", ErrorCode.START_IN_COLLISION),
             stage.end_distances(knots.q[-1], "end", ErrorCode.GOAL_IN_COLLISION),
         )
-        outcome = certify(stage, knots, start.limits, start.range, distances, budget)
+        outcome = certify(stage, knots, start.limits, start.within_corridor(start.range), distances, budget, start.tool)
         if isinstance(outcome, Fault):
             raise PlanningError(outcome.message, outcome.code)
         return outcome
@@ -192,7 +196,12 @@ class Planner:
         self, names: tuple[str, ...], request: Request, scene: Scene | None, first: JointValues | None = None
     ) -> tuple[Stage, task.Start]:
         stage, positions = self._stage(names, {**request.start, **(first or {})}, scene)
-        return stage, task.read_start(stage.group, request, positions)
+        return stage, constrain(stage, task.read_start(stage.group, request, positions), request)
+
+
+def _is_route(request: Request) -> bool:
+    parts = (part for goal in task.goals_of(request) for part in task.parts_of(goal))
+    return bool(request.via) or any(isinstance(part, PoseGoal) and part.straight for part in parts)
 
 
 def _seed_path(group: Group, seed: Trajectory | ArrayLike) -> Floats:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, callback, inner, inner_inline
-from ep_planner.geometry.product import Space
-from ep_planner.geometry.vectors import Vector, add, cross, dot, rotate, sub, transform_at
+from ep_planner._jit import Bools, Floats, Ints, callback, inner
+from ep_planner.geometry.product import Space, difference
+from ep_planner.geometry.vectors import add, cross, rotate, transform_at
 from ep_planner.planning.contacts import (
     FORCE,
     FROM_GOAL,
@@ -27,10 +27,24 @@ from ep_planner.planning.contacts import (
     press,
     release,
 )
+from ep_planner.planning.rules import NO_RULES, Rules, add_rule_terms
 from ep_planner.reduction.action import potential_signature
 from ep_planner.reduction.bumps import Bumps, add_bumps
-from ep_planner.robot.kinematics import BALL, NONE, SLIDE, TURN, Tree
-from ep_planner.robot.lanes import LANES, lane_transform
+from ep_planner.robot.lanes import LANES, carry_wrench, lane_transform, place_lanes
+
+VIA_WEIGHT = 30.0  # m² per rad² of a miss
+
+
+class Demands(NamedTuple):
+    """What a request asks of a curve's samples, besides clearance."""
+
+    path: Rules  # of all
+    goal: Rules  # of the last
+    via_samples: Ints
+    via_q: Floats  # (n, nq) where each of those must be
+
+
+NO_DEMANDS = Demands(NO_RULES, NO_RULES, np.zeros(0, np.int64), np.zeros((0, 0)))
 
 
 class ArmField(NamedTuple):
@@ -43,11 +57,12 @@ class ArmField(NamedTuple):
     effort: Floats  # (nv,) scratch
     space: Space
     bumps: Bumps  # the forbidden configurations
+    demands: Demands
 
 
-def make_field(model: Spheres, space: Space, bumps: Bumps, fade: float) -> ArmField:
+def make_field(model: Spheres, space: Space, bumps: Bumps, fade: float, demands: Demands = NO_DEMANDS) -> ArmField:
     felt = np.ones(len(model.pairs), bool)
-    return ArmField(model, make_lanes(model), float(fade), felt, np.zeros(space.nv), space, bumps)
+    return ArmField(model, make_lanes(model), float(fade), felt, np.zeros(space.nv), space, bumps, demands)
 
 
 _potentials: list[Any] = []
@@ -58,28 +73,6 @@ def arm_potential(field: ArmField) -> Any:
     if not _potentials:
         _potentials.append(callback(potential_signature(numba.typeof(field)), _potential))
     return _potentials[0]
-
-
-@inner_inline
-def _carry(
-    tree: Tree, poses: Floats, lane: int, frame: int, other: int, force: Vector, torque: Vector, out: Floats
-) -> None:
-    """Write the efforts at the joints, for a wrench in root coordinates on `frame` and its reaction on `other`."""
-    for v in range(len(out)):
-        out[v] = 0.0
-    while frame != other:
-        following = tree.toward[frame, other]
-        joint, frame, sign = max(frame, following), following, 1.0 if following < frame else -1.0
-        motion, v = tree.motions[joint], tree.v_index[joint]
-        if motion == NONE:
-            continue
-        T_root_joint = lane_transform(poses[joint], lane)
-        moment = sub(torque, cross(T_root_joint[3], force))
-        if motion == TURN or motion == SLIDE:  # noqa: SIM109 (numba would search a tuple)
-            out[v] += sign * tree.gearing[joint] * dot(T_root_joint[2], moment if motion == TURN else force)
-        else:
-            for axis in range(3 if motion == BALL else 2):
-                out[v + axis] += sign * dot(T_root_joint[axis], moment)
 
 
 @inner
@@ -95,7 +88,7 @@ def _add_contact(field: ArmField, pair: int, lane: int, gradient: Floats, hessia
     torque = add(
         rotate(T_root_b, (contact[TORQUE], contact[TORQUE + 1], contact[TORQUE + 2])), cross(T_root_b[3], force)
     )
-    _carry(model.tree, lanes.poses, lane, model.frames[a], other, force, torque, effort)
+    carry_wrench(model.tree, lanes.poses, lane, model.frames[a], other, force, torque, effort)
     squares = contact[SQUARES]
     for v in range(len(effort)):
         gradient[v] -= effort[v]
@@ -106,7 +99,10 @@ def _add_contact(field: ArmField, pair: int, lane: int, gradient: Floats, hessia
     return 0.5 * squares
 
 
-def _potential(field: ArmField, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
+@inner
+def add_obstacle_terms(
+    field: ArmField, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats
+) -> None:
     model, lanes = field.model, field.lanes
     add_bumps(field.space, field.bumps, q, value, gradient, hessian)
     for first in range(0, len(q) - model.sweep, LANES - model.sweep):
@@ -122,3 +118,29 @@ def _potential(field: ArmField, phases: Floats, q: Floats, value: Floats, gradie
                     if touched >> lane & 1:
                         s = first + lane
                         value[s] += _add_contact(field, pair, lane, gradient[s], hessian[s])
+
+
+@inner
+def _add_rules(
+    field: ArmField, rules: Rules, begin: int, q: Floats, value: Floats, gradient: Floats, hessian: Floats
+) -> None:
+    """For the samples from `begin` on."""
+    tree, lanes = field.model.tree, field.lanes
+    for first in range(begin, len(q) if len(rules.kinds) else 0, LANES):
+        count = min(LANES, len(q) - first)
+        place_lanes(tree, q[first : first + count], lanes.scalars[-1], lanes.poses)
+        for s in range(first, first + count):
+            value[s] += add_rule_terms(tree, rules, lanes.poses, s - first, field.effort, gradient[s], hessian[s])
+
+
+def _potential(field: ArmField, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
+    demands, miss = field.demands, field.effort
+    add_obstacle_terms(field, phases, q, value, gradient, hessian)
+    _add_rules(field, demands.path, 0, q, value, gradient, hessian)
+    _add_rules(field, demands.goal, len(q) - 1, q, value, gradient, hessian)
+    for via, s in enumerate(demands.via_samples):
+        difference(field.space, demands.via_q[via], q[s], miss)
+        for v in range(len(miss)):
+            value[s] += 0.5 * VIA_WEIGHT * miss[v] ** 2
+            gradient[s, v] += VIA_WEIGHT * miss[v]
+            hessian[s, v, v] += VIA_WEIGHT

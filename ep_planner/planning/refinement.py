@@ -15,8 +15,8 @@ from ep_planner.geometry import checks
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.geometry.flow import Dynamics, Field, check_spheres, make_dynamics
 from ep_planner.planning.budget import Budget
-from ep_planner.planning.cascade import SAMPLED
 from ep_planner.planning.certificate import Fault, certify
+from ep_planner.planning.effort import SAMPLED
 from ep_planner.planning.leg import Leg
 from ep_planner.planning.potential import arm_potential
 from ep_planner.planning.stage import Stage

@@ -11,23 +11,25 @@ from ep_planner.planning.budget import Budget
 from ep_planner.planning.contacts import (
     FROM_GOAL,
     FROM_START,
-    Lanes,
-    Spheres,
-    make_lanes,
     may_touch,
     place_bodies,
     press,
 )
-from ep_planner.reduction.bumps import Bumps, is_within_reach
-from ep_planner.robot.lanes import LANES
+from ep_planner.planning.ik import Solver, converge, make_solver
+from ep_planner.planning.potential import ArmField
+from ep_planner.planning.rules import slack
+from ep_planner.reduction.bumps import is_within_reach
+from ep_planner.robot.lanes import LANES, lane_transform
 
 MOST_NODES = 4000  # in each tree
 BATCH_WORK = 400  # batches of lanes checked, after which the caller gets to look at the clock
 STRIDE = 1.0  # rad, the longest new edge
+RULED_STRIDE = 0.4  # where path constraints bend the space
 RESOLUTION = 0.2  # rad, the longest chord in the check of an edge
 BATCH_CHORDS = 12
 FADE = 0.03  # m of margin regained per rad from an end
 SHORTCUTS = 30
+PROJECTIONS = 6  # iterations
 
 
 class Forest(NamedTuple):
@@ -35,45 +37,38 @@ class Forest(NamedTuple):
 
     nodes: Floats  # (2, MOST_NODES, nq)
     parents: Ints  # (2, MOST_NODES)
-    domains: Floats  # (2, MOST_NODES)
     counts: Ints  # (2,)
     box: Floats  # (2, nv) where to sample, as tangents at the start
     state: Ints  # the random generator's, and the work done
     q: Floats  # (LANES + 1, nq) scratch; the last row holds a target
     tangents: Floats  # (2, nv) scratch
-    balls: Bumps  # forbidden configurations
-    resolution: float
+    solver: Solver  # brings new nodes within the path's rules
     stride: float
-    shortcuts: int
 
 
 def sample_path(
-    space: Space, model: Spheres, balls: Bumps, ends: Floats, box: Floats, seed: int, batches: int, budget: Budget
+    field: ArmField, ends: Floats, span: Floats, box: Floats, seed: int, batches: int, budget: Budget
 ) -> Floats | None:
     """A short polyline (points, nq) between the two `ends` whose spheres keep their margins, or None."""
-    shape = 2, MOST_NODES
+    space, shape = field.space, (2, MOST_NODES)
     forest = Forest(
         np.empty((*shape, space.nq)),
         np.empty(shape, np.int64),
-        np.empty(shape),
         np.ones(2, np.int64),
         box,
         np.array([seed, 0]),
         np.empty((LANES + 1, space.nq)),
         np.empty((2, space.nv)),
-        balls,
-        RESOLUTION,
-        STRIDE,
-        SHORTCUTS,
+        make_solver(span, space.nv),
+        RULED_STRIDE if len(field.demands.path.kinds) else STRIDE,
     )
-    forest.nodes[:, 0], forest.parents[:, 0], forest.domains[:, 0] = ends, -1, math.inf
-    lanes = make_lanes(model)
+    forest.nodes[:, 0], forest.parents[:, 0] = ends, -1
     for _ in range(batches):
         budget.check()
-        if _grow(space, model, lanes, forest):
+        if _grow(field, forest):
             halves = _branch(forest, 0)[::-1], _branch(forest, 1)[1:]
             path = np.concatenate([*halves, np.empty((2 * SHORTCUTS, space.nq))])
-            return path[: _shorten(space, model, lanes, forest, path, len(path) - 2 * SHORTCUTS)]
+            return path[: _shorten(field, forest, path, len(path) - 2 * SHORTCUTS)]
         if forest.counts.max() >= MOST_NODES:
             break
     return None
@@ -117,20 +112,25 @@ def _between(space: Space, a: Floats, b: Floats, share: float, tangent: Floats, 
 
 
 @inner
-def _is_free(space: Space, model: Spheres, lanes: Lanes, forest: Forest, a: Floats, b: Floats) -> bool:
-    """Whether the geodesic from a to b keeps its margins."""
-    chords = 4 * (1 + int(math.sqrt(_separation(a, b)) / forest.resolution / 4))
+def _is_free(field: ArmField, forest: Forest, a: Floats, b: Floats) -> bool:
+    """Whether the geodesic from a to b keeps its margins and rules."""
+    model, lanes, rules = field.model, field.lanes, field.demands.path
+    chords = 4 * (1 + int(math.sqrt(_separation(a, b)) / RESOLUTION / 4))
     for first in range(0, chords, BATCH_CHORDS):
         count = min(BATCH_CHORDS, chords - first) + 1
         forest.state[1] += 1
         for lane in range(count):
             q = forest.q[lane]
-            _between(space, a, b, (first + lane) / chords, forest.tangents[0], q)
-            if is_within_reach(space, forest.balls, q):
+            _between(field.space, a, b, (first + lane) / chords, forest.tangents[0], q)
+            if is_within_reach(field.space, field.bumps, q):
                 return False
             lanes.scalars[FROM_START, lane] = FADE * math.sqrt(_separation(q, forest.nodes[0, 0]))
             lanes.scalars[FROM_GOAL, lane] = FADE * math.sqrt(_separation(q, forest.nodes[1, 0]))
         place_bodies(model, forest.q[:count], lanes)
+        for rule in range(len(rules.kinds)):
+            for lane in range(count):
+                if slack(rules, rule, lane_transform(lanes.poses[rules.frames[rule]], lane)) < 0.0:
+                    return False
         for pair in range(len(model.pairs) - 1, -1, -1):  # the tool against obstacles first
             if may_touch(model, pair, count, lanes) and press(model, pair, count, True, lanes):
                 return False
@@ -149,23 +149,25 @@ def _nearest(forest: Forest, side: int, q: Floats) -> tuple[int, float]:
 
 
 @inner
-def _extend(space: Space, model: Spheres, lanes: Lanes, forest: Forest, side: int, node: int, share: float) -> bool:
+def _extend(field: ArmField, forest: Forest, side: int, node: int, share: float) -> bool:
     """Add a node `share` of the way from `node` to the target, if the way is free."""
     new = forest.counts[side]
     if new == MOST_NODES:
         return False
-    _between(space, forest.nodes[side, node], forest.q[LANES], share, forest.tangents[0], forest.nodes[side, new])
-    if not _is_free(space, model, lanes, forest, forest.nodes[side, node], forest.nodes[side, new]):
+    _between(field.space, forest.nodes[side, node], forest.q[LANES], share, forest.tangents[0], forest.nodes[side, new])
+    if share < 1.0 and len(field.demands.path.kinds):
+        converge(field, field.demands.path, forest.solver, PROJECTIONS, forest.nodes[side, new : new + 1])
+    if not _is_free(field, forest, forest.nodes[side, node], forest.nodes[side, new]):
         return False
-    forest.parents[side, new], forest.domains[side, new] = node, math.inf
+    forest.parents[side, new] = node
     forest.counts[side] += 1
     return True
 
 
 @kernel
-def _grow(space: Space, model: Spheres, lanes: Lanes, forest: Forest) -> bool:
+def _grow(field: ArmField, forest: Forest) -> bool:
     """Grow the smaller tree for about BATCH_WORK. True once the newest nodes of the two coincide."""
-    target, offset = forest.q[LANES], forest.tangents[1]
+    space, target, offset = field.space, forest.q[LANES], forest.tangents[1]
     forest.state[1] = 0
     for _ in range(4 * BATCH_WORK):
         if forest.state[1] > BATCH_WORK:
@@ -176,12 +178,12 @@ def _grow(space: Space, model: Spheres, lanes: Lanes, forest: Forest) -> bool:
         integrate(space, forest.nodes[0, 0], offset, target)
         node, distance = _nearest(forest, side, target)
         stride = forest.stride * _uniform(forest.state)
-        if not _extend(space, model, lanes, forest, side, node, min(1.0, stride / distance)):
+        if not _extend(field, forest, side, node, min(1.0, stride / distance)):
             continue
         _copy(forest.nodes[side, forest.counts[side] - 1], target)
         node, distance = _nearest(forest, 1 - side, target)
         for left in range(1 + int(distance / forest.stride), 0, -1):
-            if not _extend(space, model, lanes, forest, 1 - side, node, 1.0 / left):
+            if not _extend(field, forest, 1 - side, node, 1.0 / left):
                 break
             if left == 1:
                 return True
@@ -190,11 +192,11 @@ def _grow(space: Space, model: Spheres, lanes: Lanes, forest: Forest) -> bool:
 
 
 @inner
-def _skip_corners(space: Space, model: Spheres, lanes: Lanes, forest: Forest, path: Floats, count: int) -> int:
+def _skip_corners(field: ArmField, forest: Forest, path: Floats, count: int) -> int:
     kept, at = 0, 0
     while at < count - 1:
         ahead = min(count - 1, at + 12)
-        while ahead > at + 1 and not _is_free(space, model, lanes, forest, path[kept], path[ahead]):
+        while ahead > at + 1 and not _is_free(field, forest, path[kept], path[ahead]):
             ahead -= 1
         kept, at = kept + 1, ahead
         _copy(path[at], path[kept])
@@ -202,16 +204,16 @@ def _skip_corners(space: Space, model: Spheres, lanes: Lanes, forest: Forest, pa
 
 
 @kernel
-def _shorten(space: Space, model: Spheres, lanes: Lanes, forest: Forest, path: Floats, count: int) -> int:
+def _shorten(field: ArmField, forest: Forest, path: Floats, count: int) -> int:
     """Shorten the first `count` points in place, by chords between random places. Returns how many there are then."""
-    count = _skip_corners(space, model, lanes, forest, path, count)
-    for _ in range(forest.shortcuts if count > 2 else 0):
+    count = _skip_corners(field, forest, path, count)
+    for _ in range(SHORTCUTS if count > 2 else 0):
         first = int(_uniform(forest.state) * (count - 2))
         last = first + 1 + int(_uniform(forest.state) * min(3, count - 2 - first))
         leave, join = forest.q[LANES], path[-1]
-        _between(space, path[first], path[first + 1], _uniform(forest.state), forest.tangents[0], leave)
-        _between(space, path[last], path[last + 1], _uniform(forest.state), forest.tangents[0], join)
-        if _is_free(space, model, lanes, forest, leave, join):
+        _between(field.space, path[first], path[first + 1], _uniform(forest.state), forest.tangents[0], leave)
+        _between(field.space, path[last], path[last + 1], _uniform(forest.state), forest.tangents[0], join)
+        if _is_free(field, forest, leave, join):
             shift = 2 - (last - first)
             for k in range(count - last - 1):
                 i = count - 1 - k if shift > 0 else last + 1 + k
@@ -219,4 +221,4 @@ def _shorten(space: Space, model: Spheres, lanes: Lanes, forest: Forest, path: F
             _copy(leave, path[first + 1])
             _copy(join, path[first + 2])
             count += shift
-    return _skip_corners(space, model, lanes, forest, path, count)
+    return _skip_corners(field, forest, path, count)

@@ -30,7 +30,7 @@ BATCH_WORK = 1000  # distance queries, after which the caller gets to look at th
 SEGMENT_WORK = 20_000  # distance queries, after which a segment is given up
 
 # Columns of Scratch.motion, all per unit of the segment's u.
-_SPEED, _ACCELERATION, _OFFSET = range(3)
+SPEED, ACCELERATION, OFFSET = range(3)
 # Columns of Scratch.bodies, after the centre of its sphere: how far that travels, and any point's acceleration.
 _TRAVEL, _PULL = 3, 4
 
@@ -72,7 +72,7 @@ def make_scratch(world: World, space: Space) -> Scratch:
 
 
 @inner
-def _bound_frames(tree: Tree, start: Floats, peaks: Floats, motion: Floats) -> None:
+def bound_frames(tree: Tree, start: Floats, peaks: Floats, motion: Floats) -> None:
     for frame in range(1, len(tree.parents)):
         kind, i, gearing = tree.motions[frame], tree.q_index[frame], abs(tree.gearing[frame])
         speed, acceleration, offset = 0.0, 0.0, norm(row(tree.placements[frame], 3))
@@ -82,7 +82,7 @@ def _bound_frames(tree: Tree, start: Floats, peaks: Floats, motion: Floats) -> N
             speed, acceleration = gearing * peaks[i, 1], gearing * peaks[i, 2]
         if kind == SLIDE:
             offset += gearing * (abs(start[i]) + peaks[i, 0])
-        motion[frame, _SPEED], motion[frame, _ACCELERATION], motion[frame, _OFFSET] = speed, acceleration, offset
+        motion[frame, SPEED], motion[frame, ACCELERATION], motion[frame, OFFSET] = speed, acceleration, offset
 
 
 @inner
@@ -96,15 +96,15 @@ def point_acceleration(tree: Tree, motion: Floats, frame: int, radius: float, ob
         following = tree.toward[frame, observer]
         joint = max(frame, following)  # the child of the two
         if joint == following:
-            radius += motion[joint, _OFFSET]
-        rate, change = motion[joint, _SPEED], motion[joint, _ACCELERATION]
+            radius += motion[joint, OFFSET]
+        rate, change = motion[joint, SPEED], motion[joint, ACCELERATION]
         if tree.motions[joint] == SLIDE:
             speed, acceleration = speed + rate, acceleration + change
         else:
             acceleration += (change + rate * rate) * radius + 2.0 * rate * speed
             speed += rate * radius
         if joint == frame:
-            radius += motion[joint, _OFFSET]
+            radius += motion[joint, OFFSET]
         frame = following
     return acceleration
 
@@ -203,7 +203,7 @@ def prove_clear(
     """
     segment, level, work = proof.segment, proof.level, 0
     while segment < len(bounds.quintics) and work < BATCH_WORK:
-        _bound_frames(world.tree, q[segment], bounds.peaks[segment], scratch.motion)
+        bound_frames(world.tree, q[segment], bounds.peaks[segment], scratch.motion)
         place_frames(world.tree, q[segment], scratch.begin)
         place_frames(world.tree, q[segment + 1], scratch.ends[0])
         _bound_bodies(world, scratch)

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.planning.group import Group
-from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, JointGoal, Request
+from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, AllOf, Goal, JointGoal, PoseGoal, Request
+from ep_planner.planning.tool_motion import NO_TOOL_LIMITS, ToolLimits
 from ep_planner.robot.description import JointType, JointValues
 from ep_planner.robot.model import Robot, joint_numbers
 
+MOST_GOALS = 200
 START_TOLERANCE = 0.005  # rad or m by which a measured start may lie past a limit
 STANDSTILL = 1e-3  # rad/s or m/s, below which a joint outside the group counts as still
 
@@ -28,29 +30,58 @@ class Start:
     rates: Floats  # (2, nv) velocity and acceleration
     limits: Floats  # (3, nv), scaled
     range: Floats  # (2, nq) the hard limits, widened to hold the start
+    tool: ToolLimits = NO_TOOL_LIMITS
+    corridor: Floats | None = None  # (2, nq) the path constraints on joints
+
+    def within_corridor(self, span: Floats) -> Floats:
+        return span if self.corridor is None else np.clip(span, *self.corridor)
+
+    def resting_at(self, q: Floats) -> "Start":
+        """The start of the next leg."""
+        return replace(self, q=q, rates=np.zeros_like(self.rates))
 
 
-def goals_of(request: Request) -> Sequence[JointGoal]:
+def goals_of(request: Request) -> Sequence[Goal]:
     goals = request.goals if isinstance(request.goals, Sequence) else [request.goals]
-    if not goals or not all(isinstance(goal, JointGoal) and goal.positions for goal in goals):
-        raise InputError("a request needs at least one goal, each a JointGoal that names a joint")
-    if request.via or request.path_constraints or request.max_tool_speed is not None:
-        raise InputError("via points, path constraints and tool speeds are not supported", ErrorCode.UNSUPPORTED)
+    if not goals:
+        raise InputError("a request needs at least one goal")
+    if max(len(goals), len(request.via)) > MOST_GOALS:
+        raise InputError(f"a request may have at most {MOST_GOALS} goals, and as many via points")
     return goals
 
 
+def parts_of(goal: Goal) -> Sequence[JointGoal | PoseGoal]:
+    parts = goal.parts if isinstance(goal, AllOf) else (goal,)
+    if not parts or not all(isinstance(p, PoseGoal) or (isinstance(p, JointGoal) and p.positions) for p in parts):
+        raise InputError("a goal must be a JointGoal that names a joint, a PoseGoal, or an AllOf of some of those")
+    return parts
+
+
 def moving_joints(robot: Robot, request: Request) -> tuple[str, ...]:
-    """The request's group or, if it names none, the joints that its goals name."""
+    """The request's group or, if it names none, the joints that its goals name or that carry their links."""
     if request.group:
         if request.group not in robot.groups:
             known = f"its groups are {sorted(robot.groups)}" if robot.groups else "give an SRDF, or name no group"
             raise InputError(f"the robot has no group {request.group!r}: {known}")
         names = robot.groups[request.group]
     else:
-        named = {name for goal in goals_of(request) for name in goal.positions}
+        parts = [part for goal in (*goals_of(request), *request.via) for part in parts_of(goal)]
+        named = {
+            name for p in parts for name in (p.positions if isinstance(p, JointGoal) else _carriers(robot, p.link))
+        }
         names = tuple(name for name in robot.joint_names if name in named)
     if not names:
         raise InputError(f"the request moves none of the robot's joints, which are {list(robot.joint_names)}")
+    return names
+
+
+def _carriers(robot: Robot, link: str) -> list[str]:
+    if link not in robot.links:
+        raise InputError(f"the robot has no link {link!r}: use one of {list(robot.link_names)}, or name a group")
+    above, names = {joint.child: joint for joint in robot.joints.values()}, []
+    while joint := above.get(link):
+        names += [robot._rules[joint.name].leader] if joint.name in robot._rules else []
+        link = joint.parent
     return names
 
 
@@ -92,8 +123,8 @@ def _start_rate(group: Group, rate: str, values: JointValues, limits: Floats) ->
     return found
 
 
-def read_goal(start: Start, goal: JointGoal) -> Floats:
-    """The group's configuration at a goal, with each continuous joint the short way from the start."""
+def goal_positions(start: Start, goal: JointGoal) -> Floats:
+    """The group's configuration that a goal names, with each continuous joint the short way from the start."""
     group, robot = start.group, start.group.robot
     wanted = robot.configuration({**start.positions, **goal.positions})
     for name in goal.positions.keys() - group.q_slices.keys():
@@ -101,17 +132,29 @@ def read_goal(start: Start, goal: JointGoal) -> Floats:
     q = wanted[group.q_index]
     if group.wraps.any():
         q -= group.wraps * 2 * math.pi * np.rint((q - start.q) / (2 * math.pi))
+    return q
+
+
+def read_goal(start: Start, goal: JointGoal) -> Floats:
+    """`goal_positions`, brought within the limits where its tolerances allow that."""
+    group, q = start.group, goal_positions(start, goal)
     if ((q < group.hard[0]) | (q > group.hard[1])).any():
-        below, above = np.array([_tolerances(goal, name) for name in group.joint_of_q]).T
+        below, above = np.array([tolerances_of(goal, name) for name in group.joint_of_q]).T
         left_out = np.array([name not in goal.positions for name in group.joint_of_q]) * START_TOLERANCE
         _within(group, q, above + left_out, below + left_out, "goal", ErrorCode.GOAL_OUT_OF_LIMITS)
         q = np.where(left_out, q, np.clip(q, *group.hard))
     return q
 
 
-def _tolerances(goal: JointGoal, name: str) -> Floats:
+def tolerances_of(goal: JointGoal, name: str) -> Floats:
     pair = goal.tolerances.get(name, (DEFAULT_JOINT_TOLERANCE, DEFAULT_JOINT_TOLERANCE))
-    return np.abs(np.nan_to_num(np.array(pair, float).reshape(2)))
+    try:
+        tolerances = np.abs(np.array(pair, float).reshape(2))
+    except (TypeError, ValueError):
+        tolerances = np.full(2, np.nan)
+    if np.isnan(tolerances).any():
+        raise InputError(f"the tolerances of {name!r} are {pair!r}: they need two numbers, below and above")
+    return tolerances
 
 
 def _check_bystander(start: Start, goal: JointGoal, name: str, wanted: Floats) -> None:
@@ -127,7 +170,7 @@ def _check_bystander(start: Start, goal: JointGoal, name: str, wanted: Floats) -
     error = ends - joint_numbers(f"the goal of {name!r}", goal.positions[name], where)
     if robot.joints[name].type is JointType.CONTINUOUS:
         error = (error + math.pi) % (2 * math.pi) - math.pi
-    below, above = _tolerances(goal, name)
+    below, above = tolerances_of(goal, name)
     if (error < -below).any() or (error > above).any():
         reason = f"mimics {rule.leader!r}" if rule.leader != name else "is not in the group"
         raise InputError(

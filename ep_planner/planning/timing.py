@@ -5,14 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, inner_inline, kernel
 from ep_planner.geometry.product import Space, difference, integrate
-from ep_planner.planning.trajectory import Knots, bound
+from ep_planner.planning.trajectory import Knots
 from ep_planner.reduction.spline import Grid, make_grid, take_steps
 
 SHORTEST_DURATION = 0.02  # s
 SHORTEST_RAMP = 0.004  # of the duration
-SLACK = 1e-4  # relative: room for rounding the times to nanoseconds
 
 
 def least_duration(travel: Floats, limits: Floats) -> float:
@@ -33,11 +32,16 @@ def _least_duration(travel: Floats, limits: Floats) -> float:
 
 def choose_grid(limits: Floats, duration: float, segments: int, samples: int) -> Grid:
     """Even segments, but for short ones at each end in which the acceleration, and a quick velocity, ramp."""
-    velocity, acceleration, jerk = limits.tolist()
+    velocity, acceleration, _ = limits.tolist()
     speeding = max(v / a for v, a in zip(velocity, acceleration, strict=True)) / duration
-    ramp = max(min(a / j, math.sqrt(v / j)) for v, a, j in zip(velocity, acceleration, jerk, strict=True)) / duration
-    ramp = min(max(ramp, SHORTEST_RAMP), 1 / segments)
+    ramp = _ramp(limits, duration, 1 / segments)
     return _grid(segments, samples, round(2 * math.log2(ramp)), speeding < 1.5 / segments and ramp < 0.2 / segments)
+
+
+def _ramp(limits: Floats, duration: float, longest: float) -> float:
+    """The share of the duration in which jerk can build up any joint's acceleration."""
+    ramp = max(min(a / j, math.sqrt(v / j)) for v, a, j in zip(*limits.tolist(), strict=True)) / duration
+    return min(max(ramp, SHORTEST_RAMP), longest)
 
 
 @lru_cache(maxsize=256)
@@ -46,8 +50,24 @@ def _grid(segments: int, samples: int, log_ramp: int, graded: bool) -> Grid:
     lead = np.array([0, ramp, ramp + 0.3 / segments] if graded else [0, ramp])
     breaks = np.r_[lead[:-1], np.linspace(lead[-1], 1 - lead[-1], segments - 1), 1 - lead[-2::-1]]
     even = np.linspace(0, 1, samples)
-    grid = make_grid(breaks, 3, even + 0.06 * np.sin(2 * np.pi * even))  # denser mid-way, where the arm is fast
-    return grid._replace(samples=grid.samples._replace(weights=np.full(samples, 1 / samples)))
+    return _evenly_weighted(breaks, even + 0.06 * np.sin(2 * np.pi * even))  # denser mid-way, where the arm is fast
+
+
+def _evenly_weighted(breaks: Floats, phases: Floats) -> Grid:
+    """Neighbouring samples share the contacts of the chord between them, so they must weigh the same."""
+    grid = make_grid(breaks, 3, phases)
+    return grid._replace(samples=grid.samples._replace(weights=np.full(len(phases), 1 / len(phases))))
+
+
+def grid_through(
+    limits: Floats, duration: float, passes: Floats, segments: int, samples: int
+) -> tuple[Grid, Ints, Ints]:
+    """A grid with a break and a sample at each phase in `passes`, and their indices. The counts are per leg."""
+    edges, legs = np.r_[0, passes, 1], np.arange(len(passes) + 2)
+    breaks, phases = (np.interp(np.arange(legs[-1] * n + 1) / n, legs, edges) for n in (segments, samples - 1))
+    first, last = _ramp(limits, duration, breaks[1] / 2), _ramp(limits, duration, (1 - breaks[-2]) / 2)
+    grid = _evenly_weighted(np.r_[0, first, breaks[1:-1], 1 - last, 1], phases)
+    return grid, 1 + segments * legs[1:-1], (samples - 1) * legs[1:-1]
 
 
 def lead_of(breaks: Floats, rates: Floats) -> Floats:
@@ -84,17 +104,8 @@ def spread_points(
         phase += grid.spans[0, min(i, len(out) - 2)]
 
 
-def timed_knots(space: Space, points: Floats, breaks: Floats, duration: float, rates: Floats, limits: Floats) -> Knots:
-    """The spline at its breaks, at times in whole nanoseconds. From rest, it is scaled to just meet its limits."""
-    knots = _knots(space, points, breaks * duration, rates)
-    if rates.any():
-        return knots
-    velocity, acceleration, jerk = (bound(space, knots).rates / limits).max(axis=1).tolist()
-    duration *= (1 + SLACK) * max(velocity, acceleration ** (1 / 2), jerk ** (1 / 3))
-    return _knots(space, points, breaks * max(duration, SHORTEST_DURATION), rates)
-
-
-def _knots(space: Space, points: Floats, times: Floats, rates: Floats) -> Knots:
+def spline_knots(space: Space, points: Floats, times: Floats, rates: Floats) -> Knots:
+    """The cubic at its breaks, which fall at `times` rounded to nanoseconds. It starts with these `rates`."""
     count = len(times)
     knots = Knots(np.rint(times * 1e9) / 1e9, np.empty((count, space.nq)), *np.zeros((2, count, space.nv)))
     _fill_knots(space, points.copy(), rates, np.empty((len(points) - 1, space.nv)), np.empty(space.nv), knots)

@@ -12,13 +12,15 @@ from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Solid, Sphere
 from ep_planner.errors import ErrorCode
 from ep_planner.planning.budget import Budget
-from ep_planner.planning.cascade import DIRECT
+from ep_planner.planning.effort import DIRECT
 from ep_planner.planning.group import Group
 from ep_planner.planning.leg import Leg
 from ep_planner.planning.options import Options
 from ep_planner.planning.refinement import Refinement
-from ep_planner.planning.request import JointGoal, Request
+from ep_planner.planning.request import JointGoal, PoseGoal, Request
+from ep_planner.planning.route import plan_route
 from ep_planner.planning.stage import Stage
+from ep_planner.planning.targets import constrain, read_target
 from ep_planner.planning.task import read_start
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.description import Joint, JointType, Link
@@ -51,8 +53,13 @@ def _plan_for_a_toy(refine: bool) -> None:
     leg = Leg(stage, start, distances, np.array([1.0, 0.0, 0.0]), Budget(math.inf))
     path = leg.sample(1, 10, 0.003)
     trajectory = None if path is None else leg.solve(path, DIRECT)
+    there = PoseGoal("puck", Pose((1.0, 0.0, 0.0)), orientation_tolerance=math.inf)
+    back = PoseGoal("puck", Pose((1.0, -0.1, 0.0)), straight=True)
+    start = constrain(stage, start, Request(positions, back, max_tool_speed=1.0))
+    via = [read_target(stage, goal, "via point") for goal in (JointGoal({"glide": (0.0, -0.5, 0.0)}), there)]
+    plan_route(stage, start, via, [read_target(stage, back, "goal")], leg.budget)
     if trajectory is None:
         raise RuntimeError("ep_planner failed its own start-up problem: clear its cache, and report this")
     trajectory.sample(0.0)
     if refine:
-        Refinement(stage, start, trajectory, leg.budget).trajectory()
+        Refinement(stage, leg.start, trajectory, leg.budget).trajectory()

@@ -41,6 +41,7 @@ class Action(NamedTuple):
     kinetic_weights: Floats  # (degree,) w_k
     potential_weight: float
     timing: Timing
+    free_end: bool = False  # whether the last fixed points move as one, held only by the potential
 
 
 def untimed() -> Timing:

@@ -97,3 +97,17 @@ def add_column(band: Floats, j: int, factor: float, out: Floats) -> None:
     reach = band.shape[1] - TILE - 1
     for i in range(max(0, j - reach), min(len(out), j + reach + 1)):
         out[i] += factor * band[max(i, j), column(band, max(i, j), min(i, j))]
+
+
+@inner
+def merge_blocks(band: Floats, last: int, block: int) -> None:
+    """Add the last block's rows and columns to those of the block before it, as if the two were one unknown."""
+    here, before = last * block, (last - 1) * block
+    for v in range(block):
+        for j in range(max(0, here + block - (band.shape[1] - TILE)), before):
+            add_entry(band, before + v, j, band[here + v, column(band, here + v, j)])
+        for u in range(v + 1):
+            between = (
+                band[here + v, column(band, here + v, before + u)] + band[here + u, column(band, here + u, before + v)]
+            )
+            add_entry(band, before + v, before + u, between + band[here + v, column(band, here + v, here + u)])

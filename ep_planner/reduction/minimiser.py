@@ -30,7 +30,7 @@ from ep_planner.reduction.action import (
     make_model,
     motion_action,
 )
-from ep_planner.reduction.banded import factorise, solve
+from ep_planner.reduction.banded import factorise, merge_blocks, solve
 from ep_planner.reduction.kinetic import add_stiffness
 from ep_planner.reduction.rates import update_multipliers
 from ep_planner.reduction.spline import sample_positions
@@ -99,9 +99,26 @@ class Descent:
         field, model = make_field(action.space, len(action.grid.samples.phases)), make_model(action, len(guess))
         self._work = Work(*curves, field, model, np.zeros(len(guess) * action.space.nv))
 
+    def pin_end(self) -> None:
+        """Fix a free end where `points` now has it."""
+        self.action = self.action._replace(free_end=False)
+        self._work.trial.points[:] = self.points
+        self._work.step[:] = 0.0
+
     def run(self, settings: Settings) -> Progress:
         self.progress = _descend(self.action, self.potential, self.data, self._work, settings, self.progress)
         return self.progress
+
+
+@inner
+def _tie_end(action: Action, model: Model) -> None:
+    """Fold the terms of the last `degree` control points into the first of them."""
+    nv, count = action.space.nv, len(model.gradient)
+    for point in range(count - 1, count - action.grid.degree, -1):
+        merge_blocks(model.hessian, point, nv)
+        for v in range(nv):
+            model.gradient[point - 1, v] += model.gradient[point, v]
+            model.coupling[(point - 1) * nv + v] += model.coupling[point * nv + v]
 
 
 @inner
@@ -109,6 +126,9 @@ def _newton_step(action: Action, model: Model, slope_t: float, curvature_t: floa
     """Write the model's minimiser to `step`. Returns its part in log T and the slope along it; NaN if there is none."""
     nv = action.space.nv
     first, last = action.grid.degree * nv, len(step) - action.grid.degree * nv
+    if action.free_end:
+        _tie_end(action, model)
+        last += nv
     if not factorise(model.hessian, first, last, nv):
         return 0.0, math.nan
     response = model.coupling
@@ -120,6 +140,8 @@ def _newton_step(action: Action, model: Model, slope_t: float, curvature_t: floa
     for i in range(first, last):
         step[i] -= step_t * response[i]
         slope += model.gradient.flat[i] * step[i]
+    for i in range(last, len(step) if action.free_end else last):
+        step[i] = step[i - nv]
     return step_t, slope
 
 
@@ -134,7 +156,7 @@ def _first_fraction(step: Floats, step_t: float, longest_step: float) -> float:
 @inner
 def _retract(action: Action, points: Floats, step: Floats, fraction: float, tangent: Floats, out: Floats) -> None:
     nv = action.space.nv
-    for i in range(action.grid.degree, len(points) - action.grid.degree):
+    for i in range(action.grid.degree, len(points) - (0 if action.free_end else action.grid.degree)):
         for v in range(nv):
             tangent[v] = fraction * step[i * nv + v]
         integrate(action.space, points[i], tangent, out[i])

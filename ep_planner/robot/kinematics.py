@@ -8,6 +8,8 @@ import math
 from enum import IntEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import IDENTITY, Transform, add_scaled, compose, scale, set_row, transform_at
@@ -83,3 +85,12 @@ def lock_frames(whole: Tree, q: Floats, part: Tree) -> None:
         locked = part.q_index[frame] == LOCKED
         placement = joint_transform(whole, frame, q) if locked else transform_at(whole.placements, frame)
         set_transform(part.placements, frame, placement)
+
+
+def frame_matrices(tree: Tree, q: Floats) -> Floats:
+    """Each T_root_frame, as (F, 4, 4)."""
+    poses = np.empty_like(tree.placements)
+    place_frames(tree, q, poses)
+    matrices = np.tile(np.eye(4), (len(poses), 1, 1))
+    matrices[:, :3] = poses.transpose(0, 2, 1)
+    return matrices

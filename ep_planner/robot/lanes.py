@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from ep_planner._jit import Floats, inner, inner_inline, kernel
-from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, compose, transform_at
-from ep_planner.robot.kinematics import NONE, TURN, Tree, joint_transform, turned
+from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, compose, cross, dot, sub, transform_at
+from ep_planner.robot.kinematics import BALL, NONE, SLIDE, TURN, Tree, joint_transform, turned
 
 LANES = 16
 
@@ -88,3 +88,25 @@ def place_lanes(tree: Tree, q: Floats, values: Floats, poses: Floats) -> None:
             for lane in range(count):
                 values[lane] = tree.gearing[frame] * q[lane, tree.q_index[frame]]
             _turn(values, count, pose)
+
+
+@inner
+def carry_wrench(
+    tree: Tree, poses: Floats, lane: int, frame: int, other: int, force: Vector, torque: Vector, out: Floats
+) -> None:
+    """Write the efforts at the joints, for a wrench in root coordinates on `frame` and its reaction on `other`."""
+    for v in range(len(out)):
+        out[v] = 0.0
+    while frame != other:
+        following = tree.toward[frame, other]
+        joint, frame, sign = max(frame, following), following, 1.0 if following < frame else -1.0
+        motion, v = tree.motions[joint], tree.v_index[joint]
+        if motion == NONE:
+            continue
+        T_root_joint = lane_transform(poses[joint], lane)
+        moment = sub(torque, cross(T_root_joint[3], force))
+        if motion == TURN or motion == SLIDE:  # noqa: SIM109 (numba would search a tuple)
+            out[v] += sign * tree.gearing[joint] * dot(T_root_joint[2], moment if motion == TURN else force)
+        else:
+            for axis in range(3 if motion == BALL else 2):
+                out[v + axis] += sign * dot(T_root_joint[axis], moment)

@@ -12,7 +12,7 @@ from ep_planner.collision.shapes import MAX_LENGTH, QUATERNION_TOLERANCE, Mesh, 
 from ep_planner.errors import InputError
 from ep_planner.robot.description import Joint, JointType, JointValues, Limits, Link, Semantics
 from ep_planner.robot.flatten import flatten, joint_motions, lay_out
-from ep_planner.robot.kinematics import BALL, SLIDE, place_frames
+from ep_planner.robot.kinematics import BALL, SLIDE, frame_matrices
 from ep_planner.robot.validation import complete_limits, order_joints, resolve_mimic
 
 
@@ -76,10 +76,7 @@ class Robot:
 
     def link_poses(self, positions: JointValues) -> dict[str, Floats]:
         """Each link's (4, 4) pose in the root frame, at `configuration(positions)`."""
-        poses = np.empty_like(self._tree.placements)
-        place_frames(self._tree, self.configuration(positions), poses)
-        matrices = np.tile(np.eye(4), (len(poses), 1, 1))
-        matrices[:, :3] = poses.transpose(0, 2, 1)
+        matrices = frame_matrices(self._tree, self.configuration(positions))
         return {link: matrices[frame] @ T_frame_link for link, (frame, T_frame_link) in self._mounts.items()}
 
     @cached_property

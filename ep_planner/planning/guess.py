@@ -1,0 +1,49 @@
+"""First guesses for the minimiser: a grid, control points on it, and a duration."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.planning import timing
+from ep_planner.planning.effort import Effort
+from ep_planner.planning.pacing import Vias
+from ep_planner.planning.task import Start
+from ep_planner.planning.trajectory import Trajectory
+from ep_planner.reduction.spline import Grid, control_phases
+
+LEISURE = 1.5  # a guess takes this many times its least duration, which leaves room inside the limits
+
+
+class Guess(NamedTuple):
+    grid: Grid
+    points: Floats
+    duration: float  # s
+    length: float  # rad
+    vias: Vias | None = None
+
+
+def along_path(start: Start, path: Floats, effort: Effort) -> Guess:
+    """Easing along a polyline."""
+    space = start.group.space
+    steps, along = timing.path_lengths(space, path)
+    duration, length = timing.least_duration(np.abs(steps).sum(axis=0), start.limits), float(along[-1])
+    if start.rates.any():
+        braking = float((np.abs(start.rates) / start.limits[1:]).sum(axis=0).max())
+        duration, length = duration + 1.5 * braking, length + braking * float(np.linalg.norm(start.rates[0]))
+    grid = timing.choose_grid(start.limits, duration, effort.segments, effort.samples)
+    points = np.empty((len(grid.breaks) + 2, space.nq))
+    timing.spread_points(space, grid, path, steps, along, np.empty(space.nv), points)
+    return Guess(grid, points, LEISURE * duration, length)
+
+
+def through_stops(start: Start, stopping: Trajectory, stops: Floats, effort: Effort) -> Guess:
+    """Following a trajectory that rests at each via point, at the times `stops`."""
+    duration = stopping.duration
+    grid, breaks, samples = timing.grid_through(
+        start.limits, duration, stops / duration, effort.segments, effort.samples
+    )
+    points = stopping.sample(duration * control_phases(grid))[0]
+    points[:3], points[-3:] = stopping.positions[0], stopping.positions[-1]
+    length = float(timing.path_lengths(start.group.space, points)[1][-1])
+    return Guess(grid, points, LEISURE * duration, length, Vias(stopping.sample(stops)[0], breaks, samples))

@@ -1,0 +1,143 @@
+"""Requests with via points or straight lines: choosing a configuration for each, and joining the motions between."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.errors import ErrorCode, PlanningError
+from ep_planner.planning.budget import Budget, reraise_if_final
+from ep_planner.planning.cascade import solve_leg
+from ep_planner.planning.effort import DIRECT, SAMPLED
+from ep_planner.planning.leg import Leg
+from ep_planner.planning.lines import follow_line
+from ep_planner.planning.postures import configurations
+from ep_planner.planning.stage import Stage
+from ep_planner.planning.targets import Target
+from ep_planner.planning.task import Start
+from ep_planner.planning.trajectory import Trajectory
+
+BRANCHES = 24  # configurations looked at for each via point
+CHAINS = 4  # choices of configurations planned in one pass
+PASSES = (3, 9, 60)  # rounds of seeds that a leg gets in each pass
+
+
+class Hop(NamedTuple):
+    leg: Leg
+    line: Floats | None  # the seed of a straight line
+
+
+def plan_route(
+    stage: Stage, start: Start, via: Sequence[Target], goals: Sequence[Target], budget: Budget
+) -> Trajectory:
+    """The quickest trajectory through the via points that the first successful pass finds to any goal."""
+    distances = stage.end_distances(start.q, "start", ErrorCode.START_IN_COLLISION)
+    refusals: list[tuple[int, PlanningError]] = []
+    for rounds in PASSES:
+        found, possible = [], False
+        for goal in goals:
+            for chain in itertools.islice(_chains(stage, start, distances, [*via, goal], budget, refusals), CHAINS):
+                possible = True
+                if trajectory := _plan_chain(chain, rounds):
+                    found.append(trajectory)
+                    break
+        if found:
+            return min(found, key=lambda trajectory: trajectory.duration)
+        if not possible:
+            raise min(refusals, key=lambda refusal: refusal[0])[1]  # the one that got furthest
+    raise PlanningError(f"no way through the via points was found: {budget.obstacle}", ErrorCode.NO_PATH)
+
+
+def _chains(
+    stage: Stage,
+    start: Start,
+    distances: Floats,
+    targets: Sequence[Target],
+    budget: Budget,
+    refusals: list[tuple[int, PlanningError]],
+) -> Iterator[list[Hop]]:
+    """Choices of a valid configuration for every target, each nearest the one before first."""
+    if not targets:
+        yield []
+        return
+    for hop in _hops(stage, start, distances, targets, budget, refusals):
+        onward = start.resting_at(hop.leg.ends[1])
+        for rest in _chains(stage, onward, hop.leg.goal_distances, targets[1:], budget, refusals):
+            yield [hop, *rest]
+
+
+def _hops(
+    stage: Stage,
+    start: Start,
+    distances: Floats,
+    targets: Sequence[Target],
+    budget: Budget,
+    refusals: list[tuple[int, PlanningError]],
+) -> Iterator[Hop]:
+    target = targets[0]
+
+    def note(error: PlanningError) -> None:
+        reraise_if_final(error)
+        budget.obstacle = budget.obstacle or str(error)
+        refusals.append((len(targets), error))
+
+    try:
+        budget.check()
+        if target.straight:
+            line, held = follow_line(stage, start, target)
+            yield Hop(Leg(stage, held, distances, line[-1].copy(), budget, target.name), line)
+            return
+        for q, _ in itertools.islice(configurations(stage, start, target, budget), BRANCHES):
+            try:
+                yield Hop(Leg(stage, start, distances, q, budget, target.name), None)
+            except PlanningError as error:
+                note(error)
+    except PlanningError as error:
+        note(error)
+
+
+def _plan_chain(chain: Sequence[Hop], rounds: int) -> Trajectory | None:
+    hops = [hop for hop in chain if not hop.leg.stays] or [chain[0]._replace(line=None)]
+    pieces = []
+    for is_free, run in itertools.groupby(hops, key=lambda hop: hop.line is None):
+        for piece in [_free_run([hop.leg for hop in run], rounds)] if is_free else map(_line, run):
+            if piece is None:
+                return None
+            pieces.append(piece)
+    return _concatenated(pieces)
+
+
+def _line(hop: Hop) -> Trajectory | None:
+    assert hop.line is not None
+    return hop.leg.solve(hop.line, SAMPLED[0]) or hop.leg.solve(hop.line, SAMPLED[1])
+
+
+def _free_run(legs: Sequence[Leg], rounds: int) -> Trajectory | None:
+    """Plan each leg from rest to rest, then minimise them as one curve that need not stop."""
+    stopping = []
+    for leg in legs:
+        if (trajectory := solve_leg(leg, rounds)) is None:
+            return None
+        stopping.append(trajectory)
+    if len(legs) == 1:
+        return stopping[0]
+    first = legs[0]
+    whole = Leg(
+        first.stage, first.start, np.min([leg.distances for leg in legs], axis=0), legs[-1].ends[1], first.budget
+    )
+    seed, passes = _concatenated(stopping), np.cumsum([piece.duration for piece in stopping])[:-1]
+    return next(filter(None, (whole.solve_through(seed, passes, effort) for effort in (DIRECT, *SAMPLED))), None)
+
+
+def _concatenated(pieces: Sequence[Trajectory]) -> Trajectory:
+    """Pieces that meet at rest. Each keeps its own segments, and so its proof."""
+    offsets = np.cumsum([0.0, *(piece.duration for piece in pieces)])
+    shifted = [
+        piece._knots._replace(times=piece.times + offset) for piece, offset in zip(pieces, offsets, strict=False)
+    ]
+    columns = (np.concatenate([first, *(x[1:] for x in rest)]) for first, *rest in zip(*shifted, strict=True))
+    times, q, v, a = columns
+    clearance = min(piece.clearance for piece in pieces)
+    return Trajectory(pieces[0].joint_names, times, q, v, a, clearance, _space=pieces[0]._space)

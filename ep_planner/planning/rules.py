@@ -1,0 +1,173 @@
+"""Where a frame on the robot must be: the error of such a rule, its slack, and its potential.
+
+A rule bounds three numbers: the position of a tool frame in a target frame, or three angles of its orientation there.
+"""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner.geometry import so3
+from ep_planner.geometry.vectors import (
+    IDENTITY,
+    ZERO,
+    Transform,
+    Vector,
+    add_scaled,
+    compose,
+    cross,
+    norm,
+    relative,
+    rotate,
+    row,
+    scale,
+    transform_at,
+)
+from ep_planner.robot.kinematics import Tree, place_frames
+from ep_planner.robot.lanes import carry_wrench, lane_transform
+
+LOG_STRETCH = 1.75  # a rotation vector moves at most this many times as fast as the rotation, up to π + LONGEST_TURN
+LONGEST_TURN = 0.3  # rad
+
+
+class Kind(IntEnum):
+    BOX = 0  # bounds: half widths
+    BALL = 1  # the radius, three times
+    CYLINDER = 2  # the radius twice, and half the height
+    EULER = 3  # on intrinsic XYZ angles
+    ROTATION_VECTOR = 4
+
+
+BOX, BALL, CYLINDER, EULER, ROTATION_VECTOR = map(int, Kind)
+
+
+class Rules(NamedTuple):
+    kinds: Ints  # (C,)
+    frames: Ints
+    tools: Floats  # (C, 4, 3) T_frame_tool
+    targets: Floats  # (C, 4, 3) T_root_target
+    bounds: Floats  # (C, 3) m or rad; infinite where free
+    aims: Floats  # (C, 3) the narrower bounds beyond which the potential pushes
+    weights: Floats  # (C,) of each one's potential
+
+
+NO_RULES = Rules(*np.zeros((2, 0), np.int64), *np.zeros((2, 0, 4, 3)), *np.zeros((2, 0, 3)), np.zeros(0))
+
+
+@inner
+def _rotation_vector(T: Transform) -> Vector:
+    """By way of the quaternion, scaled by its largest part."""
+    x, y, z = T[0], T[1], T[2]
+    if z[2] < 0.0 and x[0] > y[1]:
+        quat = 1.0 + x[0] - y[1] - z[2], x[1] + y[0], z[0] + x[2], y[2] - z[1]
+    elif z[2] < 0.0:
+        quat = x[1] + y[0], 1.0 - x[0] + y[1] - z[2], y[2] + z[1], z[0] - x[2]
+    elif x[0] < -y[1]:
+        quat = z[0] + x[2], y[2] + z[1], 1.0 - x[0] - y[1] + z[2], x[1] - y[0]
+    else:
+        quat = y[2] - z[1], z[0] - x[2], x[1] - y[0], 1.0 + x[0] + y[1] + z[2]
+    return so3.log(so3.normalise(quat))
+
+
+@inner
+def _error(kind: int, T_target_tool: Transform) -> Vector:
+    x, y, z, position = T_target_tool
+    if kind == EULER:
+        return math.atan2(-z[1], z[2]), math.atan2(z[0], math.hypot(z[1], z[2])), math.atan2(-y[0], x[0])
+    return _rotation_vector(T_target_tool) if kind == ROTATION_VECTOR else position
+
+
+@inner
+def _directions(kind: int, error: Vector) -> tuple[Vector, Vector, Vector]:
+    """Each part of the error's rate, as a covector on the tool's linear or angular velocity in the target's axes."""
+    x, y, z, _ = IDENTITY
+    if kind == ROTATION_VECTOR:
+        return so3.jac_right_inv(error, x), so3.jac_right_inv(error, y), so3.jac_right_inv(error, z)
+    if kind == EULER:
+        cos, sin = math.cos(error[0]), math.sin(error[0])
+        yaw = scale(1.0 / max(math.cos(error[1]), 0.05), (0.0, -sin, cos))
+        return add_scaled(x, -math.sin(error[1]), yaw), (0.0, cos, sin), yaw
+    return x, y, z
+
+
+@inner_inline
+def _past(value: float, bound: float) -> float:
+    return math.copysign(max(abs(value) - bound, 0.0), value)
+
+
+@inner
+def _excess(kind: int, error: Vector, bounds: Vector) -> Vector:
+    """From the nearest point within the bounds to the error."""
+    if kind == BALL:
+        return scale(_past(norm(error), bounds[0]) / max(norm(error), 1e-300), error)
+    if kind == CYLINDER:
+        radius = math.hypot(error[0], error[1])
+        share = _past(radius, bounds[0]) / max(radius, 1e-300)
+        return share * error[0], share * error[1], _past(error[2], bounds[2])
+    return _past(error[0], bounds[0]), _past(error[1], bounds[1]), _past(error[2], bounds[2])
+
+
+@inner
+def slack(rules: Rules, rule: int, T_root_frame: Transform) -> float:
+    """How far the tool can surely move (m) or turn (rad) and keep a rule. Negative when it is broken."""
+    kind, bounds = rules.kinds[rule], row(rules.bounds, rule)
+    error = _error(
+        kind, relative(transform_at(rules.targets, rule), compose(T_root_frame, transform_at(rules.tools, rule)))
+    )
+    x, y, z = bounds[0] - abs(error[0]), bounds[1] - abs(error[1]), bounds[2] - abs(error[2])
+    if kind == BALL:
+        return bounds[0] - norm(error)
+    if kind == CYLINDER:
+        return min(bounds[0] - math.hypot(error[0], error[1]), z)
+    if kind == BOX or min(x, y, z) < 0.0:
+        return min(x, y, z)
+    if kind == ROTATION_VECTOR:
+        return min(min(x, y, z) / LOG_STRETCH, LONGEST_TURN)
+    if min(x, z) == math.inf:
+        return y
+    halfway = 0.5 * (0.5 * math.pi - abs(error[1]))  # to gimbal lock; the outer angles move as 1 / cos(pitch)
+    return min(y, halfway, min(x, z) * math.sin(halfway))
+
+
+def slacks(tree: Tree, rules: Rules, q: Floats) -> Floats:
+    out = np.empty(len(rules.kinds))
+    _slacks(tree, rules, q, np.empty_like(tree.placements), out)
+    return out
+
+
+@kernel
+def _slacks(tree: Tree, rules: Rules, q: Floats, poses: Floats, out: Floats) -> None:
+    place_frames(tree, q, poses)
+    for rule in range(len(out)):
+        out[rule] = slack(rules, rule, transform_at(poses, rules.frames[rule]))
+
+
+@inner
+def add_rule_terms(
+    tree: Tree, rules: Rules, poses: Floats, lane: int, effort: Floats, gradient: Floats, hessian: Floats
+) -> float:
+    """Add the Gauss-Newton terms of ½ weight |excess|² for one lane of `poses`, and return its value."""
+    value = 0.0
+    for rule in range(len(rules.kinds)):
+        kind, aims, weight = rules.kinds[rule], row(rules.aims, rule), rules.weights[rule]
+        if kind == EULER and aims == ZERO:
+            kind = ROTATION_VECTOR  # the same aim, with no gimbal lock on the way
+        T_root_target = transform_at(rules.targets, rule)
+        T_root_tool = compose(lane_transform(poses[rules.frames[rule]], lane), transform_at(rules.tools, rule))
+        error = _error(kind, relative(T_root_target, T_root_tool))
+        excess, directions = _excess(kind, error, aims), _directions(kind, error)
+        for axis in range(3):
+            if excess[axis] == 0.0 and aims[axis] > 0.0:
+                continue
+            way = rotate(T_root_target, directions[axis])
+            force, torque = (ZERO, way) if kind >= EULER else (way, cross(T_root_tool[3], way))
+            carry_wrench(tree, poses, lane, rules.frames[rule], 0, force, torque, effort)
+            value += 0.5 * weight * excess[axis] ** 2
+            for v in range(len(effort)):
+                gradient[v] += weight * excess[axis] * effort[v]
+                for u in range(len(effort)):
+                    hessian[v, u] += weight * effort[v] * effort[u]
+    return value

@@ -1,0 +1,113 @@
+"""Proofs about the tool along a whole curve: that it keeps its rules, and how fast it moves."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats, inner, kernel
+from ep_planner.geometry.product import Space
+from ep_planner.geometry.vectors import apply, norm, row, sub, transform_at
+from ep_planner.planning.quintics import position_at
+from ep_planner.planning.rules import EULER, NO_RULES, Rules, slack
+from ep_planner.planning.sweep import OFFSET, SPEED, bound_frames, point_acceleration
+from ep_planner.planning.trajectory import Bounds
+from ep_planner.robot.kinematics import SLIDE, Tree, place_frames
+
+MOST_STEPS = 5000  # in one segment, after which a rule counts as unproven
+SPEED_PIECES = 32  # of a segment
+
+
+class SpeedCap(NamedTuple):
+    frame: int
+    point: tuple[float, float, float]  # in that frame
+    speed: float  # m/s
+
+
+class ToolLimits(NamedTuple):
+    """What holds along a whole motion."""
+
+    rules: Rules = NO_RULES
+    names: tuple[str, ...] = ()  # of the rules, for messages
+    cap: SpeedCap | None = None
+
+
+NO_TOOL_LIMITS = ToolLimits()
+
+
+class Walk(NamedTuple):
+    """A curve, and scratch for going along it."""
+
+    tree: Tree
+    space: Space
+    knots: Floats  # (points, nq)
+    bounds: Bounds
+    motion: Floats
+    q: Floats
+    poses: Floats
+
+
+def make_walk(tree: Tree, space: Space, knots: Floats, bounds: Bounds) -> Walk:
+    scratch = np.zeros((len(tree.parents), 3)), np.empty(space.nq), np.empty_like(tree.placements)
+    return Walk(tree, space, knots, bounds, *scratch)
+
+
+@inner
+def _go_to(walk: Walk, segment: int, u: float) -> None:
+    position_at(walk.space, walk.knots[segment], walk.bounds.quintics[segment], u, walk.q)
+    place_frames(walk.tree, walk.q, walk.poses)
+
+
+@inner
+def _top_speeds(walk: Walk, frame: int, radius: float) -> tuple[float, float]:
+    """Bounds on the speed of a point within `radius` of a frame's origin, and on the frame's rate of turn."""
+    linear = angular = 0.0
+    while frame != 0:
+        rate = walk.motion[frame, SPEED]
+        if walk.tree.motions[frame] == SLIDE:
+            linear += rate
+        else:
+            linear, angular = linear + rate * radius, angular + rate
+        radius, frame = radius + walk.motion[frame, OFFSET], walk.tree.parents[frame]
+    return linear, angular
+
+
+@kernel
+def first_breach(walk: Walk, rules: Rules, segment: int) -> tuple[int, float]:
+    """A rule that is not proven to hold over a segment and the u at which it fails, or -1.
+
+    Conservative advancement: each step is too short for the tool to use up its slack.
+    """
+    bound_frames(walk.tree, walk.knots[segment], walk.bounds.peaks[segment], walk.motion)
+    for rule in range(len(rules.kinds)):
+        linear, angular = _top_speeds(walk, rules.frames[rule], norm(row(rules.tools[rule], 3)))
+        rate = (angular if rules.kinds[rule] >= EULER else linear) + 1e-300
+        u, steps = 0.0, 0
+        while u <= 1.0:
+            _go_to(walk, segment, u)
+            room = slack(rules, rule, transform_at(walk.poses, rules.frames[rule]))
+            if not room > 0.0 or steps == MOST_STEPS:
+                return rule, u
+            u, steps = u + room / rate, steps + 1
+    return -1, math.nan
+
+
+def tool_speeds(walk: Walk, cap: SpeedCap, times: Floats) -> Floats:
+    """A bound on the capped point's speed in each segment, in m/s."""
+    travel = np.empty(len(times) - 1)
+    _bound_travel(walk, cap, travel)
+    return travel / np.diff(times)
+
+
+@kernel
+def _bound_travel(walk: Walk, cap: SpeedCap, out: Floats) -> None:
+    """Over a piece Δ, a velocity differs from its mean by at most A Δ / 2, where A bounds the acceleration."""
+    for segment in range(len(out)):
+        bound_frames(walk.tree, walk.knots[segment], walk.bounds.peaks[segment], walk.motion)
+        longest, before = 0.0, cap.point
+        for piece in range(SPEED_PIECES + 1):
+            _go_to(walk, segment, piece / SPEED_PIECES)
+            point = apply(transform_at(walk.poses, cap.frame), cap.point)
+            longest, before = max(longest, norm(sub(point, before))) if piece else 0.0, point
+        acceleration = point_acceleration(walk.tree, walk.motion, cap.frame, norm(cap.point), 0)
+        out[segment] = longest * SPEED_PIECES + 0.5 * acceleration / SPEED_PIECES
