@@ -125,8 +125,8 @@ def brake(trajectory: Trajectory, kept_from: float, switch: float, limits: Float
         return None
     path, times = _spline(trajectory), trajectory.times
     first = float(times[max(int(np.searchsorted(times, kept_from, side="right")) - 1, 0)])
-    for begin, leader, stop in _candidates(path, max(switch, first + _SHORTEST_SEGMENT), limits):
-        kept, offsets = times[(times >= first) & (times <= begin - _SHORTEST_SEGMENT / 2)], leader.knots(stop)
+    for begin, leader, stop in _candidates(path, switch, limits):
+        kept, offsets = times[(times >= first) & (times < begin)], leader.knots(stop)
         q, v, a = (column[0] for column in leader.follow(stop, offsets)[1:4])
         v[-1] = a[-1] = 0.0
         q, v, a = (np.vstack(parts) for parts in zip(trajectory.sample(kept), (q, v, a), strict=True))
@@ -137,7 +137,14 @@ def brake(trajectory: Trajectory, kept_from: float, switch: float, limits: Float
 
 
 def _candidates(path: PPoly, switch: float, limits: Floats) -> Iterator[tuple[float, _Leader, _Stops]]:
-    for begin in (round(switch + delay, 9) for delay in _DELAYS if switch + delay < path.x[-1]):
+    for delay in _DELAYS:
+        begin = switch + delay
+        for knot in path.x:  # every old knot before the stop is kept, so the stop cannot begin just after one
+            if knot <= begin < knot + _SHORTEST_SEGMENT:
+                begin = knot + _SHORTEST_SEGMENT
+        begin = round(begin, 9)
+        if begin >= path.x[-1]:
+            return
         speeds = np.abs(path(begin, 1))
         slowest_to_stop = [int(joint) for joint in np.argsort(-speeds / limits[1]) if speeds[joint] > _STANDSTILL]
         leaders = [_Leader(path, joint, begin) for joint in slowest_to_stop[:_LEADERS]]

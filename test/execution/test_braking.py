@@ -31,7 +31,7 @@ def test_braking_joins_smoothly_keeps_the_limits_and_stays_on_the_path(demo_robo
     old = controller_spline(*points(trajectory)[1:])
     path = KDTree(old(np.linspace(0.0, trajectory.duration, 400_000)))
     braked = 0
-    for switch in np.linspace(0.05, trajectory.duration, 12):
+    for switch in (*np.linspace(0.05, trajectory.duration, 12), *(trajectory.times[3] + np.array([-1e-4, 0, 1e-4]))):
         if braking := brake(trajectory, switch - 0.1, switch, limits):
             offset, stop = braking
             new, ticks = controller_ticks(*points(stop)[1:])
@@ -44,7 +44,7 @@ def test_braking_joins_smoothly_keeps_the_limits_and_stays_on_the_path(demo_robo
             assert path.query(new(ticks))[0].max() < 2e-5
             assert path.query(stop.positions[-1])[1] < path.n - 1
             braked += 1
-    assert braked >= (10 if scale < 1 else 7)  # at full speed, the last part is a stop already
+    assert braked >= (13 if scale < 1 else 10)  # at full speed, the last part is a stop already
 
 
 def test_a_stop_from_full_speed_is_as_quick_as_the_limits_allow(demo_robot, limits):
