@@ -1,4 +1,4 @@
-"""SRDF: planning groups, the pairs of links that are never checked, and other names for the root frame."""
+"""SRDF: planning groups, named states, the pairs of links that are never checked, and names for the root frame."""
 
 import logging
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from ep_planner.errors import InputError
 from ep_planner.formats import xml_text as xml
 from ep_planner.formats.files import blame
 from ep_planner.formats.values import suggestion
-from ep_planner.robot.description import Joint, Link, Semantics
+from ep_planner.robot.description import Joint, JointType, JointValues, Link, Semantics
 
 _TAGS = "group virtual_joint passive_joint disable_collisions enable_collisions disable_default_collisions"
 
@@ -26,7 +26,31 @@ def parse_srdf(text: str | bytes, links: Sequence[Link], joints: Sequence[Joint]
         for joint in robot.findall("virtual_joint")
         if xml.attribute(joint, "child_link") in roots
     )
-    return Semantics(_Groups(robot, link_names, joints).resolve(roots), _exempt_pairs(robot, link_names), aliases)
+    groups = _Groups(robot, link_names, joints).resolve(roots)
+    return Semantics(groups, _exempt_pairs(robot, link_names), aliases, _states(robot, joints))
+
+
+def _states(robot: Element, joints: Sequence[Joint]) -> dict[tuple[str, str], JointValues]:
+    """Joints that cannot be moved are left out: fixed and mimic ones, and the base's, which the URDF lacks."""
+    known = {joint.name for joint in joints}
+    still = {joint.name for joint in joints if joint.type is JointType.FIXED or joint.mimic}
+    still |= {xml.attribute(joint, "name") for joint in robot.findall("virtual_joint")} - known
+    states: dict[tuple[str, str], JointValues] = {}
+    for state in robot.findall("group_state"):
+        group, name = xml.attribute(state, "group"), xml.attribute(state, "name")
+        positions: dict[str, float | tuple[float, ...]] = {}
+        with blame(f"state {name!r} of group {group!r}"):
+            xml.refuse_misspelt(state, "joint")
+            for element in state.findall("joint"):
+                joint = xml.attribute(element, "name")
+                values = xml.numbers(element, "value", len(xml.attribute(element, "value").split()))
+                value = values[0] if len(values) == 1 else values
+                movable = joint not in still and (joint in known or len(values) == 1)
+                if movable and positions.setdefault(joint, value) != value:
+                    raise InputError(f"{joint!r} is given two positions: keep one")
+            if states.setdefault((group, name), positions) != positions:
+                raise InputError("it is defined twice: keep one")
+    return states
 
 
 def _exempt_pairs(robot: Element, links: list[str]) -> frozenset[frozenset[str]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from ep_planner.collision.shapes import ORIGIN, Pose, Solid
@@ -77,8 +77,10 @@ class Semantics:
         groups: the joints of each planning group. Fixed and mimic joints may be listed, and are passed over.
         exempt_pairs: pairs of links that are never checked against each other.
         root_aliases: other names for the root link's frame, such as a virtual joint's parent.
+        states: the joint positions of each named state, by (group, name).
     """
 
     groups: dict[str, tuple[str, ...]]
     exempt_pairs: frozenset[frozenset[str]] = frozenset()
     root_aliases: tuple[str, ...] = ()
+    states: Mapping[tuple[str, str], JointValues] = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """A robot: its links, joints, limits and groups."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -62,6 +63,31 @@ class Robot:
     def v_slice(self, joint: str) -> slice:
         """Where one of `joint_names` lies in a velocity."""
         return self._v_slices[self._known(joint)]
+
+    @property
+    def states(self) -> dict[str, JointValues]:
+        """The SRDF's named states. A name that several groups use is keyed as "group/name"."""
+        states = self.semantics.states if self.semantics else {}
+        uses = Counter(name for _, name in states)
+        return {name if uses[name] == 1 else f"{group}/{name}": dict(at) for (group, name), at in states.items()}
+
+    def state(self, name: str, group: str = "") -> JointValues:
+        """The joint positions of a named state, for a `JointGoal` or a start.
+
+        `group`, or a name of the form "group/name", chooses among the groups that use one name.
+        """
+        states = self.semantics.states if self.semantics else {}
+        found = [key for key in states if name in (key[1], "/".join(key))]
+        if len(found) > 1:
+            found = [key for key in found if key[0] == group] or found
+        if not found:
+            remedy = f"use one of {', '.join(self.states)}" if states else "give an SRDF with a <group_state>"
+            raise InputError(f"{self.name!r} has no state named {name!r}: {remedy}")
+        if len(found) > 1:
+            raise InputError(f"several groups have a state {name!r}: use one of {', '.join(map('/'.join, found))}")
+        if unknown := [joint for joint in states[found[0]] if joint not in self.joints]:
+            raise InputError(f"the state {name!r} names the joints {unknown}, which the URDF lacks: correct the SRDF")
+        return dict(states[found[0]])
 
     def configuration(self, positions: JointValues) -> Floats:
         """The q with these positions. Joints left out are at zero; names not in `joint_names` are passed over."""
