@@ -25,7 +25,7 @@ from ep_planner.reduction.rates import Timing
 
 KINETIC_WEIGHT = 0.4  # of ∫|ξ|² over the path's squared length, against log T: it buys a short path with a little time
 SMOOTHING_WEIGHT = 3e-3  # likewise, of ∫|ξ'|²
-GOAL_WEIGHT = 10.0  # of a goal's rules against the obstacles, where the end is free
+GOAL_WEIGHT = 5.0  # of a goal's rules against the obstacles, where the end is free
 FIRMNESS = 0.1  # m or rad: a path rule with a tighter bound weighs more than the obstacles, in proportion
 LAST_BARRIER = 3e-4
 TOLERANCE = 4e-3  # of the action, so roughly a share of the duration

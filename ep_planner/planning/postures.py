@@ -21,7 +21,7 @@ from ep_planner.robot.lanes import LANES
 BATCHES = 60  # of LANES seeds, after which there are taken to be no more solutions
 ITERATIONS = 30
 SPREADS = (0.5, 1.0)  # of the joints' ranges around the start, that the first batch and the later ones sample
-SAME = 0.3  # rad in every joint, within which two solutions count as one
+SAME = 0.3  # rad in every joint, within which two solutions count as one at first; less with each batch
 INSET = 1e-4  # rad or m that solutions keep from the limits
 DEEP = 0.002  # m² of the obstacles' potential: a solution still this deep in them waits for the end of its batch
 
@@ -86,7 +86,7 @@ class Postures:
                 nearest, least_error = q[errors.argmin()].copy(), errors.min()
             ik.unwind(start.q, start.group.turns, self.span, q)
             for solution in self._quickest_first(q, errors):
-                if (np.abs(found - solution).max(axis=1) < SAME).any():
+                if (np.abs(found - solution).max(axis=1) < SAME / (1 + batch)).any():
                     continue
                 found = np.vstack([found, solution])
                 budget.check()

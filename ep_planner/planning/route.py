@@ -47,7 +47,7 @@ def plan_route(
             return min(found, key=lambda trajectory: trajectory.duration)
         if not possible:
             raise min(refusals, key=lambda refusal: refusal[0])[1]  # the one that got furthest
-    raise PlanningError(f"no way through the via points was found: {budget.obstacle}", ErrorCode.NO_PATH)
+    raise PlanningError(f"no way to the goal was found: {budget.obstacle}", ErrorCode.NO_PATH)
 
 
 def _chains(

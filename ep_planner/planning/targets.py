@@ -101,7 +101,8 @@ def pack_rules(rules: Sequence[Rule]) -> Rules:
         return NO_RULES
     kinds, frames, tools, targets, bounds = map(np.array, zip(*rules, strict=True))
     turns = kinds >= EULER
-    aims = np.where(bounds <= np.where(turns, TIGHT[1], TIGHT[0])[:, None], 0.0, AIM_SHARE * bounds)
+    insets = np.minimum((1 - AIM_SHARE) * bounds, bounds.min(axis=1, keepdims=True))
+    aims = np.where(bounds <= np.where(turns, TIGHT[1], TIGHT[0])[:, None], 0.0, bounds - insets)
     return Rules(kinds, frames, columns(tools), columns(targets), bounds, aims, np.where(turns, TURN_WEIGHT, 1.0))
 
 
