@@ -1,7 +1,7 @@
 """What the supervisor is asked for, and what it answers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -61,10 +61,13 @@ class Progress(NamedTuple):
 
 
 def reached_goal(robot: Robot, request: Request, trajectory: Trajectory) -> int:
-    """Which of the request's alternatives the trajectory ends nearest to."""
+    """Which of the request's alternatives the trajectory ends nearest to; -1 unless they are all joint goals."""
+    alternatives = request.goals if isinstance(request.goals, Sequence) else [request.goals]
+    goals = [goal for goal in alternatives if isinstance(goal, JointGoal)]
+    if len(goals) < len(alternatives):
+        return -1
     end = {**request.start, **dict(zip(trajectory.joint_names, trajectory.positions[-1], strict=True))}
     wraps = [robot.q_slice(n).start for n in robot.joint_names if robot.joints[n].type is JointType.CONTINUOUS]
-    goals = [request.goals] if isinstance(request.goals, JointGoal) else request.goals
     gaps = np.array([robot.configuration({**request.start, **goal.positions}) for goal in goals])
     gaps -= robot.configuration(end)
     gaps[:, wraps] = (gaps[:, wraps] + math.pi) % math.tau - math.pi
