@@ -8,7 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ep_planner.collision.scene import Scene
-    from ep_planner.collision.shapes import Box, Capsule, Cylinder, Pose, Solid, Sphere
+    from ep_planner.collision.shapes import (
+        Box,
+        Capsule,
+        Cone,
+        Cylinder,
+        Mesh,
+        Plane,
+        PointCloud,
+        Pose,
+        Solid,
+        Sphere,
+        Voxels,
+    )
     from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
     from ep_planner.formats.request import load_request
     from ep_planner.formats.robot import load_robot
@@ -23,14 +35,18 @@ __all__ = [
     "AllOf",
     "Box",
     "Capsule",
+    "Cone",
     "Cylinder",
     "Error",
     "ErrorCode",
     "InputError",
     "JointGoal",
+    "Mesh",
     "Options",
+    "Plane",
     "Planner",
     "PlanningError",
+    "PointCloud",
     "Pose",
     "PoseGoal",
     "Request",
@@ -39,6 +55,7 @@ __all__ = [
     "Solid",
     "Sphere",
     "Trajectory",
+    "Voxels",
     "load_request",
     "load_robot",
     "load_scene",
@@ -46,7 +63,19 @@ __all__ = [
 
 _MODULES = {
     "collision.scene": ("Scene",),
-    "collision.shapes": ("Box", "Capsule", "Cylinder", "Pose", "Solid", "Sphere"),
+    "collision.shapes": (
+        "Box",
+        "Capsule",
+        "Cone",
+        "Cylinder",
+        "Mesh",
+        "Plane",
+        "PointCloud",
+        "Pose",
+        "Solid",
+        "Sphere",
+        "Voxels",
+    ),
     "errors": ("Error", "ErrorCode", "InputError", "PlanningError"),
     "formats.request": ("load_request",),
     "formats.robot": ("load_robot",),

@@ -18,7 +18,19 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
-from ep_planner.collision.shapes import Box, Capsule, Cylinder, Shape, Solid, Sphere
+from ep_planner.collision.shapes import (
+    PLANE_EXTENT,
+    Box,
+    Capsule,
+    Cone,
+    Cylinder,
+    Plane,
+    PointCloud,
+    Shape,
+    Solid,
+    Sphere,
+    Voxels,
+)
 from ep_planner.formats.files import FilePath, write_atomically
 from ep_planner.planning.trajectory import Trajectory
 from ep_planner.robot.description import JointType, JointValues
@@ -35,6 +47,7 @@ _GHOSTS = 4
 _ELEVATION = 24.0  # degrees
 _GRAIN = 1 / 30  # of the view's width: faces are drawn far to near, which needs small ones
 _SURROUND = 0.3  # of the motion's extent: obstacles are cut off that far from it
+_MOST_CUBES = 3000
 _MESH_CELLS = 20  # along a mesh, to which its vertices are merged for drawing
 
 
@@ -184,10 +197,29 @@ def _surface(shape: Shape) -> Floats:
         if isinstance(shape, Capsule):
             ball[..., 2] += np.where(ball[..., 2] > 0, 0.5, -0.5) * shape.height
         return ball
+    if isinstance(shape, Cone):
+        return trimesh.creation.cone(1.0, 1.0, sections=20).triangles * (shape.radius, shape.radius, shape.height) - (
+            0,
+            0,
+            shape.height / 2,
+        )
+    if isinstance(shape, Plane):
+        return _surface(Box(2 * PLANE_EXTENT, 2 * PLANE_EXTENT, 1e-3))
+    if isinstance(shape, PointCloud):
+        return _cubes(shape.points, np.full(len(shape.points), 2 * shape.radius))
+    if isinstance(shape, Voxels):
+        return _cubes(shape.centres, shape.sizes)
     cell = max(np.ptp(shape.vertices, axis=0).max() / _MESH_CELLS, 1e-9)
     _, first, merged = np.unique(np.round(shape.vertices / cell), axis=0, return_index=True, return_inverse=True)
     faces = merged.ravel()[shape.triangles]
     return shape.vertices[first][np.unique(faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)], axis=0)]
+
+
+def _cubes(centres: Floats, sizes: Floats) -> Floats:
+    """An even sample of many cubes, enlarged to make up for those left out."""
+    step = -(-len(centres) // _MOST_CUBES)
+    widths = np.maximum(sizes[::step], np.median(sizes) * step**0.5)[:, None, None, None]
+    return (trimesh.creation.box().triangles * widths + centres[::step, None, None]).reshape(-1, 3, 3)
 
 
 def _cropped(triangles: Floats, low: Floats, high: Floats) -> Floats:

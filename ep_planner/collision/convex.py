@@ -12,6 +12,7 @@ from ep_planner.geometry.vectors import (
     ZERO,
     Transform,
     Vector,
+    add,
     add_scaled,
     apply,
     cross,
@@ -33,13 +34,14 @@ Simplex = tuple[int, Vector, Vector, Vector]  # how many of the three points cou
 class Hulls(NamedTuple):
     """Convex nodes, each the hull of its vertices, swept by a disc and then by a ball.
 
-    A leaf is exactly a primitive or one triangle. Any other node contains all that is below it.
+    A node without vertices is instead a box along the axes, centred as its sphere is. A leaf is exactly a primitive,
+    a triangle, a voxel or a cloud's cell. Any other node contains all that is below it.
     """
 
     vertices: Floats  # (V, 3)
     spans: Ints  # (N, 2) first and past-the-last vertex of each node
     children: Ints  # (N,) the first of two adjacent children, or LEAF
-    discs: Floats  # (N, 3) the disc's axis times its radius; zero but for a cylinder
+    discs: Floats  # (N, 3) the disc's axis times its radius; zero but for a cylinder; or a box's half widths
     rounding: Floats  # (N,) the ball's radius
     balls: Floats  # (N, 4) centre and radius of a sphere around the node
 
@@ -48,6 +50,9 @@ class Hulls(NamedTuple):
 def support(hulls: Hulls, node: int, direction: Vector) -> Vector:
     """The node's farthest point along `direction`, before rounding."""
     best, farthest = hulls.spans[node, 0], -math.inf
+    if best == hulls.spans[node, 1]:
+        (x, y, z), (dx, dy, dz) = row(hulls.discs, node), direction
+        return add(row(hulls.balls, node), (math.copysign(x, dx), math.copysign(y, dy), math.copysign(z, dz)))
     vertices = hulls.vertices[best : hulls.spans[node, 1]]
     for i in range(len(vertices)):
         height = dot(row(vertices, i), direction)

@@ -3,10 +3,12 @@
 import math
 
 from ep_planner._jit import Ints, inner, kernel
-from ep_planner.collision.convex import LEAF, Hulls, hull_distance
-from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, add_scaled, norm, row, sub
+from ep_planner.collision.box_search import node_gap
+from ep_planner.collision.convex import LEAF, Hulls, hull_distance, support
+from ep_planner.collision.obstacles import halve
+from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, add_scaled, apply, norm, row, sub, unapply
 
-STACK_SIZE = 128  # pairs of nodes: two trees' depths together, and the trees are balanced
+STACK_SIZE = 256  # pairs of nodes: more than a tree of boxes (84 levels) and two balanced trees (22 each) are deep
 RAY_RADIUS = 1e-6  # m
 
 
@@ -35,7 +37,10 @@ def solid_distance(
         node_a, node_b = stack[size, 0], stack[size, 1]
         leaf_a, leaf_b = a.children[node_a] == LEAF, b.children[node_b] == LEAF
         exact = leaf_a and leaf_b
-        lower, _ = hull_distance(a, node_a, T0_b_a, T1_b_a, b, node_b, enough, hopeless if exact else enough)
+        middle, half = halve(apply(T0_b_a, row(a.balls, node_a)), apply(T1_b_a, row(a.balls, node_a)))
+        lower = node_gap(b, node_b, middle, half) - a.balls[node_a, 3]
+        if not lower >= enough:
+            lower, _ = hull_distance(a, node_a, T0_b_a, T1_b_a, b, node_b, enough, hopeless if exact else enough)
         if exact or lower >= enough:
             if not lower >= hopeless or lower <= 0.0:
                 return 0.0
@@ -65,3 +70,24 @@ def encloses(mesh: Hulls, root: int, point: Vector, probe: Hulls, stack: Ints) -
         if way != 13 and solid_distance(probe, 0, start, end, mesh, root, RAY_RADIUS, RAY_RADIUS, 0.0, stack) > 0.0:
             return False
     return True
+
+
+@inner
+def encloses_piece(
+    mesh: Hulls, root: int, T_tree_mesh: Transform, trees: Hulls, tree_root: int, probe: Hulls, stack: Ints
+) -> bool:
+    """Whether any leaf of a tree of boxes lies inside a mesh whose surface touches none of them."""
+    stack[0, 0], size = tree_root, 0 if mesh.children[root] == LEAF else 1
+    while size > 0:
+        size -= 1
+        node = stack[size, 0]
+        if hull_distance(mesh, root, T_tree_mesh, T_tree_mesh, trees, node, RAY_RADIUS, RAY_RADIUS)[0] >= RAY_RADIUS:
+            continue
+        if trees.children[node] == LEAF:
+            point = unapply(T_tree_mesh, support(trees, node, (1.0, 1.0, 1.0)))
+            if encloses(mesh, root, point, probe, stack[size:]):
+                return True
+        else:
+            stack[size, 0], stack[size + 1, 0] = trees.children[node], trees.children[node] + 1
+            size += 2
+    return False

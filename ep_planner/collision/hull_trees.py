@@ -7,7 +7,7 @@ import numpy as np
 
 from ep_planner._jit import Floats, Ints, allocating, inner, kernel
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
-from ep_planner.collision.shapes import Box, Capsule, Cylinder, Mesh, Shape, Sphere
+from ep_planner.collision.shapes import PLANE_EXTENT, Box, Capsule, Cylinder, Mesh, Plane, Shape, Sphere
 from ep_planner.geometry.vectors import IDENTITY, apply, norm, rotate, row, set_row, sub, transform_at
 
 MOST_VERTICES = 32  # of one node; its rounding covers the rest
@@ -28,11 +28,13 @@ def primitive_size(shape: Shape) -> tuple[float, float, float, float, float]:
             return 0.0, 0.0, height / 2, radius, 0.0
         case Capsule(radius, height):
             return 0.0, 0.0, height / 2, 0.0, radius
+        case Plane():
+            return PLANE_EXTENT, PLANE_EXTENT, 0.0, 0.0, 0.0
     raise TypeError(f"{shape!r} is no primitive")
 
 
 @allocating
-def _empty_hulls(vertices: int, nodes: int) -> Hulls:
+def empty_hulls(vertices: int, nodes: int) -> Hulls:
     spans, children = np.zeros((nodes, 2), np.int64), np.full(nodes, LEAF)
     return Hulls(np.zeros((vertices, 3)), spans, children, np.zeros((nodes, 3)), np.zeros(nodes), np.zeros((nodes, 4)))
 
@@ -40,7 +42,7 @@ def _empty_hulls(vertices: int, nodes: int) -> Hulls:
 @allocating
 def primitive_hulls(sizes: Floats, poses: Floats) -> Hulls:
     """One leaf for each primitive of (n, 5) `sizes` at (n, 4, 3) `poses`."""
-    hulls = _empty_hulls(8 * len(sizes), len(sizes))
+    hulls = empty_hulls(8 * len(sizes), len(sizes))
     for i in range(len(sizes)):
         pose, (x, y, z) = transform_at(poses, i), row(sizes, i)
         for corner in range(8):
@@ -70,10 +72,10 @@ def mesh_hulls(mesh: Mesh) -> Hulls:
         levels.append(np.column_stack([ranges[:, 0], middles, middles, ranges[:, 1]]).reshape(-1, 2))
     ranges = np.concatenate(levels)
     counts = ranges[:, 1] - ranges[:, 0]
-    hulls = _empty_hulls(int(np.minimum(3 * counts, MOST_VERTICES).sum()), len(ranges))
+    hulls = empty_hulls(int(np.minimum(3 * counts, MOST_VERTICES).sum()), len(ranges))
     hulls.children[counts > 1] = 1 + 2 * np.arange((counts > 1).sum())
     scratch = np.full(len(mesh.vertices), -1), np.empty((len(mesh.vertices), 3)), np.empty(len(mesh.vertices))
-    _wrap_nodes(mesh.vertices, triangles[order], ranges, hulls, PROBE, *scratch)
+    _wrap_nodes(mesh.vertices.copy(), triangles[order], ranges, hulls, PROBE, *scratch)
     return hulls._replace(vertices=hulls.vertices[: hulls.spans[-1, 1]].copy())
 
 
@@ -158,7 +160,7 @@ def moved(hulls: Hulls, T_new_old: Floats) -> Hulls:
 
 def joined(trees: Sequence[Hulls]) -> tuple[Hulls, Ints]:
     """Several trees in one set of arrays, and where each one's root went."""
-    shifted, roots = [_empty_hulls(0, 0)], np.cumsum([0, *(len(tree.spans) for tree in trees)])
+    shifted, roots = [empty_hulls(0, 0)], np.cumsum([0, *(len(tree.spans) for tree in trees)])
     vertices = 0
     for tree, root in zip(trees, roots, strict=False):
         children = np.where(tree.children == LEAF, LEAF, tree.children + root)

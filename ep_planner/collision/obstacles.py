@@ -1,4 +1,4 @@
-"""A scene's primitives as flat arrays, and the signed distance to one."""
+"""A scene's solids as flat arrays, and the signed distance to a primitive."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, allocating, inner_inline, kernel
+from ep_planner._jit import Bools, Floats, Ints, allocating, inner_inline, kernel
+from ep_planner.collision.box_trees import Compound, box_forest, box_tree
 from ep_planner.collision.convex import Hulls
-from ep_planner.collision.hull_trees import primitive_hulls, primitive_size
-from ep_planner.collision.shapes import Solid
+from ep_planner.collision.hull_trees import empty_hulls, primitive_hulls, primitive_size
+from ep_planner.collision.shapes import Cone, Mesh, Plane, Solid
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import (
     Vector,
@@ -29,21 +30,44 @@ Core = tuple[float, float, float, float]
 """A primitive without its rounding: a box's half widths or, where the fourth is positive, a cylinder's radius."""
 
 POINT_CORE: Core = (0.0, 0.0, 0.0, 0.0)
+PRIMITIVE = -1
 CHORD_ITERATIONS = 6
 CHORD_PRECISION = 5e-5  # m
 
 
 class Obstacles(NamedTuple):
-    """All in the robot's root frame. Obstacle i is node i of the hulls."""
+    """Obstacle i is node i of the hulls, in the robot's root frame: a primitive, or the box around a tree of boxes."""
 
     sizes: Floats  # (O, 5) as `primitive_size` gives them
     poses: Floats  # (O, 4, 3) T_root_obstacle
     hulls: Hulls
+    trees: Hulls  # each in its obstacle's frame
+    roots: Ints  # (O,) among the trees, or PRIMITIVE
+    meshes: Bools  # (O,) whether a tree's leaves are triangles, which may enclose something
 
 
 def pack_obstacles(solids: Sequence[Solid]) -> Obstacles:
-    rows = [solid.pose.position + solid.pose.quat_xyzw + primitive_size(solid.shape) for solid in solids]
-    return _unpack(np.array(rows, float).reshape(len(rows), 12))
+    """For solids posed in the root frame."""
+    rows, compounds = [], {}
+    for i, solid in enumerate(solids):
+        shape, pose = solid.shape, solid.pose
+        if isinstance(shape, Compound):
+            compounds[i], tree = shape, box_tree(shape)
+            rows.append((*(pose.matrix[:3, :3] @ tree.centre + pose.position), *pose.quat_xyzw, *tree.size))
+        elif isinstance(shape, Plane):
+            normal = pose.matrix[:3, 2]
+            rows.append((*(normal * (normal @ pose.position)), *pose.quat_xyzw, *primitive_size(shape)))
+        else:
+            rows.append(pose.position + pose.quat_xyzw + primitive_size(shape))
+    obstacles = _unpack(np.array(rows, float).reshape(len(rows), 12))
+    if not compounds:
+        return obstacles
+    distinct = tuple(dict.fromkeys(compounds.values()))
+    trees, roots = box_forest(distinct)
+    root_of = dict(zip(distinct, roots, strict=True))
+    for i, shape in compounds.items():
+        obstacles.roots[i], obstacles.meshes[i] = root_of[shape], isinstance(shape, Mesh | Cone)
+    return obstacles._replace(trees=trees)
 
 
 @allocating
@@ -55,7 +79,8 @@ def _unpack(rows: Floats) -> Obstacles:
             set_row(poses[i], part, rotation[part] if part < 3 else row(rows, i))
         for k in range(5):
             sizes[i, k] = rows[i, 7 + k]
-    return Obstacles(sizes, poses, primitive_hulls(sizes, poses))
+    roots, meshes = np.full(len(rows), PRIMITIVE), np.zeros(len(rows), np.bool_)
+    return Obstacles(sizes, poses, primitive_hulls(sizes, poses), empty_hulls(0, 0), roots, meshes)
 
 
 @inner_inline

@@ -13,7 +13,7 @@ from ep_planner._cache import cache_root, source_key
 from ep_planner._jit import Floats
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.hull_trees import mesh_hulls, mesh_landmarks, primitive_hulls, primitive_size
-from ep_planner.collision.shapes import Mesh, Shape
+from ep_planner.collision.shapes import Cone, Mesh, Shape
 from ep_planner.collision.sphere_trees import SphereTree, fit_spheres
 
 
@@ -41,6 +41,8 @@ def prepare(shape: Shape) -> Prepared:
 
 
 def _prepare(shape: Shape) -> Prepared:
+    if isinstance(shape, Cone):
+        shape = shape.mesh
     if isinstance(shape, Mesh):
         vertices, merged = np.unique(shape.vertices, axis=0, return_inverse=True)
         shape = Mesh(vertices, merged.reshape(-1)[shape.triangles])

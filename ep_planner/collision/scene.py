@@ -1,16 +1,31 @@
-"""What stands around the robot."""
+"""What stands around the robot, and what it holds."""
 
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
+from typing import NamedTuple
 
-from ep_planner.collision.shapes import ORIGIN, Mesh, Pose, Shape, Solid
-from ep_planner.errors import ErrorCode, InputError
+import numpy as np
+
+from ep_planner.collision.attachment import Attachment, Kinematics, Positions, frame_pose
+from ep_planner.collision.box_trees import Compound, box_tree
+from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Shape, Solid, Voxels
+from ep_planner.errors import InputError
+
+
+class _Object(NamedTuple):
+    frame: str
+    pose: Pose  # of the object's own frame, in `frame`
+    solids: tuple[Solid, ...]  # in its own frame
 
 
 class Scene:
-    """Named obstacles, and the contacts that are allowed.
+    """Named obstacles and attached objects, and the contacts that are allowed.
+
+    A `frame` is empty for the robot's root, or names a link or one of `frames`. An unknown one is refused when
+    planning. Shapes are prepared when they are added, and one that is added again or moved is not prepared anew.
 
     Attributes:
         joint_positions: positions for the joints that a request's start leaves out.
@@ -20,17 +35,28 @@ class Scene:
     def __init__(self) -> None:
         self.joint_positions: dict[str, float] = {}
         self.frames: dict[str, Pose] = {}
+        self._objects: dict[str, _Object] = {}
         self._obstacles: dict[str, tuple[Solid, ...]] = {}
+        self._attached: dict[str, Attachment] = {}
+        self._padding: dict[str, float] = {}
         self._forbidden: dict[str, tuple[Mapping[str, float | Sequence[float]], float]] = {}
-        self._frame_of: dict[str, str] = {}
         self._pair_rules: dict[frozenset[str], bool] = {}
         self._default_rules: dict[str, bool] = {}
         self._ruled: set[str] = set()
 
     @property
     def obstacles(self) -> Mapping[str, tuple[Solid, ...]]:
-        """Each obstacle's solids, posed in the frame that it was added in."""
+        """Each obstacle's solids, posed in `frame_of` it. Empty clouds are left out of them."""
         return MappingProxyType(self._obstacles)
+
+    @property
+    def attached(self) -> Mapping[str, Attachment]:
+        return MappingProxyType(self._attached)
+
+    @property
+    def padding(self) -> Mapping[str, float]:
+        """The metres given to `pad`, by link."""
+        return MappingProxyType(self._padding)
 
     @property
     def forbidden(self) -> Mapping[str, tuple[Mapping[str, float | Sequence[float]], float]]:
@@ -38,22 +64,36 @@ class Scene:
         return MappingProxyType(self._forbidden)
 
     def frame_of(self, name: str) -> str:
-        return self._frame_of[name]
+        return self._object(name).frame
+
+    def pose_of(self, name: str) -> Pose:
+        """An obstacle's own frame, in `frame_of` it."""
+        return self._object(name).pose
 
     def add(self, name: str, shape: Shape | Iterable[Solid], pose: Pose = ORIGIN, *, frame: str = "") -> None:
         """Add an obstacle of one shape or of several solids, replacing any of that name.
 
-        `frame` is empty for the robot's root, or names a link or one of `frames`. A link's frame is taken at the
-        start of each request; an unknown frame is refused there.
+        A link's frame is taken at the start of each request.
         """
-        if isinstance(shape, Shape):
-            solids: tuple[Solid, ...] = (Solid(shape, pose),)
-        else:
-            solids = tuple(solid if pose == ORIGIN else Solid(solid.shape, pose * solid.pose) for solid in shape)
-        if any(isinstance(solid.shape, Mesh) for solid in solids):
-            raise InputError(f"obstacle {name!r}: meshes are not supported as obstacles", ErrorCode.UNSUPPORTED)
-        self._obstacles[name] = solids
-        self._frame_of[name] = frame
+        if name in self._attached:
+            raise InputError(f"{name!r} is attached to {self._attached[name].link!r}: detach or remove it first")
+        solids = tuple(solid for solid in _solids(name, shape) if not _is_empty(solid.shape))
+        for solid in solids:
+            if isinstance(solid.shape, Compound):
+                box_tree(solid.shape)
+        self._obstacles[name] = _placed(pose, solids)
+        self._objects[name] = _Object(frame, pose, solids)
+
+    def append(self, name: str, shape: Shape | Iterable[Solid], pose: Pose = ORIGIN) -> None:
+        """Add to an obstacle, which keeps its own pose. `pose` is in `frame_of` it."""
+        old = self._object(name)
+        relative = Pose.from_matrix(np.linalg.inv(old.pose.matrix) @ pose.matrix)
+        self.add(name, old.solids + _placed(relative, _solids(name, shape)), old.pose, frame=old.frame)
+
+    def move(self, name: str, pose: Pose, *, frame: str | None = None) -> None:
+        """Give an obstacle a new pose, in `frame` or else in the frame that it has."""
+        old = self._object(name)
+        self.add(name, old.solids, pose, frame=old.frame if frame is None else frame)
 
     def forbid(self, name: str, positions: Mapping[str, float | Sequence[float]], clearance: float) -> None:
         """Keep the named joints `clearance` away from these positions, replacing any such rule of that name.
@@ -65,11 +105,51 @@ class Scene:
         self._forbidden[name] = dict(positions), float(clearance)
 
     def remove(self, name: str) -> None:
-        """Remove the obstacle, and the forbidden configuration, of that name."""
-        if name not in self._obstacles and name not in self._forbidden:
+        """Remove the obstacle or attached object, and the forbidden configuration, of that name."""
+        tables = self._obstacles, self._objects, self._attached, self._forbidden
+        if not any(name in table for table in tables):
             raise InputError(f"the scene has no obstacle {name!r} to remove")
-        for table in (self._obstacles, self._frame_of, self._forbidden):
+        for table in tables:
             table.pop(name, None)
+
+    def attach(
+        self,
+        name: str,
+        link: str,
+        shape: Shape | Iterable[Solid] | None = None,
+        pose: Pose = ORIGIN,
+        *,
+        touch_links: Iterable[str] = (),
+        positions: Positions | None = None,
+    ) -> None:
+        """Have `link` carry an object, in place of any obstacle or attached object of that name.
+
+        Args:
+            shape: the object, at `pose` in the link's frame. With none, the obstacle is picked up where it stands.
+            touch_links: links that it may touch, such as the fingers. Those rigidly joined to `link` always may.
+            positions: the joints at the moment of picking up, laid over `joint_positions`.
+        """
+        solids = () if shape is None else _solids(name, shape)
+        touching = frozenset([touch_links] if isinstance(touch_links, str) else touch_links)
+        self._hold(name, Attachment(link, solids, pose, touching, None, dict(positions or {})))
+
+    def detach(self, name: str, robot: Kinematics, positions: Positions) -> None:
+        """Leave an attached object as an obstacle, where it is with the robot's joints at `positions`."""
+        if name not in self._attached:
+            raise InputError(f"nothing named {name!r} is attached: the attached objects are {list(self._attached)}")
+        held = self._attached[name]
+        T_link_object = held.pose_in_link(robot, self.frames)
+        T_root_link = frame_pose(robot, self.frames, held.link, {**self.joint_positions, **positions})
+        del self._attached[name]
+        self.add(name, held.solids, Pose.from_matrix(T_root_link @ T_link_object))
+
+    def pad(self, link: str, metres: float) -> None:
+        """Keep a link, and what it carries, this much further from obstacles. Never relaxed; 0 takes it back."""
+        if not 0 <= metres < math.inf:
+            raise InputError(f"the padding of {link!r} is {metres}: it must be finite and not negative")
+        self._padding.pop(link, None)
+        if metres:
+            self._padding[link] = float(metres)
 
     def allow(self, first: str, second: str | None = None, *, allowed: bool = True) -> None:
         """Let two links or obstacles touch or, with no `second`, set the default of `first` against everything.
@@ -101,3 +181,47 @@ class Scene:
         twin = Scene()
         vars(twin).update({name: value.copy() for name, value in vars(self).items()})
         return twin
+
+    def _object(self, name: str) -> _Object:
+        if name not in self._objects:
+            raise InputError(f"the scene has no obstacle {name!r}: add it first")
+        return self._objects[name]
+
+    def _hold(self, name: str, held: Attachment) -> None:
+        if not held.solids:
+            frame, pose, solids = self._object(name)
+            held = replace(held, solids=solids, pose=pose, frame=frame)
+        if held.frame is not None:
+            held = replace(held, positions={**self.joint_positions, **held.positions})
+        if name in self._objects:
+            del self._objects[name], self._obstacles[name]
+        self._attached[name] = held
+
+    def _holding(self, attached: Mapping[str, Attachment]) -> "Scene":
+        """This scene with a request's attached objects too."""
+        twin = self.copy() if attached else self
+        for name, held in attached.items():
+            if held.solids or name not in self._attached:
+                twin._hold(name, held)
+            else:
+                raise InputError(f"the request picks up {name!r}, which the scene has attached already: keep one")
+        return twin
+
+
+def _solids(name: str, shape: Shape | Iterable[Solid]) -> tuple[Solid, ...]:
+    solids = tuple(shape) if isinstance(shape, Iterable) else (Solid(shape),)
+    if not all(isinstance(solid, Solid) and isinstance(solid.shape, Shape) for solid in solids):
+        raise InputError(f"{name!r} is a {type(shape).__name__}: give a shape, such as Box or PointCloud, or Solids")
+    return solids
+
+
+def _placed(pose: Pose, solids: tuple[Solid, ...]) -> tuple[Solid, ...]:
+    if pose == ORIGIN:
+        return solids
+    return tuple(Solid(solid.shape, pose if solid.pose == ORIGIN else pose * solid.pose) for solid in solids)
+
+
+def _is_empty(shape: Shape) -> bool:
+    return (isinstance(shape, PointCloud) and not len(shape.points)) or (
+        isinstance(shape, Voxels) and not len(shape.centres)
+    )

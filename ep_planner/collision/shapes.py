@@ -1,5 +1,6 @@
 """Solids and their poses. Lengths are in metres; every shape is centred on its frame, with its axis along z."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -11,6 +12,11 @@ from ep_planner.errors import InputError
 
 MAX_LENGTH = 1e4  # m, for sizes and positions: float64 still resolves nanometres there
 QUATERNION_TOLERANCE = 0.02  # on the norm: two decimals are enough
+MOST_TRIANGLES = 2_000_000  # in one mesh
+MOST_POINTS = 5_000_000  # in one cloud
+MOST_VOXELS = 2_000_000
+PLANE_EXTENT = 1e3  # m each way from the robot's root; distances to a wider square would lose precision
+CONE_EXCESS = 5e-5  # m by which the pyramid that stands in for a cone may stick out of it
 
 
 def _numbers(what: str, values: ArrayLike, count: int) -> tuple[float, ...]:
@@ -102,6 +108,57 @@ class Capsule(_Primitive):
     height: float
 
 
+@dataclass(frozen=True)
+class Cone(_Primitive):
+    """The base lies at z = -height / 2, and the tip at +height / 2."""
+
+    radius: float
+    height: float
+
+    @cached_property
+    def mesh(self) -> "Mesh":
+        """A pyramid around the cone."""
+        sides = min(max(math.ceil(math.pi * math.sqrt(self.radius / CONE_EXCESS / 2)), 8), 1024)
+        this = np.arange(sides)
+        angles, following = 2 * math.pi * this / sides, (this + 1) % sides
+        rim = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles]) * self.radius / math.cos(math.pi / sides)
+        vertices = np.vstack([rim, [0, 0, 0], [0, 0, self.height]]) - [0, 0, self.height / 2]
+        base, mantle = [following, this, np.full(sides, sides)], [this, following, np.full(sides, sides + 1)]
+        return Mesh(vertices, np.hstack([base, mantle]).T)
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The plane z = 0 of its frame. As in MoveIt it has no thickness: the robot stays on whichever side it is."""
+
+
+def point_array(what: str, points: ArrayLike, most: int) -> Floats:
+    """A user's points of any numeric type as a new (n, 3) array. Rows and columns of an image are flattened."""
+    try:
+        given = np.asarray(points)
+        if given.size > 3 * most:
+            raise InputError(f"{what} number {given.size // 3}, and the limit is {most}: thin them out")
+        array = np.array(given, float, order="C")
+    except InputError:
+        raise
+    except (TypeError, ValueError):
+        raise InputError(f"{what} are not numbers: give an (n, 3) array of x, y, z") from None
+    if array.size and array.shape[-1:] != (3,):
+        raise InputError(f"{what} have the shape {array.shape}: give an (n, 3) array of x, y, z")
+    return array.reshape(-1, 3)
+
+
+def _in_range(array: Floats) -> bool:
+    return bool(array.min(initial=0) >= -MAX_LENGTH and array.max(initial=0) <= MAX_LENGTH)
+
+
+def _freeze(shape: object, **arrays: np.ndarray) -> None:
+    """What is prepared from a shape is kept, so its arrays must never change."""
+    for name, array in arrays.items():
+        array.flags.writeable = False
+        object.__setattr__(shape, name, array)
+
+
 @dataclass(frozen=True, eq=False)
 class Mesh:
     """Triangles, convex or not, and all that they enclose: (n, 3) vertices and (m, 3) indices into them."""
@@ -110,18 +167,66 @@ class Mesh:
     triangles: Ints
 
     def __post_init__(self) -> None:
-        vertices, triangles = np.array(self.vertices, float), np.array(self.triangles, np.int64)
+        try:
+            vertices, triangles = (
+                np.array(self.vertices, float, order="C"),
+                np.array(self.triangles, np.int64, order="C"),
+            )
+        except (TypeError, ValueError, OverflowError):
+            vertices, triangles = np.empty(0), np.empty(0, np.int64)
         if vertices.shape[1:] != (3,) or triangles.shape[1:] != (3,) or not len(triangles):
             raise InputError("a mesh needs (n, 3) vertices and at least one triangle of three indices")
-        if not (np.abs(vertices) <= MAX_LENGTH).all():
+        if len(triangles) > MOST_TRIANGLES:
+            raise InputError(f"a mesh has {len(triangles)} triangles, and the limit is {MOST_TRIANGLES}: simplify it")
+        if not _in_range(vertices):
             raise InputError(f"a mesh's vertices must be finite and within ±{MAX_LENGTH:g} m")
         if triangles.min() < 0 or triangles.max() >= len(vertices):
             raise InputError(f"a mesh's triangles name vertices outside 0 to {len(vertices) - 1}")
-        object.__setattr__(self, "vertices", vertices)
-        object.__setattr__(self, "triangles", triangles)
+        _freeze(self, vertices=vertices, triangles=triangles)
 
 
-Shape = Box | Sphere | Cylinder | Capsule | Mesh
+@dataclass(frozen=True, eq=False)
+class PointCloud:
+    """(n, 3) points, each a ball of `radius`. Those that hold a NaN or an infinity are dropped.
+
+    Points that share a 1 cm cell also fill the space between them. `Planner.filter_points` takes the robot out first.
+    """
+
+    points: Floats
+    radius: float = 0.0025
+
+    def __post_init__(self) -> None:
+        points = point_array("a cloud's points", self.points, MOST_POINTS)
+        if not _in_range(points):
+            points = points[np.isfinite(points).all(axis=1)]
+            if not _in_range(points):
+                raise InputError(f"a cloud reaches {np.abs(points).max():g}: give metres, within ±{MAX_LENGTH:g}")
+        (radius,) = _numbers("a cloud's radius", [self.radius], 1)
+        if radius < 0:
+            raise InputError(f"a cloud's radius is {radius:g}: it cannot be negative")
+        object.__setattr__(self, "radius", radius)
+        _freeze(self, points=points)
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    """Cubes along the frame's axes, as in an octomap: (n, 3) centres, and one full width for all or for each."""
+
+    centres: Floats
+    sizes: Floats
+
+    def __post_init__(self) -> None:
+        centres = point_array("the voxels", self.centres, MOST_VOXELS)
+        try:
+            sizes = np.broadcast_to(np.asarray(self.sizes, float), len(centres)).copy()
+        except (TypeError, ValueError):
+            raise InputError(f"there are {len(centres)} voxels: give one size for all, or one for each") from None
+        if not (_in_range(centres) and _in_range(sizes) and (sizes > 0).all()):
+            raise InputError(f"voxels need sizes above zero, and finite centres and sizes within ±{MAX_LENGTH:g} m")
+        _freeze(self, centres=centres, sizes=sizes)
+
+
+Shape = Box | Sphere | Cylinder | Capsule | Cone | Plane | Mesh | PointCloud | Voxels
 ORIGIN = Pose()
 
 

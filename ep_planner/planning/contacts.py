@@ -10,8 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner.collision.box_search import ANY_PIECE, NOWHERE, narrow, nearest_piece
+from ep_planner.collision.convex import Hulls
+from ep_planner.collision.distance import STACK_SIZE
 from ep_planner.collision.obstacles import (
     POINT_CORE,
+    PRIMITIVE,
     Core,
     box_gap_squared,
     closest_approach,
@@ -63,6 +67,8 @@ class Spheres(NamedTuple):
     roots: Ints  # (B,)
     sizes: Floats  # of the obstacles
     poses: Floats
+    trees: Hulls
+    tree_roots: Ints
     pairs: Ints
     margins: Floats  # (P, 4) m
     sweep: int  # 1 to take each sphere along the chord to the next lane, so that it cannot skip a thin obstacle; or 0
@@ -84,7 +90,7 @@ def make_lanes(model: Spheres) -> Lanes:
     poses, bodies = np.empty((len(model.tree.parents), 12 * LANES)), len(model.frames)
     spheres = np.empty((bodies, 3 * LANES)), np.empty((bodies, 4))
     scalars, contacts = np.zeros((4, LANES)), np.zeros((LANES, 8))
-    return Lanes(poses, *spheres, np.empty(12 * LANES), scalars, contacts, np.empty((128, 2), np.int64))
+    return Lanes(poses, *spheres, np.empty(12 * LANES), scalars, contacts, np.empty((STACK_SIZE, 2), np.int64))
 
 
 @inner
@@ -193,20 +199,52 @@ def _add_push(contact: Floats, share: float, depth: float, point: Vector, normal
 
 
 @inner_inline
+def _push_chord(lanes: Lanes, lane: int, begin: Vector, end: Vector, depth: float, normal: Vector, u: float) -> int:
+    """Add a contact at the share u of a chord. Its two ends share it, by how near to them it lies."""
+    touched = 0
+    if depth > 0.0 and u < 1.0:
+        _add_push(lanes.contacts[lane], 1.0 - u, depth, begin, normal)
+        touched |= 1 << lane
+    if depth > 0.0 and u > 0.0:
+        _add_push(lanes.contacts[lane + 1], u, depth, end, normal)
+        touched |= 2 << lane
+    return touched
+
+
+@inner_inline
 def _record(lanes: Lanes, mask: int, sweep: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float) -> int:
-    """Add two leaves' contacts. The two ends of a chord share each, by how near to them it lies."""
+    """Add two leaves' contacts."""
     touched = 0
     for lane in range(LANES):
         if mask >> lane & 1:
             begin, end = _chord(lanes.relative, lane, sweep, centre_a, centre_b)
             reach = radii + lanes.scalars[MARGIN, lane]
             distance, normal, u = closest_approach(core, begin, end, reach)
-            if distance < reach and u < 1.0:
-                _add_push(lanes.contacts[lane], 1.0 - u, reach - distance, add(begin, centre_b), normal)
-                touched |= 1 << lane
-            if distance < reach and u > 0.0:
-                _add_push(lanes.contacts[lane + 1], u, reach - distance, add(end, centre_b), normal)
-                touched |= 2 << lane
+            touched |= _push_chord(lanes, lane, add(begin, centre_b), add(end, centre_b), reach - distance, normal, u)
+    return touched
+
+
+@inner
+def _press_tree(
+    spheres: SphereTree, root: int, trees: Hulls, tree_root: int, lane: int, sweep: int, first_only: bool, lanes: Lanes
+) -> int:
+    """`press` for one lane, against a tree of boxes. Each sphere feels only the piece that is nearest to it."""
+    balls, children, stack = spheres.balls, spheres.children, lanes.stack
+    stack[0, 0], stack[0, 1], size, touched = root, tree_root, 1, 0
+    while size > 0 and not (first_only and touched):
+        size -= 1
+        a, b = stack[size, 0], stack[size, 1]
+        begin, end = _chord(lanes.relative, lane, sweep, row(balls, a), ZERO)
+        reach = balls[a, 3] + lanes.scalars[MARGIN, lane]
+        if children[a, 0] == children[a, 1]:
+            distance, normal, u = nearest_piece(trees, b, begin, end, reach, ANY_PIECE * first_only, stack[size:])
+            touched |= _push_chord(lanes, lane, begin, end, reach - distance, normal, u)
+            continue
+        near = narrow(trees, b, begin, end, reach, stack[size:])
+        if near != NOWHERE:
+            for child in range(children[a, 0], children[a, 1]):
+                stack[size, 0], stack[size, 1] = child, near
+                size += 1
     return touched
 
 
@@ -217,6 +255,20 @@ def press(model: Spheres, pair: int, count: int, first_only: bool, lanes: Lanes)
     With `first_only`, the search ends at the first contact.
     """
     _advect(model, pair, count, lanes)
+    obstacle = model.pairs[pair, 1] - len(model.frames)
+    if obstacle < 0 or model.tree_roots[obstacle] == PRIMITIVE:
+        return _press_convex(model, pair, count, first_only, lanes)
+    root, tree_root, touched = model.roots[model.pairs[pair, 0]], model.tree_roots[obstacle], 0
+    for lane in range(count - model.sweep):
+        touched |= _press_tree(model.spheres, root, model.trees, tree_root, lane, model.sweep, first_only, lanes)
+        if first_only and touched:
+            break
+    return touched
+
+
+@inner_inline
+def _press_convex(model: Spheres, pair: int, count: int, first_only: bool, lanes: Lanes) -> int:
+    """`press` against a primitive or another body's spheres, in all lanes at once."""
     balls, children, stack = model.spheres.balls, model.spheres.children, lanes.stack
     obstacle = model.pairs[pair, 1] - len(model.frames)
     core = core_of(model.sizes, obstacle) if obstacle >= 0 else POINT_CORE

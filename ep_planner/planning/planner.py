@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
+from ep_planner.collision.shapes import MOST_POINTS, ORIGIN, Pose, point_array
 from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
 from ep_planner.planning import task
 from ep_planner.planning.budget import Budget, Flag
@@ -29,8 +30,10 @@ from ep_planner.planning.warm_up import warm_up
 from ep_planner.reduction.motion import Motion
 from ep_planner.robot.bodies import Geometry, measure
 from ep_planner.robot.description import JointValues
+from ep_planner.robot.loads import load
 from ep_planner.robot.model import Robot
 from ep_planner.robot.pairs import self_pairs
+from ep_planner.robot.self_filter import without_robot
 
 
 class Planner:
@@ -170,6 +173,34 @@ class Planner:
             least = min(least, measure(world._replace(pairs=world.pairs[pair : pair + 1]), q, least, 1e-3)[0])
         return float(least)
 
+    def filter_points(
+        self,
+        points: ArrayLike,
+        positions: JointValues,
+        scene: Scene | None = None,
+        *,
+        pose: Pose = ORIGIN,
+        margin: float = 0.02,
+    ) -> Floats:
+        """A sensor's points, ready for `PointCloud`: (n, 3) in the root frame, finite, and none on the robot.
+
+        Args:
+            positions: the joints at the moment when the points were taken.
+            scene: its attached objects are taken out too.
+            pose: of the sensor's frame in the root frame, at that moment.
+            margin: metres around the robot and its load within which points are taken out.
+        """
+        if not 0 < margin < math.inf:
+            raise InputError(f"the filter's margin is {margin}: it must be finite and above zero")
+        scene, robot = scene or Scene(), self.robot
+        positions = {**scene.joint_positions, **positions}
+        task.require_positions(self._carrying_joints, positions)
+        bodies = load(robot, self._geometry, scene).geometry.bodies
+        for held in scene.attached.values():
+            robot.link_pose(held.link, positions)  # refuses positions that leave out a joint that carries it
+        cloud = point_array("a cloud's points", points, MOST_POINTS)
+        return without_robot(robot._tree, bodies, robot.configuration(positions), cloud, pose, float(margin))
+
     def _time_limit(self, request: Request) -> float:
         if request.time_limit is not None and not request.time_limit > 0:
             raise InputError(f"the time limit is {request.time_limit!r}: it must be above zero")
@@ -195,6 +226,7 @@ class Planner:
     def _set_up(
         self, names: tuple[str, ...], request: Request, scene: Scene | None, first: JointValues | None = None
     ) -> tuple[Stage, task.Start]:
+        scene = (scene or Scene())._holding(request.attached)
         stage, positions = self._stage(names, {**request.start, **(first or {})}, scene)
         return stage, constrain(stage, task.read_start(stage.group, request, positions), request)
 

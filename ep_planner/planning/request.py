@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
+from ep_planner.collision.attachment import Attachment
 from ep_planner.collision.shapes import ORIGIN, Box, Cylinder, Pose, Sphere
 from ep_planner.robot.description import JointValues
 
@@ -77,6 +78,7 @@ class Request:
         via: passed in order, without stopping but at the two ends of a straight line.
         path_constraints: holds from start to goal.
         max_tool_speed: m/s at most for the origin of `tool_link`, which defaults to the frame of a pose goal.
+        attached: objects that the start state of a file or message holds, by name, besides the scene's.
     """
 
     start: JointValues
@@ -92,3 +94,4 @@ class Request:
     path_constraints: Goal | None = None
     max_tool_speed: float | None = None
     tool_link: str = ""
+    attached: Mapping[str, Attachment] = field(default_factory=dict)

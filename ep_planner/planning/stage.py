@@ -1,20 +1,26 @@
 """A robot and a scene, set up for one request: which pairs may collide, and how close each may come."""
 
+import math
+
 import numpy as np
 
 from ep_planner._jit import Bools, Floats, Ints
+from ep_planner.collision.attachment import frame_pose
 from ep_planner.collision.obstacles import pack_obstacles
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Solid
 from ep_planner.errors import ErrorCode, InputError, PlanningError
-from ep_planner.planning.contacts import AT_START, GAIN, Spheres, make_lanes, relax_ends
+from ep_planner.planning import resting
+from ep_planner.planning.contacts import GAIN, Spheres, make_lanes, relax_ends
 from ep_planner.planning.forbidden import Forbidden
 from ep_planner.planning.group import Group
 from ep_planner.planning.options import Options
-from ep_planner.planning.sweep import LEVEL_SHARE, PRECISION
+from ep_planner.planning.sweep import LEVEL_SHARE, PRECISION, WAIVED
 from ep_planner.robot.bodies import Geometry, World, measure
 from ep_planner.robot.description import JointValues
 from ep_planner.robot.flatten import Mount
+from ep_planner.robot.loads import load
+from ep_planner.robot.overlap import DEEPEST, overlap
 
 MOST_OBSTACLES = 10_000  # solids
 RELAXED_SHARE = 0.75  # of its distance at the start or goal, that a pair closer than the least margin there must keep
@@ -24,52 +30,61 @@ CONTACT = 1e-6  # m, below which two solids touch
 class Stage:
     """
     Attributes:
+        geometry: the robot's bodies, then those of its loads.
         world: every pair that is checked, with those that the group moves first.
         moving: only those.
-        padding: (P,) the options' padding for a pair with an obstacle, else 0.
+        padding: (P,) the options' and the link's padding for a pair with an obstacle, else 0.
+        guards: the pairs that keep a resting load from sinking: see `resting`.
     """
 
     def __init__(
         self, geometry: Geometry, self_pairs: Ints, group: Group, positions: JointValues, scene: Scene, options: Options
     ) -> None:
-        self.geometry, self.group, self.options = geometry, group, options
-        self._scene, self._positions = scene, positions
+        self.group, self.options, self._scene, self._positions = group, options, scene, positions
         self.forbidden = Forbidden(group, positions, scene)
-        owners, solids = _placed_solids(group, positions, scene)
-        self._names = geometry.owners + owners
-        frames = geometry.bodies.frames
+        self._link_bodies = len(geometry.owners)
+        self.geometry, self._load_mounts, load_pairs = load(group.robot, geometry, scene)
+        for held in scene.attached.values():
+            self.frame_pose(held.link)  # refuses a start that leaves out a joint that carries it
+        owners, solids = self._placed_solids()
+        self._names, frames = self.geometry.owners + owners, self.geometry.bodies.frames
         mobile = np.flatnonzero(frames)  # what is fixed to the root may rest on anything
         against = np.empty((len(mobile), len(solids), 2), np.int64)
         against[:, :, 0], against[:, :, 1] = mobile[:, None], np.arange(len(frames), len(self._names))
-        pairs = np.concatenate([self_pairs, against.reshape(-1, 2)])
+        pairs = np.concatenate([self_pairs, load_pairs, against.reshape(-1, 2)])
+        q_robot = group.robot.configuration(positions)
+        world = World(group.tree_at(q_robot), self.geometry.bodies, pack_obstacles(solids), pairs)
         if ruled := scene._may_touch(self._names):
-            pairs = self._without_allowed(pairs, scene, ruled)
-        carriers = np.zeros(len(self._names), np.int64)
+            world = self._without_allowed(world, ruled, solids, q_robot[group.q_index])
+        carriers, pairs = np.zeros(len(self._names), np.int64), world.pairs
         carriers[: len(frames)] = group.carriers[frames]
         moves = carriers[pairs[:, 0]] != carriers[pairs[:, 1]]
         if not moves.all():
             pairs = np.concatenate([pairs[moves], pairs[~moves]])
-        tree = group.tree_at(group.robot.configuration(positions))
-        self.world = World(tree, geometry.bodies, pack_obstacles(solids), pairs)
-        self.moving = self.world._replace(pairs=pairs[: np.count_nonzero(moves)])
-        self.padding = options.padding * (pairs[:, 1] >= len(frames))
+        self.world = world._replace(pairs=pairs)
+        self.moving = world._replace(pairs=pairs[: np.count_nonzero(moves)])
+        self.guards = np.flatnonzero(pairs[:, 1] >= len(frames) + len(solids))
+        self.padding = (options.padding + self._link_padding(pairs[:, 0])) * (pairs[:, 1] >= len(frames))
+        self.padding[self.guards] = 0.0
+        self._enough = self._standoff + float(self.padding.max(initial=0.0))
 
     def mount(self, name: str) -> Mount:
         """Where a link or an attached object sits on the robot."""
-        if name not in self.group.robot.links:
-            raise InputError(f"{name!r} is neither a link nor an attached object: use one of the robot's links")
-        return self.group.robot._mounts[name]
+        mount = self.group.robot._mounts.get(name) or self._load_mounts.get(name)
+        if mount is None:
+            known = [*self.group.robot.links, *self._load_mounts]
+            raise InputError(f"{name!r} is neither a link nor an attached object: use one of {known}")
+        return mount
 
     def frame_pose(self, name: str) -> Floats:
-        """T_root_frame (4, 4) of the root, a link at the start, a fixed frame of the scene, or an obstacle."""
-        robot = self.group.robot
-        if name in robot.root_frames:
-            return np.eye(4)
-        if name in robot.links:
-            return robot.link_poses(self._positions)[name]
-        if name in self._scene.frames:
-            return self._scene.frames[name].matrix
-        raise InputError(f"the frame {name!r} is unknown: use {robot.root_link!r}, a link, or a frame of the scene")
+        """T_root_frame (4, 4) of the root, a fixed frame, an obstacle, or a link or attached object at the start."""
+        robot, scene = self.group.robot, self._scene
+        if name not in robot.root_frames and name not in robot.links and name not in scene.frames:
+            if name in scene.obstacles:
+                return self._frame_of(name) @ scene.pose_of(name).matrix
+            if held := scene.attached.get(name):
+                return self.frame_pose(held.link) @ held.pose_in_link(robot, scene.frames)
+        return frame_pose(robot, scene.frames, name, self._positions)
 
     def neighbours(self) -> Bools:
         """Which of the moving pairs are links at most two joints apart."""
@@ -80,78 +95,110 @@ class Stage:
         near[links] = (step == second) | (toward[step, second] == second)
         return near
 
-    def _without_allowed(self, pairs: Ints, scene: Scene, ruled: set[str]) -> Ints:
-        names = self._names
-        doubtful = np.flatnonzero(np.array([name in ruled for name in names])[pairs].all(axis=1))
-        keep = np.ones(len(pairs), bool)
-        keep[doubtful] = [not scene.allows(names[a], names[b]) for a, b in pairs[doubtful].tolist()]
-        return pairs[keep]
-
     def pair_names(self, pair: int) -> str:
-        a, b = self.world.pairs[pair]
-        kind = "link" if b < len(self.geometry.owners) else "obstacle"
-        return f"link {self._names[a]!r} and {kind} {self._names[b]!r}"
+        return " and ".join(f"{self._kind(body)} {self._names[body]!r}" for body in self.world.pairs[pair])
 
     def end_distances(self, q: Floats, end: str, code: ErrorCode) -> Floats:
         """Each pair's distance at the start or goal, as far as it matters. Refuses one that is in contact."""
         self.forbidden.refuse(q, end, code)
-        enough = self.options.margin / LEVEL_SHARE + self.options.padding
-        distances = measure(self.world, q, enough, PRECISION)
+        distances = measure(self.world, q, self._enough, PRECISION)
         room = distances - self.padding
+        if len(self.guards):
+            distances[self.guards], room[self.guards] = self._measure(self.guards, q), math.inf
         if len(room) and room.min() < self.options.least_margin / (1 - PRECISION) + CONTACT:
-            close = np.flatnonzero(room < enough * PRECISION + self.options.least_margin)
-            distances[close] = measure(self.world._replace(pairs=self.world.pairs[close]), q, enough, 1e-3)
-            room = distances - self.padding
+            close = np.flatnonzero(room < self._enough * PRECISION + self.options.least_margin)
+            distances[close] = self._measure(close, q)
+            room[close] = distances[close] - self.padding[close]
             if room[pair := int(room.argmin())] < CONTACT:
                 raise PlanningError(f"at the {end}, {self.pair_names(pair)} {self._contact(q, pair, distances)}", code)
         return distances
 
-    def _contact(self, q: Floats, pair: int, distances: Floats) -> str:
-        if distances[pair] >= CONTACT:
-            return f"are {1e3 * distances[pair]:.1f} mm apart, within the padding of {1e3 * self.padding[pair]:.1f} mm"
-        model = self._spheres(self.world.pairs[pair : pair + 1], np.zeros(1), np.array([q, q]))
-        depth = -model.margins[0, AT_START]
-        return f"collide, about {1e3 * depth:.0f} mm deep" if depth > 0.01 else "collide"
-
     def required(self, distances: Floats) -> Floats:
         """What must be proven of each pair, given the lesser of its distances at the start and at the goal."""
         room, least = distances - self.padding, self.options.least_margin
-        return self.padding + np.where(room < least, RELAXED_SHARE * room, least)
+        required = self.padding + np.where(room < least, RELAXED_SHARE * room, least)
+        if len(self.guards):
+            kept = np.minimum(distances[self.guards], self._standoff)
+            inserted = kept < max(self._standoff - resting.RESTING_DEPTH, 2 * resting.SINKING)
+            required[self.guards] = np.where(inserted, WAIVED, kept - resting.SINKING / 2)
+        return required
 
     def spheres(self, ends: Floats) -> Spheres:
         """The model that steers a motion between two configurations."""
-        pairs = self.moving.pairs
-        return self._spheres(pairs, self.options.margin + self.padding[: len(pairs)], ends)
-
-    def _spheres(self, pairs: Ints, wanted: Floats, ends: Floats) -> Spheres:
-        margins = np.repeat(wanted[:, None], 4, axis=1)
+        geometry, obstacles, pairs = self.geometry, self.world.obstacles, self.moving.pairs
+        wanted = self.options.margin + self.padding
+        wanted[self.guards] += self._standoff
+        margins = np.repeat(wanted[: len(pairs), None], 4, axis=1)
         margins[:, GAIN] = 1.0
-        geometry, world = self.geometry, self.world
-        shapes = geometry.bodies.frames, geometry.spheres, geometry.sphere_roots
-        model = Spheres(world.tree, *shapes, world.obstacles.sizes, world.obstacles.poses, pairs, margins, 0)
+        robot = self.world.tree, geometry.bodies.frames, geometry.spheres, geometry.sphere_roots
+        model = Spheres(*robot, obstacles.sizes, obstacles.poses, obstacles.trees, obstacles.roots, pairs, margins, 0)
         relax_ends(model, ends, make_lanes(model))
         return model._replace(sweep=1)
 
+    @property
+    def _standoff(self) -> float:
+        """The distance from which a pair no longer lowers the clearance that is reported."""
+        return self.options.margin / LEVEL_SHARE
 
-def _placed_solids(group: Group, positions: JointValues, scene: Scene) -> tuple[list[str], list[Solid]]:
-    """The scene's solids in the root frame, and the obstacle that owns each."""
-    robot, owners = group.robot, []
-    placed: list[Solid] = []
-    for name, solids in scene.obstacles.items():
-        frame = scene.frame_of(name)
-        if frame not in robot.root_frames:
-            if frame in robot.links:
-                pose = Pose.from_matrix(robot.link_poses(positions)[frame])
-            elif frame in scene.frames:
-                pose = scene.frames[frame]
-            else:
-                raise InputError(
-                    f"obstacle {name!r} is in the unknown frame {frame!r}: give it in {robot.root_link!r}, "
-                    "in another link, or in one of the scene's fixed frames"
-                )
-            solids = tuple(Solid(solid.shape, pose * solid.pose) for solid in solids)
-        placed += solids
-        owners += [name] * len(solids)
-    if len(placed) > MOST_OBSTACLES:
-        raise InputError(f"the scene has {len(placed)} solids; the limit is {MOST_OBSTACLES}")
-    return owners, placed
+    def _placed_solids(self) -> tuple[list[str], list[Solid]]:
+        """The obstacle that owns each of the scene's solids, and the solids in the root frame."""
+        scene, owners = self._scene, []
+        if (count := sum(map(len, scene.obstacles.values()))) > MOST_OBSTACLES:
+            raise InputError(
+                f"the scene has {count} solids; the limit is {MOST_OBSTACLES}: use a mesh, cloud or voxels"
+            )
+        placed: list[Solid] = []
+        for name, solids in scene.obstacles.items():
+            if scene.frame_of(name) not in self.group.robot.root_frames:
+                pose = Pose.from_matrix(self._frame_of(name))
+                solids = tuple(Solid(solid.shape, pose * solid.pose) for solid in solids)
+            placed += solids
+            owners += [name] * len(solids)
+        return owners, placed
+
+    def _frame_of(self, obstacle: str) -> Floats:
+        try:
+            return frame_pose(self.group.robot, self._scene.frames, self._scene.frame_of(obstacle), self._positions)
+        except InputError as error:
+            raise InputError(f"obstacle {obstacle!r}: {error}") from None
+
+    def _without_allowed(self, world: World, ruled: set[str], solids: list[Solid], q: Floats) -> World:
+        """Drop the pairs that may touch, and add a guard for each that is a load resting on an obstacle at q."""
+        names, pairs, bodies = self._names, world.pairs, len(self.geometry.owners)
+        doubtful = np.flatnonzero(np.array([name in ruled for name in names])[pairs].all(axis=1))
+        allowed, guards, guarded = np.zeros(len(pairs), bool), [], []
+        for pair, (a, b) in zip(doubtful.tolist(), pairs[doubtful].tolist(), strict=True):
+            allowed[pair] = self._scene.allows(names[a], names[b])
+            may_rest = allowed[pair] and a >= self._link_bodies and b >= bodies
+            if may_rest and (guard := resting.guard(world, pair, solids[b - bodies], q, self._standoff)):
+                guards.append(guard)
+                guarded.append((a, len(names)))
+                names.append(names[b])
+        if not guards:
+            return world._replace(pairs=pairs[~allowed])
+        return world._replace(obstacles=pack_obstacles(solids + guards), pairs=np.vstack([pairs[~allowed], guarded]))
+
+    def _link_padding(self, bodies: Ints) -> Floats | float:
+        scene, links = self._scene, self.group.robot.links
+        if not scene.padding:
+            return 0.0
+        if unknown := sorted(scene.padding.keys() - links.keys()):
+            raise InputError(f"the scene pads {unknown}, but the robot's links are {list(links)}")
+        carriers = [scene.attached[name].link if name in scene.attached else name for name in self.geometry.owners]
+        return np.array([scene.padding.get(link, 0.0) for link in carriers])[bodies]
+
+    def _kind(self, body: int) -> str:
+        if body < self._link_bodies:
+            return "link"
+        return "attached object" if body < len(self.geometry.owners) else "obstacle"
+
+    def _measure(self, pairs: Ints, q: Floats) -> Floats:
+        return measure(self.world._replace(pairs=self.world.pairs[pairs]), q, self._enough, 1e-3)
+
+    def _contact(self, q: Floats, pair: int, distances: Floats) -> str:
+        if distances[pair] >= CONTACT:
+            return f"are {1e3 * distances[pair]:.1f} mm apart, within the padding of {1e3 * self.padding[pair]:.1f} mm"
+        depth = overlap(self.world, pair, q, 0.03)[0]
+        if depth > DEEPEST:
+            return f"collide, more than {1e3 * DEEPEST:.0f} mm deep"
+        return f"collide, about {1e3 * depth:.{0 if depth > 0.01 else 1}f} mm deep"

@@ -18,7 +18,7 @@ from ep_planner.geometry.product import Space
 from ep_planner.geometry.vectors import ZERO, apply, norm, row, set_row, sub, transform_at
 from ep_planner.planning.quintics import chart_distortion, chart_peak, position_at
 from ep_planner.planning.trajectory import Bounds
-from ep_planner.robot.bodies import World, coarse_distance, outer_distance, pair_distance, pair_transform
+from ep_planner.robot.bodies import World, against_tree, coarse_distance, outer_distance, pair_distance, pair_transform
 from ep_planner.robot.kinematics import BALL, NONE, SLIDE, Tree, place_frames
 
 DEEPEST = 20  # halvings of a segment
@@ -28,6 +28,8 @@ PRECISION = 0.05  # of a distance measured on the way
 COARSE_STRAY = 0.004  # m, above which halving a span is quicker than descending the trees of hulls
 BATCH_WORK = 1000  # distance queries, after which the caller gets to look at the clock
 SEGMENT_WORK = 20_000  # distance queries, after which a segment is given up
+TREE_WORK = 10  # queries that one against a tree of boxes counts for
+WAIVED = math.inf  # as a pair's requirement: it is not checked
 
 # Columns of Scratch.motion, all per unit of the segment's u.
 SPEED, ACCELERATION, OFFSET = range(3)
@@ -140,7 +142,7 @@ def _open_near_pairs(world: World, required: Floats, level: float, scratch: Scra
         else:
             gap = chord_gap(world.obstacles, b - len(bodies.frames), row(scratch.bodies, a), ZERO)
         scratch.gaps[pair] = gap - bodies.hulls.balls[bodies.roots[a], 3] - travel
-        if scratch.gaps[pair] >= needed:
+        if scratch.gaps[pair] >= needed or required[pair] == WAIVED:
             continue
         acceleration = scratch.bodies[a, _PULL]
         if is_link:
@@ -161,8 +163,9 @@ def _prove_span(world: World, required: Floats, level: float, depth: int, scratc
         T0, T1 = pair_transform(world, pair, scratch.begin), pair_transform(world, pair, scratch.ends[depth])
         if coarse_distance(world, pair, T0, T1) >= needed:
             continue
-        work += 1
-        if stray * scratch.accelerations[pair] > COARSE_STRAY:
+        is_tree = against_tree(world, pair)  # its outermost box says little: it may hold the whole robot
+        work += TREE_WORK if is_tree else 1
+        if stray * scratch.accelerations[pair] > COARSE_STRAY and not is_tree:
             distance = outer_distance(world, pair, T0, T1, needed)
         else:
             distance = pair_distance(world, pair, T0, T1, needed, needed, 0.0, scratch.stack)

@@ -8,8 +8,9 @@ import threading
 
 import numpy as np
 
+from ep_planner.collision.hull_trees import mesh_hulls, primitive_hulls
 from ep_planner.collision.scene import Scene
-from ep_planner.collision.shapes import Pose, Solid, Sphere
+from ep_planner.collision.shapes import ORIGIN, Cone, PointCloud, Pose, Solid, Sphere
 from ep_planner.errors import ErrorCode
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.effort import DIRECT
@@ -25,6 +26,7 @@ from ep_planner.planning.task import read_start
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.description import Joint, JointType, Link
 from ep_planner.robot.model import Robot
+from ep_planner.robot.self_filter import without_robot
 
 _lock = threading.Lock()
 _done: set[bool] = set()
@@ -36,6 +38,7 @@ def warm_up(refine: bool = False) -> None:
         with _lock:
             if refine not in _done:
                 _plan_for_a_toy(refine)
+                _prepare_toy_shapes()
                 _done.update((False, refine))
 
 
@@ -63,3 +66,11 @@ def _plan_for_a_toy(refine: bool) -> None:
     trajectory.sample(0.0)
     if refine:
         Refinement(stage, leg.start, trajectory, leg.budget).trajectory()
+
+
+def _prepare_toy_shapes() -> None:
+    robot = Robot("toy", [Link("base", (Solid(Sphere(0.1)),))], [])
+    points = without_robot(robot._tree, Geometry(robot).bodies, np.zeros(0), np.ones((1, 3)), ORIGIN, 0.1)
+    Scene().add("cloud", PointCloud(points))
+    mesh_hulls(Cone(1e-3, 1e-3).mesh)
+    primitive_hulls(np.ones((1, 5)), np.eye(4, 3)[None])

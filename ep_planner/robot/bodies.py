@@ -1,19 +1,25 @@
 """A robot's collision solids in their moving frames, and exact distances at one configuration."""
 
+import copy
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
 from ep_planner.collision import hull_trees, sphere_trees
+from ep_planner.collision.box_search import in_material
 from ep_planner.collision.convex import Hulls, hull_distance
-from ep_planner.collision.distance import STACK_SIZE, encloses, solid_distance
-from ep_planner.collision.obstacles import Obstacles, chord_gap, halve
-from ep_planner.collision.prepared import prepare
+from ep_planner.collision.distance import STACK_SIZE, encloses, encloses_piece, solid_distance
+from ep_planner.collision.obstacles import PRIMITIVE, Obstacles, chord_gap, halve
+from ep_planner.collision.prepared import Prepared, prepare
 from ep_planner.collision.sphere_trees import SphereTree
 from ep_planner.geometry.vectors import (
     IDENTITY,
+    ZERO,
     Transform,
+    Vector,
+    add,
     apply,
     norm,
     relative,
@@ -46,26 +52,56 @@ class World(NamedTuple):
     pairs: Ints  # (P, 2)
 
 
+class Part(NamedTuple):
+    """One solid of a link or of a load."""
+
+    owner: str
+    frame: int
+    T_frame_solid: Floats  # (4, 4)
+    prepared: Prepared
+
+
 class Geometry:
-    """The bodies of a robot, with the link that owns each and the spheres that stand in for it."""
+    """The bodies of a robot, with the link or load that owns each and the spheres that stand in for it."""
 
     def __init__(self, robot: Robot) -> None:
-        owned = [(name, solid) for name in robot.link_names for solid in robot.links[name].solids]
-        parts = [prepare(solid.shape) for _, solid in owned]
-        poses = [robot._mounts[name].T_frame_link @ solid.pose.matrix for name, solid in owned]
-        hulls, roots = hull_trees.joined([hull_trees.moved(p.hulls, T) for p, T in zip(parts, poses, strict=True)])
-        marks = [p.landmarks @ T[:3, :3].T + T[:3, 3] for p, T in zip(parts, poses, strict=True)]
-        self.owners = [name for name, _ in owned]
-        self.bodies = Bodies(
-            np.array([robot._mounts[name].frame for name in self.owners], np.int64),
-            hulls,
-            roots,
-            np.array([_radius(hulls, root) for root in roots], float),
-            np.concatenate([np.zeros((0, 3)), *marks]),
-            np.cumsum([0, *map(len, marks)]),
-        )
+        none = np.zeros(0, np.int64)
+        self.owners: list[str] = []
+        self.bodies = Bodies(none, hull_trees.joined([])[0], none, np.zeros(0), np.zeros((0, 3)), np.zeros(1, np.int64))
         self.spheres: SphereTree
-        self.spheres, self.sphere_roots = sphere_trees.joined([part.spheres for part in parts], poses)
+        self.spheres, self.sphere_roots = sphere_trees.joined([], [])
+        self._extend(
+            [
+                Part(name, frame, T_frame_link @ solid.pose.matrix, prepare(solid.shape))
+                for name, (frame, T_frame_link) in robot._mounts.items()
+                for solid in robot.links[name].solids
+            ]
+        )
+
+    def extended(self, parts: Sequence[Part]) -> "Geometry":
+        """A copy with more bodies, after its own."""
+        twin = copy.copy(self)
+        twin._extend(parts)
+        return twin
+
+    def _extend(self, parts: Sequence[Part]) -> None:
+        old, poses = self.bodies, [part.T_frame_solid for part in parts]
+        hulls, roots = hull_trees.joined(
+            [old.hulls, *(hull_trees.moved(p.prepared.hulls, p.T_frame_solid) for p in parts)]
+        )
+        marks = [part.prepared.landmarks @ T[:3, :3].T + T[:3, 3] for part, T in zip(parts, poses, strict=True)]
+        self.owners = self.owners + [part.owner for part in parts]
+        self.bodies = Bodies(
+            np.r_[old.frames, np.array([part.frame for part in parts], np.int64)],
+            hulls,
+            np.r_[old.roots, roots[1:]],
+            np.r_[old.radii, [_radius(hulls, root) for root in roots[1:]]],
+            np.concatenate([old.landmarks, *marks]),
+            np.r_[old.landmark_starts[:-1], np.cumsum([len(old.landmarks), *map(len, marks)])],
+        )
+        trees = [self.spheres, *(part.prepared.spheres for part in parts)]
+        self.spheres, roots = sphere_trees.joined(trees, [np.eye(4), *poses])
+        self.sphere_roots = np.r_[self.sphere_roots, roots[1:]]
 
 
 def _radius(hulls: Hulls, node: int) -> float:
@@ -100,6 +136,13 @@ def coarse_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transfor
 
 
 @inner_inline
+def against_tree(world: World, pair: int) -> bool:
+    """Whether the second of a pair is a tree of boxes."""
+    obstacle = world.pairs[pair, 1] - len(world.bodies.frames)
+    return obstacle >= 0 and world.obstacles.roots[obstacle] != PRIMITIVE
+
+
+@inner_inline
 def _second(world: World, pair: int) -> tuple[Hulls, int]:
     bodies, other = world.bodies, world.pairs[pair, 1]
     if other < len(bodies.frames):
@@ -129,6 +172,9 @@ def pair_distance(
     """`solid_distance` for a pair."""
     (hulls, root), bodies = _second(world, pair), world.bodies
     first = bodies.roots[world.pairs[pair, 0]]
+    if against_tree(world, pair):
+        T_root_tree, hulls = transform_at(world.obstacles.poses, root), world.obstacles.trees
+        T0_b_a, T1_b_a, root = relative(T_root_tree, T0_b_a), relative(T_root_tree, T1_b_a), world.obstacles.roots[root]
     return solid_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, hopeless, precision, stack)
 
 
@@ -140,10 +186,24 @@ def _swallows(bodies: Bodies, outer: int, inner: int, T_outer_inner: Transform, 
     return False
 
 
+@inner
+def _nested_with_tree(
+    bodies: Bodies, body: int, T_root_body: Transform, obstacles: Obstacles, i: int, probe: Hulls, stack: Ints
+) -> bool:
+    T_tree_body, root = relative(transform_at(obstacles.poses, i), T_root_body), obstacles.roots[i]
+    if obstacles.meshes[i]:
+        for mark in range(bodies.landmark_starts[body], bodies.landmark_starts[body + 1]):
+            if in_material(obstacles.trees, root, apply(T_tree_body, row(bodies.landmarks, mark)), stack):
+                return True
+    return encloses_piece(bodies.hulls, bodies.roots[body], T_tree_body, obstacles.trees, root, probe, stack)
+
+
 @inner_inline
 def _nested(world: World, pair: int, T_b_a: Transform, probe: Hulls, stack: Ints) -> bool:
     """Whether one of a pair, whose surfaces are apart, lies inside the other."""
     bodies, a, b = world.bodies, world.pairs[pair, 0], world.pairs[pair, 1]
+    if against_tree(world, pair):
+        return _nested_with_tree(bodies, a, T_b_a, world.obstacles, b - len(bodies.frames), probe, stack)
     if b >= len(bodies.frames):
         centre = unapply(T_b_a, row(world.obstacles.hulls.balls, b - len(bodies.frames)))
         return encloses(bodies.hulls, bodies.roots[a], centre, probe, stack)
@@ -151,20 +211,33 @@ def _nested(world: World, pair: int, T_b_a: Transform, probe: Hulls, stack: Ints
     return _swallows(bodies, b, a, T_b_a, probe, stack) or _swallows(bodies, a, b, T_a_b, probe, stack)
 
 
-def measure(world: World, q: Floats, enough: float, precision: float) -> Floats:
-    """A lower bound on each pair's distance at q: 0 on contact, else at least `enough` or within `precision`."""
+def measure(world: World, q: Floats, enough: float, precision: float, shift: Floats | None = None) -> Floats:
+    """A lower bound on each pair's distance at q: 0 on contact, else at least `enough` or within `precision`.
+
+    `shift` (3,) first displaces the first of each pair, in the frame in which the second stands still.
+    """
     distances, poses = np.empty(len(world.pairs)), np.empty_like(world.tree.placements)
-    _measure(world, q, enough, precision, hull_trees.PROBE, poses, np.empty((STACK_SIZE, 2), np.int64), distances)
+    stack, by = np.empty((STACK_SIZE, 2), np.int64), ZERO if shift is None else (shift[0], shift[1], shift[2])
+    _measure(world, q, by, float(enough), precision, hull_trees.PROBE, poses, stack, distances)
     return distances
 
 
 @kernel
 def _measure(
-    world: World, q: Floats, enough: float, precision: float, probe: Hulls, poses: Floats, stack: Ints, out: Floats
+    world: World,
+    q: Floats,
+    shift: Vector,
+    enough: float,
+    precision: float,
+    probe: Hulls,
+    poses: Floats,
+    stack: Ints,
+    out: Floats,
 ) -> None:
     place_frames(world.tree, q, poses)
     for pair in range(len(world.pairs)):
-        T_b_a = pair_transform(world, pair, poses)
+        x, y, z, origin = pair_transform(world, pair, poses)
+        T_b_a = x, y, z, add(origin, shift)
         out[pair] = coarse_distance(world, pair, T_b_a, T_b_a)
         if not out[pair] >= enough:
             out[pair] = pair_distance(world, pair, T_b_a, T_b_a, enough, 0.0, precision, stack)

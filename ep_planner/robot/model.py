@@ -105,6 +105,16 @@ class Robot:
         matrices = frame_matrices(self._tree, self.configuration(positions))
         return {link: matrices[frame] @ T_frame_link for link, (frame, T_frame_link) in self._mounts.items()}
 
+    def link_pose(self, link: str, positions: JointValues) -> Floats:
+        """One link's (4, 4) pose in the root frame. Every joint that moves it needs a position."""
+        tree, frame, needed = self._tree, self._mounts[link].frame, set()
+        while frame:
+            needed.add(tree.q_index[frame])
+            frame = tree.parents[frame]
+        if missing := [name for name, at in self._q_slices.items() if at.start in needed and name not in positions]:
+            raise InputError(f"no position is given for {missing}, which move the link {link!r}")
+        return self.link_poses(positions)[link]
+
     @cached_property
     def reach(self) -> dict[str, float]:
         """For each joint, a bound on how far any point of the collision geometry moves per radian or metre of it."""

@@ -1,0 +1,186 @@
+"""Trees of axis-aligned boxes over the pieces of a large obstacle: its triangles, its points or its voxels.
+
+Pieces are sorted along a Z-order curve and split where their codes first differ, in time linear in their number.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints, allocating, inner, inner_inline, kernel
+from ep_planner.collision.convex import LEAF, Hulls
+from ep_planner.collision.hull_trees import empty_hulls, joined
+from ep_planner.collision.shapes import Cone, Mesh, PointCloud, Voxels
+from ep_planner.geometry.vectors import Vector, add, norm, row, scale, set_row, sub
+
+CELL = 0.01  # m. A cloud's points in one cell make one leaf. 2^21 cells span the lengths that shapes allow.
+_DIGIT_BITS = 11
+
+Compound = Mesh | Cone | PointCloud | Voxels
+
+
+class BoxTree(NamedTuple):
+    """Its root is node 0, a box centred on the origin of the tree's frame, whose axes are the shape's."""
+
+    hulls: Hulls
+    centre: Floats  # (3,) the tree's origin in the shape's frame
+    size: tuple[float, ...]  # of the root, as `primitive_size` gives it
+
+
+_trees: "WeakKeyDictionary[Compound, BoxTree]" = WeakKeyDictionary()
+
+
+def box_tree(shape: Compound) -> BoxTree:
+    """Built once for each shape, and kept for as long as that lives."""
+    if (tree := _trees.get(shape)) is None:
+        tree = _trees[shape] = _build(shape)
+    return tree
+
+
+@lru_cache(maxsize=2)
+def box_forest(shapes: tuple[Compound, ...]) -> tuple[Hulls, Ints]:
+    """The shapes' trees in one set of arrays, and each one's root."""
+    trees = [box_tree(shape).hulls for shape in shapes]
+    return (trees[0], np.zeros(1, np.int64)) if len(trees) == 1 else joined(trees)
+
+
+def _build(shape: Compound) -> BoxTree:
+    if isinstance(shape, PointCloud):
+        order, codes = _z_order(shape.points)
+        starts = np.r_[0, np.flatnonzero(codes[1:] != codes[:-1]) + 1, len(codes)]
+        return _grow(shape.points.take(order, axis=0), starts, codes[starts[:-1]], shape.radius, False)
+    if isinstance(shape, Voxels):
+        pieces = shape.centres[:, None] + shape.sizes[:, None, None] * [[-0.5], [0.5]]
+    else:
+        mesh = shape.mesh if isinstance(shape, Cone) else shape
+        pieces = mesh.vertices[mesh.triangles]
+    centres = np.ascontiguousarray(pieces.mean(axis=1))
+    centres *= 1000 * CELL / max(np.ptp(centres, axis=0).max(), 1e-6)
+    centres.flags.writeable = False  # as a cloud's points are, so that one compiled kernel serves both
+    order, codes = _z_order(centres)
+    starts = pieces.shape[1] * np.arange(len(pieces) + 1)
+    return _grow(pieces.take(order, axis=0).reshape(-1, 3), starts, codes, 0.0, isinstance(shape, Voxels))
+
+
+def _grow(vertices: Floats, starts: Ints, codes: Ints, rounding: float, boxed: bool) -> BoxTree:
+    """Leaf i is the hull of the vertices from starts[i] up to starts[i + 1] or, if `boxed`, the box around them."""
+    hulls = empty_hulls(0, 2 * len(codes) - 1)._replace(vertices=vertices)
+    centre = np.array(_fill(hulls, starts, codes, rounding, boxed))
+    return BoxTree(hulls, centre, (*_half_widths(hulls), 0.0, rounding))
+
+
+def _half_widths(hulls: Hulls) -> list[float]:
+    """Of the box around a centred tree."""
+    return (hulls.discs[0] if hulls.children[0] != LEAF else np.abs(hulls.vertices).max(axis=0)).tolist()
+
+
+@inner_inline
+def _spread(cell: int) -> int:
+    """21 bits, each moved to three times its place."""
+    cell = (cell | cell << 32) & 0x1F00000000FFFF
+    cell = (cell | cell << 16) & 0x1F0000FF0000FF
+    cell = (cell | cell << 8) & 0x100F00F00F00F00F
+    cell = (cell | cell << 4) & 0x10C30C30C30C30C3
+    return (cell | cell << 2) & 0x1249249249249249
+
+
+@inner_inline
+def _widened(low: Vector, high: Vector, p: Vector) -> tuple[Vector, Vector]:
+    lower = min(low[0], p[0]), min(low[1], p[1]), min(low[2], p[2])
+    return lower, (max(high[0], p[0]), max(high[1], p[1]), max(high[2], p[2]))
+
+
+@inner_inline
+def _box_around(points: Floats, first: int, stop: int) -> tuple[Vector, Vector]:
+    low, high = row(points, first), row(points, first)
+    for i in range(first + 1, stop):
+        low, high = _widened(low, high, row(points, i))
+    return low, high
+
+
+@allocating
+def _z_order(points: Floats) -> tuple[Ints, Ints]:
+    """The order of the points along the curve, and their cells' codes in that order. A radix sort."""
+    count, (low, _) = len(points), _box_around(points, 0, len(points))
+    order, codes, used = np.empty(count, np.int64), np.empty(count, np.int64), 0
+    for i in range(count):
+        x, y, z = scale(1.0 / CELL, sub(row(points, i), low))
+        order[i], codes[i] = i, _spread(int(x)) | _spread(int(y)) << 1 | _spread(int(z)) << 2
+        used |= codes[i]
+    next_order, next_codes = np.empty(count, np.int64), np.empty(count, np.int64)
+    shift, mask = 0, (1 << _DIGIT_BITS) - 1
+    while shift < 63 and used >> shift:
+        places = np.zeros(mask + 2, np.int64)
+        for i in range(count):
+            places[(codes[i] >> shift & mask) + 1] += 1
+        for digit in range(mask):
+            places[digit + 1] += places[digit]
+        for i in range(count):
+            digit = codes[i] >> shift & mask
+            next_order[places[digit]], next_codes[places[digit]] = order[i], codes[i]
+            places[digit] += 1
+        order, next_order, codes, next_codes, shift = next_order, order, next_codes, codes, shift + _DIGIT_BITS
+    return order, codes
+
+
+@inner
+def _split(codes: Ints, first: int, last: int) -> int:
+    """The first of some sorted codes that has the highest bit in which they differ; the middle if they are equal."""
+    if codes[first] == codes[last]:
+        return (first + last + 1) // 2
+    low, high = first, last
+    while high - low > 1:
+        middle = (low + high) // 2
+        if codes[middle] ^ codes[first] < codes[middle] ^ codes[last]:
+            low = middle
+        else:
+            high = middle
+    return high
+
+
+@inner
+def _branch(hulls: Hulls, starts: Ints, codes: Ints) -> None:
+    """Fill the children and spans. Until its turn comes, a node's span is its range of leaves."""
+    spans, count = hulls.spans, 1
+    spans[0, 0], spans[0, 1] = 0, len(codes)
+    for node in range(len(spans)):
+        first, stop = spans[node, 0], spans[node, 1]
+        if stop - first == 1:
+            spans[node, 0], spans[node, 1] = starts[first], starts[stop]
+        else:
+            middle = _split(codes, first, stop - 1)
+            spans[count, 0], spans[count, 1], spans[count + 1, 0], spans[count + 1, 1] = first, middle, middle, stop
+            hulls.children[node], spans[node, 1] = count, first
+            count += 2
+
+
+@kernel
+def _fill(hulls: Hulls, starts: Ints, codes: Ints, rounding: float, boxed: bool) -> Vector:
+    """Centre the vertices and build the nodes over them. Returns where their centre was."""
+    low, high = _box_around(hulls.vertices, 0, len(hulls.vertices))
+    centre = scale(0.5, add(low, high))
+    for i in range(len(hulls.vertices)):
+        set_row(hulls.vertices, i, sub(row(hulls.vertices, i), centre))
+    _branch(hulls, starts, codes)
+    for node in range(len(hulls.spans) - 1, -1, -1):
+        first = hulls.children[node]
+        if first == LEAF:
+            low, high = _box_around(hulls.vertices, hulls.spans[node, 0], hulls.spans[node, 1])
+            if boxed:
+                hulls.spans[node, 1] = hulls.spans[node, 0]
+        else:
+            low, high = (math.inf, math.inf, math.inf), (-math.inf, -math.inf, -math.inf)
+            for child in range(first, first + 2):
+                low, high = _widened(low, high, sub(row(hulls.balls, child), row(hulls.discs, child)))
+                low, high = _widened(low, high, add(row(hulls.balls, child), row(hulls.discs, child)))
+                if hulls.spans[child, 0] != hulls.spans[child, 1]:
+                    set_row(hulls.discs, child, (0.0, 0.0, 0.0))  # its half widths were kept only for its parent
+        set_row(hulls.balls, node, scale(0.5, add(low, high)))
+        set_row(hulls.discs, node, scale(0.5, sub(high, low)))
+        hulls.balls[node, 3], hulls.rounding[node] = 0.5 * norm(sub(high, low)) + rounding, rounding
+    if hulls.spans[0, 0] != hulls.spans[0, 1]:
+        set_row(hulls.discs, 0, (0.0, 0.0, 0.0))
+    return centre
