@@ -35,6 +35,9 @@ class Scene:
     def __init__(self) -> None:
         self.joint_positions: dict[str, float] = {}
         self.frames: dict[str, Pose] = {}
+        self._anchored: dict[
+            str, tuple[str, Pose]
+        ] = {}  # a message's fixed frames: each one's parent, and its pose there
         self._objects: dict[str, _Object] = {}
         self._obstacles: dict[str, tuple[Solid, ...]] = {}
         self._attached: dict[str, Attachment] = {}
@@ -191,7 +194,10 @@ class Scene:
         if not held.solids:
             frame, pose, solids = self._object(name)
             held = replace(held, solids=solids, pose=pose, frame=frame)
-        if held.frame is not None:
+        if held.frame in self._anchored:
+            parent, anchor = self._anchored[held.frame]
+            held = replace(held, pose=anchor * held.pose, frame=parent)
+        if held.frame not in (None, held.link):
             held = replace(held, positions={**self.joint_positions, **held.positions})
         if name in self._objects:
             del self._objects[name], self._obstacles[name]

@@ -5,7 +5,7 @@ from typing import Any
 
 from ep_planner.formats.fields import Field
 from ep_planner.formats.files import FilePath, blame
-from ep_planner.formats.state import read_state
+from ep_planner.formats.state import read_attached, read_state
 from ep_planner.formats.yaml_text import read_message
 from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, JointGoal, Request
 
@@ -43,6 +43,7 @@ def request_from_message(message: Mapping[str, Any]) -> Request:
     speeds = velocities.one_for_each(list(positions)) if velocities.items() else {}
     return Request(
         start=positions,
+        attached=read_attached(start, positions),
         goals=tuple(_goal(goal) for goal in goals.items()),
         group=group.text(),
         start_velocity={name: speed.number() for name, speed in speeds.items() if speed.number()},

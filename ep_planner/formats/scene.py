@@ -1,33 +1,36 @@
 """moveit_msgs/PlanningScene, as a dictionary or a YAML file."""
 
 from collections.abc import Mapping
-from itertools import combinations, zip_longest
+from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 from ep_planner.collision.scene import Scene
-from ep_planner.collision.shapes import ORIGIN, Box, Capsule, Cylinder, Pose, Shape, Solid, Sphere
+from ep_planner.collision.shapes import ORIGIN, Plane, Pose
 from ep_planner.errors import InputError
 from ep_planner.formats.fields import Field
-from ep_planner.formats.files import FilePath, blame
-from ep_planner.formats.state import read_state
+from ep_planner.formats.files import FilePath, blame, read_bytes
+from ep_planner.formats.octomap import read_octomap
+from ep_planner.formats.scene_text import scene_from_text
+from ep_planner.formats.solids import OPERATIONS, CollisionObject
+from ep_planner.formats.state import read_attached, read_state
 from ep_planner.formats.yaml_text import read_message
 
 __all__ = ["load_scene", "scene_from_message"]
 
-_OPERATIONS = {"add": 0, "remove": 1, "append": 2, "move": 3}
-_PRIMITIVES = {"box": 1, "sphere": 2, "cylinder": 3, "cone": 4, "prism": 5}
-_SHAPES = {  # each with its dimensions in the message's order
-    "box": (Box, ("x", "y", "z")),
-    "sphere": (Sphere, ("radius",)),
-    "cylinder": (Cylinder, ("height", "radius")),
-    "capsule": (Capsule, ("height", "radius")),
-}
-_USE_PRIMITIVES = "enclose the obstacle in boxes, spheres, cylinders or capsules"
+OCTOMAP = "<octomap>"  # the obstacle's name, as in MoveIt
+
+_Place = tuple[str, Pose]  # a frame, and a pose in it
 
 
 def load_scene(path: FilePath) -> Scene:
-    """Read a moveit_msgs/PlanningScene saved as YAML. Raises `InputError` on anything that it cannot honour."""
+    """Read a moveit_msgs/PlanningScene saved as YAML, or a `.scene` file from MoveIt's rviz panel.
+
+    Raises `InputError` on anything that it cannot honour.
+    """
     with blame(path):
+        if Path(path).suffix.lower() == ".scene":
+            return scene_from_text(read_bytes(path).decode(errors="replace"))
         return scene_from_message(read_message(path))
 
 
@@ -41,27 +44,34 @@ def scene_from_message(message: Mapping[str, Any]) -> Scene:
         raise is_diff.unsupported(
             "scene diffs", "give the whole scene or, if this one lists every obstacle, set is_diff to false"
         )
-    _refuse_resized_links(paddings, "padding", 0.0)
-    _refuse_resized_links(scales, "scale", 1.0)
-    objects, octomap = world.record("collision_objects octomap")
-    (tree,) = octomap.record("octomap", unused="header origin")
-    (voxels,) = tree.record("data", unused="header binary id resolution")
-    voxels.refuse_entries("octomaps", _USE_PRIMITIVES)
-
     scene = Scene()
     scene.joint_positions, _ = read_state(state)
-    frames = _fixed_frames(transforms)
+    scene._anchored = _fixed_frames(transforms)
+    objects, octomap = world.record("collision_objects octomap")
+    origins: dict[str, _Place] = {}
     for item in objects.items():
-        _add_object(scene, item, frames)
+        _operate(scene, CollisionObject(item), origins)
+    header, origin, tree = octomap.record("header origin octomap")
+    if voxels := read_octomap(tree):
+        frame, pose = _place(scene, header, origin)
+        scene.add(OCTOMAP, voxels, pose, frame=frame)
+    for name, held in read_attached(state, {}).items():
+        scene._hold(name, held)
+    _resize_links(scene, paddings, scales)
     _allow_contacts(scene, matrix)
     return scene
 
 
-def _refuse_resized_links(links: Field, key: str, neutral: float) -> None:
-    for link in links.items():
-        (amount,) = link.record(key, unused="link_name")
-        if amount.number(neutral) != neutral:
-            raise amount.unsupported(f"link {key}s", f"set it to {neutral:g} and raise the planner's margins instead")
+def _resize_links(scene: Scene, paddings: Field, scales: Field) -> None:
+    for item in paddings.items():
+        link, padding = item.record("link_name padding")
+        metres = padding.number(0.0)
+        with blame(item.path):
+            scene.pad(link.text(), metres)
+    for item in scales.items():
+        (scale,) = item.record("scale", unused="link_name")
+        if scale.number(1.0) != 1:
+            raise scale.unsupported("link scales", "set it to 1 and use link_padding instead")
 
 
 def _fixed_frames(transforms: Field) -> dict[str, tuple[str, Pose]]:
@@ -78,41 +88,48 @@ def _fixed_frames(transforms: Field) -> dict[str, tuple[str, Pose]]:
     return frames
 
 
-def _add_object(scene: Scene, item: Field, frames: Mapping[str, tuple[str, Pose]]) -> None:
-    identifier, header, pose, primitives, poses, meshes, planes, operation = item.record(
-        "id header pose primitives primitive_poses meshes planes operation",
-        unused="type mesh_poses plane_poses subframe_names subframe_poses",
-    )
-    name = identifier.name()
+def _place(scene: Scene, header: Field, pose: Field) -> _Place:
+    """A stamped pose, taken out of any fixed frame of the scene."""
+    frame, where = header.frame(), pose.pose()
+    if frame in scene._anchored:
+        parent, anchor = scene._anchored[frame]
+        return parent, anchor * where
+    return frame, where
+
+
+def _operate(scene: Scene, item: CollisionObject, origins: dict[str, _Place]) -> None:
+    """Carry out one object's operation. `origins` holds the place that was last given for each obstacle."""
+    operation = item.operation.choice(OPERATIONS, "add")
+    if operation == "remove":
+        with blame(item.id.path):
+            for name in [item.id.text()] if item.id.text() else list(scene.obstacles):
+                scene.remove(name)
+        return
+    name = item.id.name()
     with blame(f"obstacle {name!r}"):
-        if name in scene.obstacles:
-            raise identifier.invalid("an earlier obstacle has that id; give each its own")
-        if operation.choice(_OPERATIONS, "add") != "add":
-            raise operation.unsupported("operations other than add (0)", "list each obstacle once, where it stands")
-        meshes.refuse_entries("mesh obstacles", _USE_PRIMITIVES)
-        planes.refuse_entries("planes", "use a wide box")
-        shapes, placements = [_shape(part) for part in primitives.items()], [part.pose() for part in poses.items()]
-        if not shapes:
-            raise primitives.invalid("give the obstacle at least one shape")
-        if len(placements) > len(shapes):
-            raise InputError(f"{poses.path} has {len(placements)} poses for {len(shapes)} primitives: give one each")
-        solids = [Solid(shape, at or ORIGIN) for shape, at in zip_longest(shapes, placements)]
-        frame, where = header.frame(), pose.pose()
-        if frame in frames:
-            frame, where = frames[frame][0], frames[frame][1] * where
-        scene.add(name, solids, where, frame=frame)
-
-
-def _shape(primitive: Field) -> Shape:
-    kind, dimensions = primitive.record("type dimensions", unused="polygon")
-    name = "capsule" if str(kind.value).lower() == "capsule" else kind.choice(_PRIMITIVES)
-    if name not in _SHAPES:
-        raise kind.unsupported(f"{name}s", _USE_PRIMITIVES)
-    (make, order), sizes = _SHAPES[name], dimensions.numbers()
-    if len(sizes) != len(order):
-        raise dimensions.invalid(f"a {name} needs [{', '.join(order)}]")
-    with blame(dimensions.path):
-        return make(**dict(zip(order, sizes, strict=True)))
+        known = name in scene.obstacles
+        if name == OCTOMAP or (known and not item.operation.given):
+            raise item.id.invalid("an earlier obstacle has that id; give each its own, or say `operation: add`")
+        frame, pose = _place(scene, item.header, item.pose)
+        if operation == "move":
+            item.refuse_shapes("move")
+            scene.move(name, pose, frame=frame)
+        elif not (solids := item.solids()):
+            raise item.primitives.invalid("give the obstacle at least one shape")
+        elif operation == "append" and known:
+            kept_frame, kept_pose = origins[name]
+            if frame not in ("", kept_frame) or pose not in (ORIGIN, kept_pose):
+                raise item.pose.invalid(
+                    "appended shapes are posed in the obstacle's own frame; leave out frame and pose"
+                )
+            scene.append(name, solids, kept_pose)
+            return
+        elif len(solids) == 1 and item.pose.pose() == ORIGIN and not isinstance(solids[0].shape, Plane):
+            (lone,) = solids  # as in MoveIt, its pose becomes the obstacle's
+            scene.add(name, lone.shape, lone.pose if pose == ORIGIN else pose * lone.pose, frame=frame)
+        else:
+            scene.add(name, solids, pose, frame=frame)
+        origins[name] = frame, pose
 
 
 def _allow_contacts(scene: Scene, matrix: Field) -> None:

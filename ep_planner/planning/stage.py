@@ -80,6 +80,9 @@ class Stage:
         """T_root_frame (4, 4) of the root, a fixed frame, an obstacle, or a link or attached object at the start."""
         robot, scene = self.group.robot, self._scene
         if name not in robot.root_frames and name not in robot.links and name not in scene.frames:
+            if name in scene._anchored:
+                parent, anchor = scene._anchored[name]
+                return frame_pose(robot, scene.frames, parent, self._positions) @ anchor.matrix
             if name in scene.obstacles:
                 return self._frame_of(name) @ scene.pose_of(name).matrix
             if held := scene.attached.get(name):
