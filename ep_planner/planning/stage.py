@@ -42,6 +42,7 @@ class Stage:
     ) -> None:
         self.group, self.options, self._scene, self._positions = group, options, scene, positions
         self.forbidden = Forbidden(group, positions, scene)
+        self._refused: set[str] = set()
         self._link_bodies = len(geometry.owners)
         self.geometry, self._load_mounts, load_pairs = load(group.robot, geometry, scene)
         for held in scene.attached.values():
@@ -113,7 +114,8 @@ class Stage:
             distances[close] = self._measure(close, q)
             room[close] = distances[close] - self.padding[close]
             if room[pair := int(room.argmin())] < CONTACT:
-                raise PlanningError(f"at the {end}, {self.pair_names(pair)} {self._contact(q, pair, distances)}", code)
+                how = self._contact(q, pair, distances, end)
+                raise PlanningError(f"at the {end}, {self.pair_names(pair)} {how}", code)
         return distances
 
     def required(self, distances: Floats) -> Floats:
@@ -198,9 +200,12 @@ class Stage:
     def _measure(self, pairs: Ints, q: Floats) -> Floats:
         return measure(self.world._replace(pairs=self.world.pairs[pairs]), q, self._enough, 1e-3)
 
-    def _contact(self, q: Floats, pair: int, distances: Floats) -> str:
+    def _contact(self, q: Floats, pair: int, distances: Floats, end: str) -> str:
         if distances[pair] >= CONTACT:
             return f"are {1e3 * distances[pair]:.1f} mm apart, within the padding of {1e3 * self.padding[pair]:.1f} mm"
+        if end in self._refused:  # a pose may have many postures in collision, and only the first is reported
+            return "collide"
+        self._refused.add(end)
         depth = overlap(self.world, pair, q, 0.03)[0]
         if depth > DEEPEST:
             return f"collide, more than {1e3 * DEEPEST:.0f} mm deep"
