@@ -200,7 +200,7 @@ def test_a_scene_that_cannot_be_honoured_is_refused(content, code, message, save
 
 def test_a_request(saved):
     goal = JointGoal({"b": -1}, {"b": (1e-4, 0.2)})
-    assert load_request(saved(REQUEST)) == Request({"a": 0, "b": 0.001}, (goal,), "arm", {"a": 0.5})
+    assert load_request(saved(REQUEST)) == Request({"a": 0, "b": 0.001}, (goal,), "arm", start_velocity={"a": 0.5})
 
 
 def test_zero_means_full_speed_and_the_planners_own_time_limit():
