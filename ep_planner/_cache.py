@@ -45,6 +45,19 @@ def source_key(module: str) -> str:
 
 
 @cache
+def cached_source(module: str) -> Path:
+    """A copy of a module, filed under its `source_key`, so that every install of one source shares its kernels."""
+    path = cache_root() / "kernels" / source_key(module) / f"{module}.py"
+    if not path.is_file():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            (draft := Path(folder, path.name)).write_text(_source(module), encoding="utf-8")
+            os.utime(draft, (1, 1))  # numba would take a newer copy, from a process beside this one, for a changed one
+            draft.replace(path)
+    return path
+
+
+@cache
 def _source(module: str) -> str:
     """The text of a module; empty for a package, or for a name that is no module."""
     path = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")

@@ -3,15 +3,14 @@
 Import a kernel from the module that defines it, by an absolute name: the cache key follows those imports.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from ep_planner._cache import cache_root, source_key
+from ep_planner._cache import cached_source
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -24,21 +23,15 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 
-@contextmanager
-def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
-    """Point numba at this function's cache folder, and leave the user's own kernels theirs."""
-    previous = _numba.config.CACHE_DIR
-    _numba.config.CACHE_DIR = str(cache_root() / "kernels" / source_key(function.__module__))
-    try:
-        yield
-    finally:
-        _numba.config.CACHE_DIR = previous
+def _relocated(function: _Function) -> _Function:
+    """Have numba take the function to come from its module's copy in the cache, and so keep its kernels there."""
+    function.__code__ = function.__code__.replace(co_filename=str(cached_source(function.__module__)))
+    return function
 
 
 def _decorator(**options: Any) -> Callable[[_Function], _Function]:
     def decorate(function: _Function) -> _Function:
-        with _cache_for(function):
-            return _numba.njit(nogil=True, no_cfunc_wrapper=True, **(_OPTIONS | options))(function)
+        return _numba.njit(nogil=True, no_cfunc_wrapper=True, **(_OPTIONS | options))(_relocated(function))
 
     return decorate
 
@@ -63,7 +56,6 @@ def callback(signature: Any, function: Callable[..., Any]) -> Any:
     """Compile a `kernel`-like function now, as a value of `numba.types.FunctionType(signature)`."""
     if _numba.config.DISABLE_JIT:
         return function
-    with _cache_for(function):
-        compiled = _numba.cfunc(signature, _nrt=False, **_OPTIONS)(function)
+    compiled = _numba.cfunc(signature, _nrt=False, **_OPTIONS)(_relocated(function))
     compiled._numba_type_ = numba.types.FunctionType(signature)  # else the dispatcher derives it anew at every call
     return compiled
