@@ -54,7 +54,8 @@ class Rules(NamedTuple):
     weights: Floats  # (C,) of each one's potential
 
 
-NO_RULES = Rules(*np.zeros((2, 0), np.int64), *np.zeros((2, 0, 4, 3)), *np.zeros((2, 0, 3)), np.zeros(0))
+_INDICES, _TRANSFORMS, _TRIPLES = np.zeros(0, np.int64), np.zeros((0, 4, 3)), np.zeros((0, 3))
+NO_RULES = Rules(_INDICES, _INDICES, _TRANSFORMS, _TRANSFORMS, _TRIPLES, _TRIPLES, np.zeros(0))
 
 
 @inner

@@ -112,7 +112,7 @@ def columns(matrices: Floats) -> Floats:
 
 
 def joined(first: Rules, second: Rules) -> Rules:
-    return Rules(*map(np.concatenate, zip(first, second, strict=True))) if len(second.kinds) else first
+    return Rules._make(map(np.concatenate, zip(first, second, strict=True))) if len(second.kinds) else first
 
 
 def joint_ranges(start: Start, goal: JointGoal) -> Floats:

@@ -100,7 +100,22 @@ def read_start(group: Group, request: Request, positions: JointValues) -> Start:
     for order, values in enumerate((request.start_velocity, request.start_acceleration)):
         if values:
             rates[order] = _start_rate(group, ("velocity", "acceleration")[order], values, limits[order])
+    if rates.any():
+        _require_room_to_brake(group, q, rates[0], limits[1], span)
     return Start(group, positions, q_robot, q, rates, limits, span)
+
+
+def _require_room_to_brake(group: Group, q: Floats, velocity: Floats, most_acceleration: Floats, span: Floats) -> None:
+    i, v = group.space.line_q, group.space.line_v
+    stop = q[i] + velocity[v] * np.abs(velocity[v]) / (2 * most_acceleration[v])
+    excess = np.maximum(span[0, i] - stop, stop - span[1, i])
+    if excess.max(initial=0.0) > 0:
+        worst = int(excess.argmax())
+        raise PlanningError(
+            f"{group.joint_of_q[i[worst]]!r} starts at {q[i[worst]]:g} with a velocity of {velocity[v[worst]]:g}, "
+            f"and would brake only {excess[worst]:.3g} past its position limit",
+            ErrorCode.START_OUT_OF_LIMITS,
+        )
 
 
 def _start_rate(group: Group, rate: str, values: JointValues, limits: Floats) -> Floats:

@@ -36,7 +36,7 @@ def scene_of(shape, position):
 def test_a_thin_plate_between_two_points_is_refused(angle, thickness):
     planner, plate = lever(), scene_of(ep.Box(0.3, thickness, 0.3), (np.cos(angle), np.sin(angle), 0))
     assert min(planner.clearance({"turn": q}, plate) for q in (-0.5, 0.5)) > 0.05
-    with pytest.raises(ep.PlanningError, match="link 'arm' and obstacle 'thing' come closer than 2.0 mm"):
+    with pytest.raises(ep.PlanningError, match=r"link 'arm' and obstacle 'thing' come closer than 2\.0 mm"):
         certify(planner, swing(), plate)
 
 

@@ -68,6 +68,14 @@ def test_a_start_a_hair_past_a_limit_only_moves_inward(planner, ask):
     assert refusal(planner, replace(ask, start=ask.start | {name: upper + 0.1}))[0] == Code.START_OUT_OF_LIMITS
 
 
+def test_a_start_too_fast_to_brake_before_a_limit_is_refused_as_such(planner, ask):
+    upper = planner.robot.limits["elbow"].upper
+    ask = replace(ask, start=ask.start | {"elbow": upper - 0.01}, start_velocity={"elbow": 0.9})
+    code, message = refusal(planner, ask)
+    assert code == Code.START_OUT_OF_LIMITS
+    assert "'elbow' starts at" in message
+
+
 @pytest.mark.parametrize("step", [0.0, 1e-12, 1e-7, 1e-3])
 def test_a_goal_at_or_next_to_the_start_is_reached(planner, ask, step):
     goal = {name: value + step for name, value in ask.start.items()}
