@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inline, kernel
+from ep_planner._jit import Floats, inline, inner_inline, kernel
 from ep_planner.errors import InputError
 from ep_planner.geometry import se3, so3
 from ep_planner.geometry.product import SO3_TAG, Factor, Space, add_twist, factors_of, integrate, make_space, twist_at
@@ -120,7 +120,7 @@ def sample_potential(potential: Any, data: Any, probe: Probe) -> None:
         potential(data, probe.phases, probe.q, probe.value, probe.gradient, probe.hessian)
 
 
-@inline
+@inner_inline
 def multiply_into(matrix: Floats, weight: float, vector: Floats, out: Floats) -> None:
     """out = weight × matrix × vector."""
     for i in range(len(matrix)):
@@ -142,7 +142,7 @@ def accelerate(dynamics: Dynamics, velocity: Floats, force: Floats, out: Floats)
     multiply_into(dynamics.mobility, dynamics.sign, force, out)
 
 
-@inline
+@inner_inline
 def _chart_rate(space: Space, lifted: Space, u: Floats, velocity: Floats, out: Floats) -> None:
     """out = J_r⁻¹(u) ξ, in the lifted space."""
     for i in range(lifted.nv):
@@ -158,7 +158,7 @@ def _chart_rate(space: Space, lifted: Space, u: Floats, velocity: Floats, out: F
             add_twist(factor, out, iv, 1.0, se3.jac_right_inv(twist_at(factor, u, iv), twist))
 
 
-@inline
+@inner_inline
 def _combine(weights: Floats, stages: Floats, count: int, step: float, velocity: Floats, out: Floats) -> None:
     """out = (0, velocity) + step × the weighted sum of the first `count` stages."""
     chart = len(out) - len(velocity)

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numba import types
 
-from ep_planner._jit import Floats, Ints, callback, inline, kernel
+from ep_planner._jit import Floats, Ints, callback, inner, inner_inline
 from ep_planner.errors import InputError
 from ep_planner.geometry import so3
 from ep_planner.geometry.product import Space, add_twist, difference, integrate, pose_at, pull_back_difference
@@ -23,6 +23,7 @@ from ep_planner.reduction.bumps import Bumps, add_bumps
 LINEAR = -1  # in place of a function's index
 NUDGE = 1e-6  # for the Hessian, by central differences of the gradient
 
+_INTERPRETED = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 _CUSTOM = types.float64(types.int64, types.float64[::1], types.float64[::1])
 
 
@@ -41,6 +42,8 @@ class Terms(NamedTuple):
 
 def compiled_potential(terms: Terms) -> Any:
     """The potential whose data is `Terms`. It leaves out the Hessian if that array is empty."""
+    if _INTERPRETED:
+        return _potential
     if not _compiled:
         _compiled.append(callback(potential_signature(numba.typeof(terms)), _potential))
     return _compiled[0]
@@ -73,7 +76,7 @@ def _compile_chain(functions: tuple[Callable[..., Any], ...]) -> Any:
     try:
         for index, function in enumerate(functions):
             chain = _link(index, jit(getattr(function, "py_func", function)), jit(chain))
-        return chain if numba.config.DISABLE_JIT else numba.cfunc(_CUSTOM)(chain)  # type: ignore[attr-defined]
+        return chain if _INTERPRETED else numba.cfunc(_CUSTOM)(chain)
     except (numba.core.errors.NumbaError, TypeError) as error:
         raise InputError(f"numba cannot compile the potential's function: {error}") from error
 
@@ -94,7 +97,7 @@ def _link(position: int, function: Any, earlier: Any) -> Callable[[int, Floats, 
     return link
 
 
-@inline
+@inner_inline
 def _add_vector_terms(terms: Terms, q: Floats, gradient: Floats) -> float:
     total = 0.0
     for n in range(len(terms.vectors)):
@@ -114,7 +117,7 @@ def _add_vector_terms(terms: Terms, q: Floats, gradient: Floats) -> float:
     return total
 
 
-@kernel
+@inner
 def _add_group_terms(terms: Terms, q: Floats, gradient: Floats) -> float:
     space, total = terms.space, 0.0
     log, slope = terms.scratch[0][: space.nv], terms.scratch[1][: space.nv]
@@ -125,7 +128,7 @@ def _add_group_terms(terms: Terms, q: Floats, gradient: Floats) -> float:
     return total
 
 
-@kernel
+@inner
 def _add_hessian(terms: Terms, q: Floats, hessian: Floats) -> None:
     nv, nudge, gradient = terms.space.nv, terms.scratch[3], terms.scratch[4]
     for v in range(nv):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, inline, kernel
+from ep_planner._jit import Bools, Floats, inner, inner_inline, kernel
 from ep_planner.geometry.product import Space, difference, integrate, pull_back_difference
 
 STEEPNESS = 2.0  # k, unless given: a gentle wall is the quickest to converge on
@@ -59,7 +59,7 @@ def distances(space: Space, bumps: Bumps, q: Floats) -> Floats:
     return out
 
 
-@inline
+@inner_inline
 def profile(s: float, height: float, steepness: float, reach: float) -> tuple[float, float, float]:
     """f, df/ds and d²f/ds² at the squared distance s."""
     if s >= reach * reach:
@@ -72,7 +72,7 @@ def profile(s: float, height: float, steepness: float, reach: float) -> tuple[fl
     return value, -value * decay, value * decay * (decay - (steepness - 1.0 + 2.0 * steepness * u / gap) / s)
 
 
-@kernel
+@inner
 def _squared_distance(space: Space, bumps: Bumps, b: int, q: Floats, centre: Floats) -> float:
     """s to one element of bump b's fibre. Leaves Log α and its masked part in the scratch."""
     log, counted = bumps.tangents[0], bumps.tangents[1]
@@ -86,7 +86,7 @@ def _squared_distance(space: Space, bumps: Bumps, b: int, q: Floats, centre: Flo
     return s
 
 
-@kernel
+@inner
 def _differentiate(space: Space, tangents: Floats) -> None:
     """Finish the scratch that `_squared_distance` began."""
     for v in range(space.nv):
@@ -94,7 +94,7 @@ def _differentiate(space: Space, tangents: Floats) -> None:
     pull_back_difference(space, tangents[0], tangents[1], tangents[2], tangents[3])
 
 
-@kernel
+@inner
 def _squared_distance_to_fibre(space: Space, bumps: Bumps, b: int, q: Floats) -> float:
     """As `_squared_distance`, to the nearest element: from the nearest sample, slide down the fibre."""
     if len(bumps.vertical) == 0:
@@ -115,7 +115,7 @@ def _squared_distance_to_fibre(space: Space, bumps: Bumps, b: int, q: Floats) ->
     return s
 
 
-@inline
+@inner_inline
 def _slide(vertical: Floats, slope: Floats, rate: float, out: Floats) -> float:
     """out = -rate × the vertical part of `slope`. Returns that part's squared length."""
     for v in range(len(out)):
@@ -138,7 +138,7 @@ def _distances(space: Space, bumps: Bumps, q: Floats, out: Floats) -> None:
             out[i, b] = math.sqrt(_squared_distance_to_fibre(space, bumps, b, q[i]))
 
 
-@inline
+@inner_inline
 def is_within_reach(space: Space, bumps: Bumps, q: Floats) -> bool:
     """Whether any bump is felt at q."""
     felt = False
@@ -147,7 +147,7 @@ def is_within_reach(space: Space, bumps: Bumps, q: Floats) -> bool:
     return felt
 
 
-@kernel
+@inner
 def add_bumps(space: Space, bumps: Bumps, q: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
     """Add the bumps to a potential's outputs (see `action`). `hessian` may be empty; it takes the space as flat."""
     slope = bumps.tangents[2]
@@ -165,7 +165,7 @@ def add_bumps(space: Space, bumps: Bumps, q: Floats, value: Floats, gradient: Fl
                 _add_curvature(bumps.masks[b], bumps.vertical, slope, first, second, hessian[i])
 
 
-@inline
+@inner_inline
 def _add_curvature(mask: Floats, vertical: Floats, slope: Floats, first: float, second: float, out: Floats) -> None:
     for v in range(len(mask)):
         for u in range(len(mask)):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ep_planner._jit import Floats, inline, kernel
+from ep_planner._jit import Floats, inner, inner_inline, kernel
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.geometry.flow import Dynamics, Field, Probe, make_probe, multiply_into, sample_potential
 from ep_planner.geometry.product import Space, difference, integrate, pull_back_difference
@@ -51,7 +51,7 @@ def sample_path(space: Space, field: Field, q: Floats) -> tuple[Floats, Floats]:
     return probe.value, probe.gradient
 
 
-@inline
+@inner_inline
 def _sample_at(potential: Any, data: Any, probe: Probe, phase: float, q: Floats) -> None:
     for i in range(len(q)):
         probe.q[0, i] = q[i]
@@ -70,7 +70,7 @@ def _kinetic_momenta(
         pull_back_difference(dynamics.space, work[0], work[1], leaving[i], arriving[i + 1])
 
 
-@kernel
+@inner
 def _solve_step(dynamics: Dynamics, step: float, momentum: Floats, d: Floats, work: Floats) -> bool:
     """Find the free step d that leaves with `momentum`, and replace that by the momentum on arrival."""
     covector, miss, arriving = work[0], work[1], work[2]
@@ -92,7 +92,7 @@ def _solve_step(dynamics: Dynamics, step: float, momentum: Floats, d: Floats, wo
     return False
 
 
-@inline
+@inner_inline
 def _kick(momentum: Floats, weight: float, probe: Probe) -> None:
     for v in range(len(momentum)):
         momentum[v] += weight * probe.gradient[0, v]
