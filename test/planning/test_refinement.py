@@ -24,8 +24,8 @@ def arm(demo_robot, demo_referee):
     """A ball where the wrist would pass; the referee knows of it too."""
     start, middle, goal = (dict(zip(DEMO_JOINTS, q, strict=True)) for q in (START, (START + GOAL) / 2, GOAL))
     centre, scene = demo_robot.link_poses(middle)["wrist_2_link"][:3, 3], ep.Scene()
-    scene.add("ball", ep.Sphere(0.15), ep.Pose(tuple(centre)))
-    demo_referee.set_scene(scene_message(obstacle("ball", "sphere", [0.15], centre)))
+    scene.add("ball", ep.Sphere(0.2), ep.Pose(tuple(centre)))
+    demo_referee.set_scene(scene_message(obstacle("ball", "sphere", [0.2], centre)))
     return ep.Planner(demo_robot, PATIENT), ep.Request(start, ep.JointGoal(goal)), scene
 
 
@@ -101,6 +101,18 @@ def test_a_refined_plan_is_certified_like_any_other(arm, demo_referee):
     assert demo_referee.judge(message, *points(refined)).faults == []
     assert demo_referee.clearance(message, *points(refined)) >= refined.clearance
     assert refined.duration != planner.plan(request, scene).duration
+
+
+def test_a_refined_plan_keeps_its_path_constraints(arm):
+    planner, request, scene = arm
+    corridor = ep.JointGoal({"elbow": START[2]}, {"elbow": (0.05, 0.05)})
+    held = ep.Request(request.start, request.goals, path_constraints=corridor)
+    trajectory = ep.Planner(planner.robot, ep.Options(time_limit=120, refine=True)).plan(held, scene)
+    elbow = trajectory.sample(np.linspace(0, trajectory.duration, 2000))[0][:, 2]
+    assert np.abs(elbow - START[2]).max() <= 0.05 + 1e-9
+    assert np.abs(planner.least_action(request, scene).q[:, 2] - START[2]).max() > 0.05  # so the corridor matters
+    with pytest.raises(ep.InputError, match="no via points or constraints"):
+        planner.least_action(held, scene)
 
 
 def test_an_arm_already_at_its_goal_stays(arm):
