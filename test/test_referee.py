@@ -5,6 +5,7 @@ import pinocchio as pin
 import pytest
 import referee
 from arms import DEMO_JOINTS, obstacle, request_message, scene_message
+from made_robots import random_tree
 
 START, GOAL = [-1, 0.5, 1.4, -0.33, -1.57, 0], [1, 0.5, 1.4, -0.33, -1.57, 0]
 REQUEST = request_message(DEMO_JOINTS, START, GOAL)
@@ -52,3 +53,11 @@ def test_clearance_passes_over_no_nearer_sample(demo_referee):
         every.append(min(result.min_distance for result in results.distanceResults))
     assert 0 < np.argmin(every) < len(every) - 1
     assert demo_referee.clearance(REQUEST, *motion) == pytest.approx(min(every), abs=1e-6)
+
+
+def test_an_overlap_that_gjk_stops_short_of_is_contact(tmp_path):
+    """A plate 7.6 mm inside a cylinder, for which coal's search ends at a distance of 0.4 µm."""
+    files, names = random_tree(tmp_path / "tree", np.random.default_rng(112))
+    posture = [-1.569742295291525, -0.07268980344794465, 0.9717944510527512, 0.033338047576531665]
+    posture += [-0.23011651152148582, -2.292518999448307, -1.4433996124188753]
+    assert files.referee().contact(dict(zip(names, posture, strict=True))) == "joint0_link_1 and joint3_link_0"
