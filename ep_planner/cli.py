@@ -10,18 +10,22 @@ import warnings
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ep_planner.errors import InputError, PlanningError
 
+if TYPE_CHECKING:
+    from ep_planner.robot.model import Robot
+
 __all__ = ["main"]
 
-_NO_PLAN, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 _PATIENCE = 8.0  # s of warming up, past which the kernels are being compiled rather than loaded
 _PICTURES = (".png", ".svg", ".pdf")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status: 0 when done, 1 when there is no plan, 2 for bad input."""
+    """Run the command, and return its exit status: 0 when done, 1 for no plan or a faulty robot, 2 for bad input."""
     logging.basicConfig(format="ep-planner: warning: %(message)s")
     try:
         arguments = _parser().parse_args(argv)
@@ -30,13 +34,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
-            _plan(arguments)
+            return _plan(arguments) if arguments.command == "plan" else _check(arguments)
     except (InputError, PlanningError) as error:
         _say(f"{error} [{error.code.name}]")
-        return _BAD_INPUT if isinstance(error, InputError) else _NO_PLAN
+        return _BAD_INPUT if isinstance(error, InputError) else _FAILED
     except KeyboardInterrupt:
         return _INTERRUPTED
-    return 0
 
 
 def _say(message: object) -> None:
@@ -45,20 +48,58 @@ def _say(message: object) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ep-planner", description="Certified, nearly time-optimal arm trajectories.")
-    plan = parser.add_subparsers(dest="command", required=True).add_parser(
+    commands = parser.add_subparsers(dest="command", required=True)
+    plan = commands.add_parser(
         "plan",
         help="plan one motion from files",
         description="Plan one motion, proven clear of obstacles and within limits on the curve that a controller runs.",
         epilog="Exits 0 with a trajectory, 1 when there is no plan, 2 for bad input. A failure leaves --out untouched.",
     )
-    plan.add_argument("--urdf", required=True, type=Path, help="the robot")
-    plan.add_argument("--srdf", type=Path, help="its planning groups, and the pairs of links that are not checked")
-    plan.add_argument("--limits", type=Path, help="MoveIt's joint_limits.yaml")
-    plan.add_argument("--scene", type=Path, help="a moveit_msgs/PlanningScene, as YAML; without it, empty space")
+    check = commands.add_parser(
+        "check",
+        help="report what is understood of a robot, and what is wrong",
+        description="Print a robot's limits, assumed defaults, groups, named states, ignored pairs and faults.",
+        epilog="Exits 0 for a sound robot, 1 when it has faults, 2 when it cannot be read.",
+    )
+    for command in (plan, check):
+        command.add_argument("--urdf", required=True, type=Path, help="the robot, as URDF or xacro")
+        command.add_argument("--srdf", type=Path, help="its groups, named states, and pairs that are not checked")
+        command.add_argument("--limits", type=Path, help="MoveIt's joint_limits.yaml")
+        command.add_argument(
+            "--xacro-args",
+            nargs="+",
+            action="extend",
+            default=[],
+            type=_assignment,
+            metavar="NAME:=VALUE",
+            help="arguments for the URDF's and the SRDF's xacro",
+        )
+    plan.add_argument("--scene", type=Path, help="a moveit_msgs/PlanningScene as YAML, or a .scene file")
     plan.add_argument("--request", required=True, type=Path, help="a moveit_msgs/MotionPlanRequest, as YAML")
     plan.add_argument("--out", required=True, type=Path, help="where to write the trajectory_msgs/JointTrajectory")
     plan.add_argument("--plot", type=Path, help=f"where to save a picture of the motion ({', '.join(_PICTURES)})")
     return parser
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError(f"{text!r} has no value: write NAME:=VALUE")
+    return name.removesuffix(":"), value
+
+
+def _load_robot(arguments: argparse.Namespace) -> "Robot":
+    from ep_planner.formats.robot import load_robot
+
+    return load_robot(arguments.urdf, arguments.srdf, arguments.limits, xacro_args=dict(arguments.xacro_args))
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    from ep_planner.formats.report import Report
+
+    report = Report(_load_robot(arguments))
+    print(report)
+    return _FAILED if report.faults else 0
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
@@ -75,15 +116,15 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
         raise InputError(f"--plot is {arguments.plot}: end its name with one of {', '.join(_PICTURES)}")
 
 
-def _plan(arguments: argparse.Namespace) -> None:
+def _plan(arguments: argparse.Namespace) -> int:
     _check_outputs(arguments)
     # Imported here, so that --help and a mistaken option do not wait for numba.
     import ep_planner as ep
     from ep_planner.formats.trajectory import save_trajectory
 
-    request = ep.load_request(arguments.request)
+    robot = _load_robot(arguments)
+    request = ep.load_request(arguments.request, robot)
     scene = ep.load_scene(arguments.scene) if arguments.scene else ep.Scene()
-    robot = ep.load_robot(arguments.urdf, arguments.srdf, arguments.limits)
     planner = ep.Planner(robot)
     notice = threading.Timer(_PATIENCE, _say, ["compiling the kernels; later runs will start quickly"])
     notice.start()
@@ -103,3 +144,4 @@ def _plan(arguments: argparse.Namespace) -> None:
         f"planned in {1e3 * seconds:.1f} ms: {trajectory.duration:.3f} s of motion in {len(trajectory.times)} points,"
         f" with a proven clearance of {1e3 * trajectory.clearance:.1f} mm"
     )
+    return 0

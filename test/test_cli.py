@@ -1,9 +1,11 @@
-"""`ep-planner plan`: its files, messages and exit codes."""
+"""`ep-planner`: its files, messages and exit codes."""
 
 import subprocess
 import sys
 from xml.etree import ElementTree
 
+import numpy as np
+import pinocchio as pin
 import pytest
 import referee
 import yaml
@@ -83,3 +85,86 @@ def test_a_missing_option_is_bad_input(run, capsys):
 def test_help_does_not_load_numba():
     script = "import sys, ep_planner.cli as cli; sys.exit(cli.main(['plan', '--help']) or 'numba' in sys.modules)"
     assert "--urdf" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+
+
+def test_a_named_state_is_a_goal(run):
+    request = request_message(DEMO_JOINTS, GOAL, GOAL, allowed_planning_time=60)
+    assert run((SCENE, request | {"goal_constraints": [{"name": "home"}]})) == 0
+    assert referee.read_trajectory("out.yaml")[2][-1] == pytest.approx(START)
+
+
+@pytest.mark.parametrize("parameterization", [0, 1])
+def test_a_straight_line_under_a_speed_cap(run, demo_referee, parameterization):
+    def tool(q):
+        pin.framesForwardKinematics(demo_referee.model, demo_referee.data, np.array(q, float))
+        return demo_referee.data.oMf[demo_referee.model.getFrameId("tool0")].copy()
+
+    begin, down = tool(START), np.array([0, 0, -0.1])
+    region = {
+        "primitives": [{"type": "box", "dimensions": [0.002] * 3}],
+        "primitive_poses": [{"position": (begin.translation + down).tolist()}],
+    }
+    turn = {"orientation": pin.Quaternion(begin.rotation).coeffs().tolist(), "parameterization": parameterization}
+    goal = {
+        "position_constraints": [{"link_name": "tool0", "constraint_region": region}],
+        "orientation_constraints": [{"link_name": "tool0", **turn}],
+    }
+    assert run((SCENE, REQUEST | {"goal_constraints": [goal], "planner_id": "LIN", "max_cartesian_speed": 0.1})) == 0
+    _, times, *columns = referee.read_trajectory("out.yaml")
+    ticks = np.linspace(0, times[-1], 500)
+    poses = [tool(q) for q in referee.controller_spline(np.array(times), *map(np.array, columns))(ticks)]
+    path = np.array([pose.translation for pose in poses]) - begin.translation
+    assert path[-1] == pytest.approx(down, abs=1e-3)
+    assert np.abs(path[:, :2]).max() < 2e-3
+    assert np.abs(pin.log3(begin.rotation.T @ poses[-1].rotation)).max() < 2e-3
+    assert np.linalg.norm(np.diff(path, axis=0), axis=1).max() <= 0.1 * ticks[1]
+
+
+def check(capsys, **options):
+    """The exit status, and the lines of each section of the report."""
+    status = main(["check", *(f"--{name.replace('_', '-')}={value}" for name, value in options.items())])
+    sections = [section.splitlines() for section in capsys.readouterr().out.split("\n\n")[1:]]
+    return status, {title.split()[0]: [" ".join(line.split()) for line in lines] for title, *lines in sections}
+
+
+def test_check_reports_what_it_understood(demo_files, capsys):
+    status, report = check(capsys, **demo_files._asdict())
+    assert (status, report["Faults"], report["Named"]) == (0, ["none"], ["home"])
+    assert report["Groups"] == [f"arm: {', '.join(DEMO_JOINTS)}"]
+    assert report["Pairs"][0] == "base_link (SRDF): shoulder"
+    elbow = referee.read_yaml(demo_files.limits)["joint_limits"]["elbow"]
+    assert report["Joints"][3].endswith(" ".join(f"{elbow[f'max_{rate}']:g}" for rate in referee.RATES))
+
+
+BALLS = """<robot name="r" xmlns:xacro="http://www.ros.org/wiki/xacro"><link name="a">
+<collision><geometry><sphere radius="0.1"/></geometry></collision></link>
+<xacro:macro name="ball" params="name parent x">
+<link name="${name}"><collision><origin xyz="${x} 0 0"/><geometry><sphere radius="0.1"/></geometry></collision></link>
+<joint name="to_${name}" type="prismatic"><parent link="${parent}"/><child link="${name}"/>
+<limit lower="0" upper="$(arg stroke)" velocity="2" effort="1"/></joint></xacro:macro>
+<xacro:ball name="b" parent="a" x="0"/><xacro:ball name="c" parent="b" x="0"/></robot>"""
+
+
+def test_check_marks_what_it_assumed(tmp_path, capsys):
+    (tmp_path / "r.xacro").write_text(BALLS)
+    status, report = check(capsys, urdf=tmp_path / "r.xacro", xacro_args="stroke:=0.01")
+    assert (status, report["Joints"][1]) == (0, "to_b prismatic 0 to 0.01 2 2* 20*")
+    assert report["Pairs"] == ["a (adjacent): b", "a (always touching): c", "b (adjacent): c"]
+
+
+@pytest.mark.parametrize(
+    ("stroke", "state", "faults"),
+    [
+        (0.01, 'name="to_b" value="0"', 3 * ["touch in every posture"]),
+        (1, 'name="to_b" value="0.1"', ["in the state 's', 'a' and 'b' collide"]),
+        (1, 'name="to_b" value="1.5"', ["puts 'to_b' at 1.5, which is 0.5 outside"]),
+        (1, 'name="to_d" value="0.5"', ["['to_d'], which the URDF lacks"]),
+    ],
+)
+def test_check_finds_faults(stroke, state, faults, tmp_path, capsys):
+    urdf, srdf = tmp_path / "r.xacro", tmp_path / "r.srdf"
+    urdf.write_text(BALLS)
+    srdf.write_text(f'<robot><group_state name="s" group="g"><joint {state}/></group_state></robot>')
+    status, report = check(capsys, urdf=urdf, srdf=srdf, xacro_args=f"stroke:={stroke}")
+    assert status == 1
+    assert all(words in line for words, line in zip(faults, report["Faults"], strict=True))

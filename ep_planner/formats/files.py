@@ -9,6 +9,7 @@ from pathlib import Path
 from ep_planner.errors import InputError
 
 FilePath = str | os.PathLike[str]
+MOST_BYTES = 256 << 20  # in any one file
 
 
 @contextmanager
@@ -22,9 +23,18 @@ def blame(where: FilePath) -> Iterator[None]:
 
 def read_bytes(path: FilePath) -> bytes:
     try:
-        return Path(path).read_bytes()
+        with open(path, "rb") as file:
+            refuse_oversize(os.fstat(file.fileno()).st_size)
+            content = file.read(MOST_BYTES + 1)  # a pipe has no size to ask for
     except OSError as error:
         raise InputError(f"cannot read the file ({error.strerror})") from error
+    refuse_oversize(len(content))
+    return content
+
+
+def refuse_oversize(size: int, most: int = MOST_BYTES) -> None:
+    if size > most:
+        raise InputError(f"it holds {size:,} bytes, and the limit is {most >> 20} MiB: simplify or crop its content")
 
 
 def write_atomically(path: FilePath, content: bytes) -> None:

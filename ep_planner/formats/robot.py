@@ -1,11 +1,16 @@
 """A robot from its URDF, SRDF and joint limits."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
+from ep_planner.errors import InputError
 from ep_planner.formats.files import FilePath, blame, read_bytes
 from ep_planner.formats.limits import apply_limits
 from ep_planner.formats.srdf import parse_srdf
 from ep_planner.formats.urdf import parse_urdf
+from ep_planner.formats.values import suggestion
+from ep_planner.formats.xacro_files import expand_xacro
+from ep_planner.formats.xml_text import is_xacro
 from ep_planner.formats.yaml_text import read_message
 from ep_planner.robot.model import Robot
 
@@ -14,13 +19,28 @@ __all__ = ["load_robot", "parse_robot"]
 _Source = tuple[FilePath, str | bytes]  # what errors call a text, and the text
 
 
-def load_robot(urdf: FilePath, srdf: FilePath | None = None, limits: FilePath | None = None) -> Robot:
+def load_robot(
+    urdf: FilePath,
+    srdf: FilePath | None = None,
+    limits: FilePath | None = None,
+    *,
+    xacro_args: Mapping[str, object] | None = None,
+) -> Robot:
     """Read a URDF with its collision meshes and, if given, an SRDF and MoveIt's joint_limits.yaml.
+
+    The URDF and the SRDF may each be xacro, which is a program: load only files that you trust.
+    `xacro_args` gives the values of `$(arg)` in both.
 
     Raises:
         InputError: a file is missing or malformed, or describes something unsupported.
     """
-    return _build(_read(urdf), None if srdf is None else _read(srdf), limits, Path(urdf).parent)
+    given = {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in (xacro_args or {}).items()}
+    asked: set[str] = set()
+    description, semantics = _read(urdf, given, asked), None if srdf is None else _read(srdf, given, asked)
+    for name in sorted(given.keys() - asked):
+        remedy = suggestion(name, sorted(asked)) if asked else "the files take none"
+        raise InputError(f"{urdf}: there is no xacro argument {name!r}: {remedy}")
+    return _build(description, semantics, limits, Path(urdf).parent)
 
 
 def parse_robot(
@@ -30,9 +50,15 @@ def parse_robot(
     return _build(("URDF", urdf_text), ("SRDF", srdf_text) if srdf_text else None, limits, folder)
 
 
-def _read(path: FilePath) -> _Source:
+def _read(path: FilePath, arguments: Mapping[str, str], asked: set[str]) -> _Source:
+    """Adds to `asked` the arguments that a xacro file takes."""
     with blame(path):
-        return path, read_bytes(path)
+        content = read_bytes(path)
+        if not (is_xacro(content) or Path(path).suffix.lower() == ".xacro"):
+            return path, content
+        text, names = expand_xacro(Path(path), arguments)
+    asked.update(names)
+    return path, text
 
 
 def _build(urdf: _Source, srdf: _Source | None, limits: FilePath | None, folder: FilePath | None) -> Robot:

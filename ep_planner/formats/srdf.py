@@ -37,7 +37,7 @@ def _states(robot: Element, joints: Sequence[Joint]) -> dict[tuple[str, str], Jo
     still |= {xml.attribute(joint, "name") for joint in robot.findall("virtual_joint")} - known
     states: dict[tuple[str, str], JointValues] = {}
     for state in robot.findall("group_state"):
-        group, name = xml.attribute(state, "group"), xml.attribute(state, "name")
+        group, name = state.get("group", "").strip(), xml.attribute(state, "name")
         positions: dict[str, float | tuple[float, ...]] = {}
         with blame(f"state {name!r} of group {group!r}"):
             xml.refuse_misspelt(state, "joint")
@@ -100,6 +100,8 @@ class _Groups:
     def _members(self, name: str, within: tuple[str, ...]) -> set[str]:
         if name in within:
             raise InputError(f"it contains itself, through {' > '.join((*within, name))}")
+        if len(within) > xml.MOST_DEPTH:
+            raise InputError(f"groups are nested more than {xml.MOST_DEPTH} deep: list the joints directly")
         if name not in self._resolved:
             with blame(f"group {name!r}"):
                 xml.refuse_misspelt(self._elements[name], "chain joint link group")

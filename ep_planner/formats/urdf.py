@@ -18,6 +18,8 @@ from ep_planner.formats.resources import find_resource
 from ep_planner.formats.values import suggestion
 from ep_planner.robot.description import Joint, JointType, Limits, Link, Mimic
 
+MOST_LINKS = 2000
+
 _JOINT_TYPES = {kind.value: kind for kind in JointType} | {"spherical": JointType.BALL}
 _SHAPE_ATTRIBUTES = {
     "box": "size",
@@ -44,6 +46,8 @@ def parse_urdf(text: str | bytes, folder: Path | None) -> tuple[str, list[Link],
         raise InputError("there is no <link> under <robot>: is this the URDF?")
     if robot.find("collision") is not None:
         raise InputError("a <collision> stands directly under <robot>: move it into its <link>")
+    if (count := max(len(robot.findall("link")), len(robot.findall("joint")))) > MOST_LINKS:
+        raise InputError(f"it has {count} links or joints, and the limit is {MOST_LINKS}: move the cell to the scene")
     links = [_link(element, mesh) for element in robot.findall("link")]
     joints = [_joint(element) for element in robot.findall("joint")]
     unchecked = [link.attrib["name"] for link in robot.findall("link[visual]") if link.find("collision") is None]

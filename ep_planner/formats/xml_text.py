@@ -4,25 +4,50 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ep_planner.errors import ErrorCode, InputError
+from ep_planner.formats.files import refuse_oversize
 from ep_planner.formats.values import finite_number, resembled, shown, suggestion
+
+MOST_BYTES = 16 << 20
+MOST_DEPTH = 64
 
 
 def robot_element(text: str | bytes) -> Element:
     """The document's <robot>."""
-    if not text.strip():
-        raise InputError("it is empty: it should hold a <robot> element")
-    try:
-        robot = ElementTree.fromstring(text.lstrip())
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"not well-formed XML ({error})") from error
+    robot = _top_element(text)
+    if _uses_xacro(robot):
+        remedy = "give the path of the file, or expand it first, with `xacro FILE -o OUT`"
+        raise InputError(f"xacro is not expanded in a text: {remedy}", ErrorCode.UNSUPPORTED)
     own_namespace = robot.tag[: robot.tag.find("}") + 1]
     for element in robot.iter():
         element.tag = element.tag.removeprefix(own_namespace)
-        if "xacro}" in element.tag:
-            raise InputError("xacro is not supported: expand it first, with `xacro FILE -o OUT`", ErrorCode.UNSUPPORTED)
     if robot.tag != "robot":
         raise InputError(f"the top element is <{robot.tag}>: a URDF or an SRDF starts with <robot>")
     return robot
+
+
+def is_xacro(text: str | bytes) -> bool:
+    return _uses_xacro(_top_element(text))
+
+
+def _uses_xacro(top: Element) -> bool:
+    return any("xacro" in element.tag.rpartition("}")[0] for element in top.iter())
+
+
+def _top_element(text: str | bytes) -> Element:
+    """Expat itself refuses entities that multiply, and never fetches an external one."""
+    refuse_oversize(len(text), MOST_BYTES)
+    if not text.strip():
+        raise InputError("it is empty: it should hold a <robot> element")
+    try:
+        top = ElementTree.fromstring(text.lstrip())
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InputError(f"not well-formed XML ({error})") from error
+    level = [top]
+    for _ in range(MOST_DEPTH):
+        level = [child for element in level for child in element]
+    if level:
+        raise InputError(f"<{level[0].tag}> is nested more than {MOST_DEPTH} deep: flatten the file")
+    return top
 
 
 def refuse_misspelt(element: Element, tags: str) -> None:

@@ -9,6 +9,9 @@ from ep_planner.errors import InputError
 from ep_planner.formats.files import FilePath, read_bytes
 from ep_planner.formats.values import finite_number, shown
 
+MOST_DEPTH = 64
+MOST_REPEATS = 1_000_000  # values that aliases stand for
+
 _SYNTAX = "check the brackets and colons, and use plain spaces"
 _MERGE, _NULL = "tag:yaml.org,2002:merge", "tag:yaml.org,2002:null"
 
@@ -43,6 +46,7 @@ def read_message(path: FilePath) -> Any:
     """The file's one document. `ros2 topic echo` ends each with `---`."""
     content = read_bytes(path)
     try:
+        _refuse_excess(content)
         documents = [document for document in yaml.load_all(content, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
         index = error.problem_mark.line if error.problem_mark else 0
@@ -51,8 +55,39 @@ def read_message(path: FilePath) -> Any:
         raise InputError(f"line {index + 1}, {line}, is not valid YAML ({cause}): {_SYNTAX}") from error
     except yaml.reader.ReaderError as error:
         raise InputError(f"byte {error.position} is not text ({error.reason}): save the file as UTF-8") from error
+    except InputError:
+        raise
+    except (ValueError, LookupError, AttributeError, TypeError) as error:  # from the constructors of tags
+        raise InputError(f"a value does not suit its tag ({error}): remove the tag, which starts with !") from error
     if not documents:
         raise InputError("the file is empty: it should hold one message")
     if len(documents) > 1:
         raise InputError(f"the file holds {len(documents)} messages: keep one, as `ros2 topic echo --once` does")
     return documents[0]
+
+
+def _refuse_excess(content: bytes) -> None:
+    """Measure the document before it is built: the parser recurses in C, and aliases multiply."""
+    count = repeats = 0.0
+    sizes: dict[str | None, float] = {}  # values under each anchor; endless until it is closed
+    opened: list[tuple[str | None, float]] = []
+    for event in yaml.parse(content, _Loader):
+        if isinstance(event, yaml.ScalarEvent):
+            count += 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            sizes[event.anchor], count = math.inf, count + 1
+            if len(opened) > MOST_DEPTH:
+                raise InputError(f"{_line(event)} is nested more than {MOST_DEPTH} deep: check the brackets")
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = count - before
+        elif isinstance(event, yaml.AliasEvent):
+            size = sizes.get(event.anchor, 1)
+            count, repeats = count + size, repeats + size
+            if repeats > MOST_REPEATS:
+                raise InputError(f"{_line(event)}: aliases stand for more than {MOST_REPEATS:,} values: use fewer")
+
+
+def _line(event: yaml.Event) -> str:
+    return f"line {event.start_mark.line + 1 if event.start_mark else 1}"

@@ -19,17 +19,17 @@ def self_pairs(robot: Robot, geometry: Geometry) -> Ints:
     An SRDF says which are exempt. Without one, only neighbours are, and links that always touch.
     """
     frames, owners = geometry.bodies.frames, geometry.owners
-    exempt = robot.semantics.exempt_pairs if robot.semantics else _neighbours(robot)
+    exempt = robot.semantics.exempt_pairs if robot.semantics else neighbours(robot)
     found = [
         (a, b)
         for b, a in itertools.combinations(range(len(owners)), 2)
         if frames[a] != frames[b] and frozenset((owners[a], owners[b])) not in exempt
     ]
     pairs = np.array(sorted(found), np.int64).reshape(-1, 2)
-    return pairs if robot.semantics else pairs[~_always_touch(robot, geometry, pairs)]
+    return pairs if robot.semantics else pairs[~always_touch(robot, geometry, pairs)]
 
 
-def _neighbours(robot: Robot) -> set[frozenset[str]]:
+def neighbours(robot: Robot) -> set[frozenset[str]]:
     """Each link with the nearest one above it that has a solid."""
     above: dict[str, str] = {}
     for joint in robot.joints.values():
@@ -37,7 +37,8 @@ def _neighbours(robot: Robot) -> set[frozenset[str]]:
     return {frozenset(pair) for pair in above.items()}
 
 
-def _always_touch(robot: Robot, geometry: Geometry, pairs: Ints) -> np.ndarray:
+def always_touch(robot: Robot, geometry: Geometry, pairs: Ints) -> np.ndarray:
+    """Which of the pairs touch in every one of `TOUCH_TRIALS` random configurations."""
     random, touching, nothing = np.random.default_rng(0), np.ones(len(pairs), bool), pack_obstacles([])
     lower, upper = np.empty((2, len(robot._neutral)))
     for name, limits in robot.limits.items():

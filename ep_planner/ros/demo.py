@@ -85,7 +85,7 @@ def _perform(client: Client, picture: Path | None) -> None:
     waiting = client.create_timer(20.0, lambda: print(f"... compiling ({time.monotonic() - began:.0f} s)", flush=True))
     client.wait_until_ready()
     waiting.cancel()
-    robot = load_robot(**robot_files())
+    robot = load_robot(*robot_files().values())
     client.record_joint_states()
     client.publish_obstacles(*OBSTACLES)
     client.wait(lambda: not client.status.problems and client.joint_states, "joint states and obstacles to arrive")

@@ -88,6 +88,20 @@ def test_a_sourced_package_comes_before_a_folder_of_its_name(tmp_path, monkeypat
     assert volume(mesh_of(load_robot(robot))) == pytest.approx(1)
 
 
+def test_one_missing_mesh_among_sound_ones_stops_the_load(tmp_path, monkeypatch):
+    put(tmp_path / "overlay/share/arm/m.stl", ASCII_STL)
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path / "overlay"))
+    sound = ["package://arm/m.stl", "package:///arm//m.stl", put(tmp_path / "m.stl", BINARY_STL).as_uri()]
+
+    def link_of(addresses):
+        parts = "".join(f'<collision><geometry><mesh filename="{at}"/></geometry></collision>' for at in addresses)
+        return parse_robot(f'<robot name="r"><link name="part">{parts}</link></robot>').links["part"]
+
+    assert [volume(solid.shape) for solid in link_of(sound).solids] == pytest.approx([1, 1, 1])
+    with pytest.raises(InputError, match=r"link 'part': collision mesh 'package://arm/gone\.stl'"):
+        link_of([*sound, "package://arm/gone.stl"])
+
+
 def test_absolute_addresses_need_no_folder(tmp_path):
     path = put(tmp_path / "my meshes" / "é.stl", BINARY_STL)
     for address in (path, path.as_uri(), f"file://{path}"):

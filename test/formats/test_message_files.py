@@ -214,17 +214,12 @@ def test_zero_means_full_speed_and_the_planners_own_time_limit():
 @pytest.mark.parametrize(
     ("content", "code", "message"),
     [
-        (REQUEST + "    position_constraints: [{}]", UNSUPPORTED, r"goal_constraints\[0\].position_constraints"),
-        (REQUEST + "path_constraints: {orientation_constraints: [{}]}", UNSUPPORTED, "path constraints"),
-        (REQUEST + "path_constraints: {joint_constraints: [{}]}", UNSUPPORTED, "path constraints"),
-        (REQUEST + "trajectory_constraints: {constraints: [{}]}", UNSUPPORTED, "trajectory constraints"),
-        (REQUEST + "max_cartesian_speed: 0.25", UNSUPPORTED, "tool speed"),
         (REQUEST + "max_velocity_scaling: 0.1", INVALID, "did you mean 'max_velocity_scaling_factor'"),
         (REQUEST + "max_velocity_scaling_factor: 10", INVALID, "'10': give a share"),
         (REQUEST + "max_velocity_scaling_factor:", INVALID, "max_velocity_scaling_factor is missing"),
         (REQUEST + "      - {joint_name: b, position: 0}", INVALID, "already constrains"),
         (REQUEST + "      - {joint_name: a}", INVALID, r"\[1\].position is missing"),
-        (REQUEST + "  - {}", INVALID, "at least one joint"),
+        (REQUEST + "  - {}", INVALID, "at least one joint or link"),
         (REQUEST.replace("0.2", "-0.2"), INVALID, "cannot be negative"),
         (REQUEST.replace("[a, b]", "[a, a]"), INVALID, "already in the list"),
         (REQUEST.replace("[0, 1e-3]", "[0]"), INVALID, "position has 1 entries for 2 names"),

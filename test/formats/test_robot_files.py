@@ -157,7 +157,6 @@ def test_a_urdf_reads_the_same_however_it_was_saved(saved, tmp_path):
         ('<limit upper="0.1" velocity="0" effort="1"/>', "", "joint 'slide'.*needs a <limit>"),
         ('"continuous"', '"continous"', "did you mean 'continuous'"),
         ("</robot>", "", "not well-formed XML.*line"),
-        ("</robot>", '<x:include xmlns:x="http://www.ros.org/wiki/xacro"/></robot>', "expand it first"),
         ('<child link="tip"/>', '<child link="top"/>', "top"),
     ],
 )
