@@ -6,15 +6,15 @@
 import math
 
 from ep_planner._jit import Ints, inner, inner_inline
-from ep_planner.collision.box_trees import CELL
 from ep_planner.collision.convex import LEAF, Hulls
 from ep_planner.collision.obstacles import box_gap_squared, closest_approach, halve
 from ep_planner.geometry.vectors import ZERO, Vector, add_scaled, cross, dot, norm, rotate, row, scale, sub
 
 NOWHERE = -1
 SEARCH_PRECISION = 5e-4  # m by which a piece must be nearer than the nearest so far to be worth finding
+DEEP_PRECISION = 0.1  # the same, as a share of how deep that one lies within reach
 COARSE_SHARE = 0.3  # of a sphere's reach: a box that small counts as full
-MOST_POINTS = 4  # looked at in one leaf of a cloud
+MOST_POINTS = 12  # looked at in one leaf of a cloud
 ANY_PIECE = 1e-9  # m, as `coarse`: no box is that small
 _MICRON = 1e-6  # gaps wait on a stack of integers
 # Turns the 26 directions of a cube's faces, edges and corners away from all that a mesh is likely to be aligned with.
@@ -79,7 +79,9 @@ def _triangle(trees: Hulls, leaf: int) -> Triangle:
 
 
 @inner_inline
-def _from_triangle(triangle: Triangle, begin: Vector, chord: Vector) -> Approach:
+def from_triangle(trees: Hulls, leaf: int, begin: Vector, chord: Vector) -> Approach:
+    """For a leaf of three vertices."""
+    triangle = _triangle(trees, leaf)
     normal, height, u = _over_face(triangle, begin, chord)
     if abs(height) < math.inf:
         return scale(height, normal), u
@@ -90,13 +92,13 @@ def _from_triangle(triangle: Triangle, begin: Vector, chord: Vector) -> Approach
 
 @inner_inline
 def _from_leaf(trees: Hulls, leaf: int, begin: Vector, end: Vector, enough: float) -> tuple[float, Vector, float]:
-    """As `closest_approach`, before rounding. A leaf no larger than a cell is taken as a few of its vertices."""
+    """As `closest_approach`, before rounding. A cloud's cell is taken as some of its points."""
     first, stop, chord = trees.spans[leaf, 0], trees.spans[leaf, 1], sub(end, begin)
     if first == stop:
         (x, y, z), centre = row(trees.discs, leaf), row(trees.balls, leaf)
         return closest_approach((x, y, z, 0.0), sub(begin, centre), sub(end, centre), enough)
-    if trees.balls[leaf, 3] - trees.rounding[leaf] > CELL:
-        nearest = _from_triangle(_triangle(trees, leaf), begin, chord)
+    if stop - first == 3:
+        nearest = from_triangle(trees, leaf, begin, chord)
     else:
         nearest = _from_point(row(trees.vertices, first), begin, chord)
         for i in range(first + 1, min(stop, first + MOST_POINTS)):
@@ -125,7 +127,7 @@ def nearest_piece(
 
     If `coarse` is positive any piece within reach will do, and so will a box of a radius below that, with no gradient.
     """
-    (middle, half), nearest = halve(begin, end), (math.inf, ZERO, 0.0)
+    (middle, half), nearest, full_reach = halve(begin, end), (math.inf, ZERO, 0.0), reach
     stack[0, 0], stack[0, 1], size = root, int(node_gap(trees, root, middle, half) / _MICRON), 1
     while size > 0:
         size -= 1
@@ -139,7 +141,8 @@ def nearest_piece(
             distance, normal, u = _from_leaf(trees, node, begin, end, reach + trees.rounding[node])
             distance -= trees.rounding[node]
             if distance < reach:
-                nearest, reach = (distance, normal, u), distance - SEARCH_PRECISION
+                nearest = distance, normal, u
+                reach = distance - max(SEARCH_PRECISION, DEEP_PRECISION * (full_reach - distance))
                 if coarse > 0.0:
                     break
             continue

@@ -16,7 +16,7 @@ from ep_planner.collision.hull_trees import empty_hulls, joined
 from ep_planner.collision.shapes import Cone, Mesh, PointCloud, Voxels
 from ep_planner.geometry.vectors import Vector, add, norm, row, scale, set_row, sub
 
-CELL = 0.01  # m. A cloud's points in one cell make one leaf. 2^21 cells span the lengths that shapes allow.
+CELL = 0.02  # m. A cloud's points in one cell make one leaf. 2^21 cells span the lengths that shapes allow.
 _DIGIT_BITS = 11
 
 Compound = Mesh | Cone | PointCloud | Voxels

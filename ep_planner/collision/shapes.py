@@ -189,7 +189,7 @@ class Mesh:
 class PointCloud:
     """(n, 3) points, each a ball of `radius`. Those that hold a NaN or an infinity are dropped.
 
-    Points that share a 1 cm cell also fill the space between them. `Planner.filter_points` takes the robot out first.
+    Points that share a 2 cm cell also fill the space between them. `Planner.filter_points` takes the robot out first.
     """
 
     points: Floats

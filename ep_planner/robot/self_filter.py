@@ -1,17 +1,30 @@
 """Taking the robot and its load out of a point cloud."""
 
-import math
-
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner.collision.box_search import from_triangle
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
 from ep_planner.collision.distance import STACK_SIZE, encloses
 from ep_planner.collision.hull_trees import PROBE
 from ep_planner.collision.shapes import MAX_LENGTH, Pose
-from ep_planner.geometry.vectors import IDENTITY, Vector, apply, dot, norm, row, set_row, sub, transform_at, unapply
+from ep_planner.geometry.vectors import (
+    IDENTITY,
+    ZERO,
+    Vector,
+    apply,
+    dot,
+    norm,
+    row,
+    set_row,
+    sub,
+    transform_at,
+    unapply,
+)
 from ep_planner.robot.bodies import Bodies
 from ep_planner.robot.kinematics import Tree, place_frames
+
+GLANCE = 20  # nodes of a body's tree: about one descent
 
 
 def without_robot(tree: Tree, bodies: Bodies, q: Floats, points: Floats, T_root_sensor: Pose, margin: float) -> Floats:
@@ -22,10 +35,39 @@ def without_robot(tree: Tree, bodies: Bodies, q: Floats, points: Floats, T_root_
     return points[: _sift(bodies, poses, sensor, margin, points, PROBE, balls, np.empty((STACK_SIZE, 2), np.int64))]
 
 
-@inner_inline
+@inner
 def _hull_within(hulls: Hulls, node: int, point: Vector, margin: float, probe: Hulls) -> bool:
     at = IDENTITY[0], IDENTITY[1], IDENTITY[2], point
     return hull_distance(probe, 0, at, at, hulls, node, margin, margin)[0] < margin
+
+
+@inner_inline
+def _near_surface(hulls: Hulls, root: int, point: Vector, margin: float, visits: int, stack: Ints) -> bool:
+    """Whether a search of so many nodes, the nearest first, finds a point of a body within `margin`."""
+    stack[0, 0], size = root, 1
+    while size > 0 and visits > 0:
+        size, visits = size - 1, visits - 1
+        node = stack[size, 0]
+        if not _within(sub(point, row(hulls.balls, node)), hulls.balls[node, 3] + margin):
+            continue
+        if _within(sub(point, row(hulls.vertices, hulls.spans[node, 0])), margin):
+            return True
+        first = hulls.children[node]
+        if first != LEAF:
+            left, right = sub(point, row(hulls.balls, first)), sub(point, row(hulls.balls, first + 1))
+            near = 0 if dot(left, left) <= dot(right, right) else 1
+            stack[size, 0], stack[size + 1, 0] = first + 1 - near, first + near
+            size += 2
+        elif hulls.spans[node, 1] - hulls.spans[node, 0] == 3 and _within(
+            from_triangle(hulls, node, point, ZERO)[0], margin
+        ):
+            return True
+    return False
+
+
+@inner_inline
+def _within(offset: Vector, reach: float) -> bool:
+    return dot(offset, offset) <= reach * reach
 
 
 @inner
@@ -33,28 +75,30 @@ def _covers(hulls: Hulls, root: int, point: Vector, margin: float, probe: Hulls,
     """Whether a point lies inside a body or within `margin` of it."""
     if not _hull_within(hulls, root, point, margin, probe):
         return False
-    stack[0, 0], size = root, 1
-    while size > 0:
-        size -= 1
-        node = stack[size, 0]
-        apart, first = norm(sub(point, row(hulls.balls, node))), hulls.children[node]
-        if apart - hulls.balls[node, 3] > margin:
-            continue
-        corner = sub(point, row(hulls.vertices, hulls.spans[node, 0]))  # a point of the body itself
-        if norm(corner) < margin or (first == LEAF and _hull_within(hulls, node, point, margin, probe)):
-            return True
-        if first != LEAF:
-            left, right = sub(point, row(hulls.balls, first)), sub(point, row(hulls.balls, first + 1))
-            near = 0 if dot(left, left) <= dot(right, right) else 1
-            stack[size, 0], stack[size + 1, 0] = first + 1 - near, first + near
-            size += 2
+    if hulls.children[root] == LEAF or _near_surface(hulls, root, point, margin, len(hulls.spans), stack):
+        return True
     return encloses(hulls, root, point, probe, stack)
 
 
 @inner_inline
-def _holds(balls: Floats, i: int, point: Vector) -> bool:
-    offset = sub(point, row(balls, i))
-    return dot(offset, offset) <= balls[i, 3] * balls[i, 3]
+def _on_robot(
+    bodies: Bodies, poses: Floats, balls: Floats, point: Vector, margin: float, probe: Hulls, stack: Ints
+) -> bool:
+    """Most points near a robot lie on one of its bodies, so all get a glance before any is searched through."""
+    for thorough in range(2):
+        near = False
+        for body in range(len(balls)):
+            if _within(sub(point, row(balls, body)), balls[body, 3]):
+                near, root = True, bodies.roots[body]
+                local = unapply(transform_at(poses, bodies.frames[body]), point)
+                if thorough:
+                    if _covers(bodies.hulls, root, local, margin, probe, stack):
+                        return True
+                elif _near_surface(bodies.hulls, root, local, margin, GLANCE, stack):
+                    return True
+        if not near:
+            break
+    return False
 
 
 @kernel
@@ -78,15 +122,9 @@ def _sift(
     kept = 0
     for i in range(len(points)):
         point = apply(transform_at(sensor, 0), row(points, i))
-        distance = math.sqrt(dot(point, point))
-        stays = distance <= MAX_LENGTH
-        for body in range(len(balls) if distance <= extent else 0):
-            if _holds(balls, body, point):
-                local = unapply(transform_at(poses, bodies.frames[body]), point)
-                if _covers(bodies.hulls, bodies.roots[body], local, margin, probe, stack):
-                    stays = False
-                    break
-        if stays:
+        if _within(point, extent) and _on_robot(bodies, poses, balls, point, margin, probe, stack):
+            continue
+        if _within(point, MAX_LENGTH):  # which NaN is not
             set_row(points, kept, point)
             kept += 1
     return kept

@@ -98,7 +98,7 @@ def test_distances_are_just_below_those_of_coal(demo, kind):
     rng, referee = np.random.default_rng(1), demo.referee
     links = list(demo.robot.links)
     apart = {"entry_names": links, "entry_values": np.ones((len(links),) * 2, bool).tolist()}
-    slack = {"cone": 6e-5, "cloud": 0.005}.get(kind, 1e-6)  # the pyramid around a cone; the hull of a cloud's cell
+    slack = {"cone": 6e-5, "cloud": 0.01}.get(kind, 1e-6)  # the pyramid around a cone; the hull of a cloud's cell
     for _ in range(15):
         message = {"world": {"collision_objects": []}, "allowed_collision_matrix": apart}
         positions = dict(zip(DEMO_JOINTS, rng.uniform(-2, 2, 6), strict=True))

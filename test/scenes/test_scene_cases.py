@@ -11,6 +11,7 @@ from cell import Cell, holding, joints, mesh_object, move, octomap, open_bin, pl
 import ep_planner as ep
 from ep_planner.formats.request import request_from_message
 from ep_planner.formats.scene import scene_from_message
+from ep_planner.plotting import plot_motion
 
 LEFT, RIGHT = pointing_down(-1, 0.6, 0.25), pointing_down(1, 0.6, 0.25)
 SWEEP = move(LEFT, RIGHT)
@@ -241,3 +242,12 @@ def test_operations_move_extend_and_remove_obstacles(cell):
         pytest.approx((0.6, 0.1, 0.45)),
     ]
     cell.plan(SWEEP, message)
+
+
+def test_every_kind_of_obstacle_is_drawn(cell, tmp_path):
+    trajectory, scene, pictures = cell.unjudged(SWEEP, {}), ep.Scene(), set()
+    for shape in (ep.Cone(0.1, 0.2), ep.Plane(), ep.PointCloud(SPECK.vertices * 20), ep.Voxels([[0, 0, 0]], 0.1)):
+        scene.add("thing", shape, ep.Pose((0.3, 0.0, 0.1)))
+        plot_motion(cell.robot, trajectory, scene, tmp_path / "motion.png")
+        pictures.add((tmp_path / "motion.png").read_bytes())
+    assert len(pictures) == 4
