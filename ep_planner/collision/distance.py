@@ -45,7 +45,7 @@ def solid_distance(
             if not lower >= hopeless or lower <= 0.0:
                 return 0.0
             bound = min(bound, lower)
-            if exact:
+            if lower < enough:  # only then is it the distance itself
                 enough = max(min(enough, lower * (1.0 - precision)), hopeless)
         else:
             split_a = leaf_b or (not leaf_a and a.balls[node_a, 3] > b.balls[node_b, 3])

@@ -102,7 +102,8 @@ class Leg:
 
     def _minimise(self, guess: Guess, effort: Effort) -> Trajectory | None:
         descent = self._descent(guess, effort)
-        batch = max(1, BATCH_SAMPLES // len(guess.grid.samples.phases))
+        costly = len(self.model.trees.children) > 0  # meshes and clouds
+        batch = 1 if costly else max(1, BATCH_SAMPLES // len(guess.grid.samples.phases))
         settings = Settings(batch, TOLERANCE, effort.longest_step, LAST_BARRIER)
         for _ in range(1 + effort.repairs):
             progress = self._run(descent, settings, effort.iterations)
