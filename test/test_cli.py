@@ -143,6 +143,7 @@ BALLS = """<robot name="r" xmlns:xacro="http://www.ros.org/wiki/xacro"><link nam
 <joint name="to_${name}" type="prismatic"><parent link="${parent}"/><child link="${name}"/>
 <limit lower="0" upper="$(arg stroke)" velocity="2" effort="1"/></joint></xacro:macro>
 <xacro:ball name="b" parent="a" x="0"/><xacro:ball name="c" parent="b" x="0"/></robot>"""
+CHECK_ALL = '<enable_collisions link1="a" link2="b"/>'
 
 
 def test_check_marks_what_it_assumed(tmp_path, capsys):
@@ -150,6 +151,7 @@ def test_check_marks_what_it_assumed(tmp_path, capsys):
     status, report = check(capsys, urdf=tmp_path / "r.xacro", xacro_args="stroke:=0.01")
     assert (status, report["Joints"][1]) == (0, "to_b prismatic 0 to 0.01 2 2* 20*")
     assert report["Pairs"] == ["a (adjacent): b", "a (always touching): c", "b (adjacent): c"]
+    assert check(capsys, urdf=tmp_path / "r.xacro", xacro_args="stroke:=1")[1]["Checked"] == ["a and c"]
 
 
 @pytest.mark.parametrize(
@@ -164,7 +166,7 @@ def test_check_marks_what_it_assumed(tmp_path, capsys):
 def test_check_finds_faults(stroke, state, faults, tmp_path, capsys):
     urdf, srdf = tmp_path / "r.xacro", tmp_path / "r.srdf"
     urdf.write_text(BALLS)
-    srdf.write_text(f'<robot><group_state name="s" group="g"><joint {state}/></group_state></robot>')
+    srdf.write_text(f'<robot>{CHECK_ALL}<group_state name="s" group="g"><joint {state}/></group_state></robot>')
     status, report = check(capsys, urdf=urdf, srdf=srdf, xacro_args=f"stroke:={stroke}")
     assert status == 1
     assert all(words in line for words, line in zip(faults, report["Faults"], strict=True))

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import combinations
 
-import numpy as np
-
 from ep_planner._jit import Ints
 from ep_planner.collision.obstacles import pack_obstacles
 from ep_planner.errors import InputError
@@ -31,6 +29,9 @@ class Report:
         ]
         for name in robot.states:
             self.faults += self._state_faults(name, self._checked[~stuck])
+        single = {name: limits for name, limits in robot.limits.items() if robot.joints[name].type in SINGLE_AXIS}
+        zero = {name: min(max(0.0, limits.lower), limits.upper) for name, limits in single.items()}
+        self._touching_at_zero = self._touching(zero, self._checked[~stuck])
 
     def __str__(self) -> str:
         robot = self._robot
@@ -42,6 +43,7 @@ class Report:
             "Named states": list(robot.states),
             "Links with no collision geometry": [name for name in robot.link_names if not robot.links[name].solids],
             "Pairs that are never checked": list(self._ignored_pairs()),
+            "Checked pairs that touch with every joint nearest zero": [*map(" and ".join, self._touching_at_zero)],
             "Faults": self.faults,
         }
         lines = [
@@ -99,11 +101,14 @@ class Report:
                     f"the state {name!r} puts {joint!r} at {value:g}, which is {excess:.4g} outside its range of"
                     f" {limits.lower:g} to {limits.upper:g}"
                 )
-        world = World(robot._tree, self._geometry.bodies, pack_obstacles([]), pairs)
-        for first, second in self._link_pairs(pairs[np.flatnonzero(measure(world, q, 1e-6, 0.5) <= 0)]):
+        for first, second in self._touching(state, pairs):
             if self._places(state, first, second):
                 faults.append(f"in the state {name!r}, {first!r} and {second!r} collide")
         return faults
+
+    def _touching(self, positions: JointValues, pairs: Ints) -> list[tuple[str, str]]:
+        world = World(self._robot._tree, self._geometry.bodies, pack_obstacles([]), pairs)
+        return self._link_pairs(pairs[measure(world, self._robot.configuration(positions), 1e-6, 0.5) <= 0])
 
     def _places(self, state: JointValues, first: str, second: str) -> bool:
         """Whether a state gives every joint between two links."""

@@ -27,7 +27,7 @@ def parse_srdf(text: str | bytes, links: Sequence[Link], joints: Sequence[Joint]
         if xml.attribute(joint, "child_link") in roots
     )
     groups = _Groups(robot, link_names, joints).resolve(roots)
-    return Semantics(groups, _exempt_pairs(robot, link_names), aliases, _states(robot, joints))
+    return Semantics(groups, _exempt_pairs(robot, link_names, joints), aliases, _states(robot, joints))
 
 
 def _states(robot: Element, joints: Sequence[Joint]) -> dict[tuple[str, str], JointValues]:
@@ -53,8 +53,11 @@ def _states(robot: Element, joints: Sequence[Joint]) -> dict[tuple[str, str], Jo
     return states
 
 
-def _exempt_pairs(robot: Element, links: list[str]) -> frozenset[frozenset[str]]:
+def _exempt_pairs(robot: Element, links: list[str], joints: Sequence[Joint]) -> frozenset[frozenset[str]]:
     """Each kind of element overrides the one before. Exempting a link that the URDF lacks does no harm."""
+    if joints and not any(element.tag.endswith("_collisions") for element in robot):
+        logging.getLogger(__name__).warning("the SRDF says nothing of collisions: only adjacent links are exempt")
+        return frozenset(frozenset((joint.parent, joint.child)) for joint in joints)
 
     def pairs(tag: str) -> set[frozenset[str]]:
         return {frozenset(xml.attribute(pair, end) for end in ("link1", "link2")) for pair in robot.findall(tag)}

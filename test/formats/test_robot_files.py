@@ -280,3 +280,10 @@ def test_a_range_on_a_continuous_joint_is_not_ignored(tmp_path):
     with pytest.raises(InputError, match="make the joint revolute") as refusal:
         with_limits(tmp_path, "joint_limits: {wheel: {max_position: 1}}")
     assert refusal.value.code is ErrorCode.UNSUPPORTED
+
+
+def test_an_srdf_that_is_silent_on_collisions_exempts_only_adjacent_links(demo_files, caplog):
+    robot = parse_robot(demo_files.urdf.read_text(), "<robot/>")
+    assert frozenset(("shoulder", "upper_arm")) in robot.semantics.exempt_pairs
+    assert frozenset(("shoulder", "forearm")) not in robot.semantics.exempt_pairs
+    assert "says nothing of collisions" in caplog.text
