@@ -2,6 +2,7 @@
 /**/ep_planner:
   ros__parameters:
     group: arm
+    tool_link: tool0
     execute: true
     max_speed_scale: 1.0
     joint_state_timeout: 2.0  # a busy desktop may stall the simulated arm

@@ -7,7 +7,7 @@
     srdf: ""       # a path: planning groups, and pairs of links that may touch
     limits: ""     # a path: MoveIt's joint_limits.yaml, with acceleration and jerk limits
     group: ""      # for goals that name none. It should hold exactly the controller's joints
-    tool_link: ""  # whose path ~/path shows; empty for the end of the planned chain
+    tool_link: ""  # for poses and speed caps that name no link, as on ~/goal_pose; ~/path follows it
 
     # Planning
     margin: 0.01         # m of clearance to aim for
@@ -33,3 +33,8 @@
       required: false
       timeout: 0.5
       radius: 0.1   # m
+    points:
+      required: false
+      timeout: 1.0
+      radius: 0.0025       # m around each point
+      filter_margin: 0.02  # m around the robot and its load within which points are dropped, real obstacles too

@@ -1,14 +1,17 @@
 # A change to one obstacle. An obstacle that the node refuses stops all motion until its id is added again or removed.
+# Each operation reads the header, the id and the fields in its brackets. Setting another is refused.
 
-uint8 ADD=0         # add it, replacing any obstacle of this id
-uint8 REMOVE=1      # only the id is read
-uint8 APPEND=2      # add these shapes to it (not supported yet)
-uint8 MOVE=3        # change its pose and twist, and keep its shapes (not supported yet)
-uint8 ATTACH=4      # carry it on the link that header.frame_id names (not supported yet)
-uint8 DETACH=5      # leave it where it is (not supported yet)
-uint8 REMOVE_ALL=6  # nothing else is read
+uint8 ADD=0         # add it, replacing any loose one of this id (shapes, pose, lifetime, touch_links, touch_obstacles)
+uint8 REMOVE=1      # remove it, attached or not; only the id is read
+uint8 APPEND=2      # add these shapes to it; it keeps its own pose (shapes, pose, lifetime)
+uint8 MOVE=3        # give it this pose, and keep its shapes (pose, lifetime)
+uint8 ATTACH=4      # carry it on the link that header.frame_id names (shapes, pose, touch_links, touch_obstacles).
+                    # With no shapes and no pose, the obstacle of this id is picked up where it stands.
+uint8 DETACH=5      # leave it where it is, as an obstacle (lifetime, touch_links)
+uint8 REMOVE_ALL=6  # remove all but the attached ones; nothing else is read
 
-# The frame of pose and twist (empty for the robot's root), and when they were observed (zero for now).
+# The frame of pose (empty for the robot's root), and when it was observed (zero for now).
+# A link that moves is taken where it was at that time.
 std_msgs/Header header
 string id
 uint8 operation
@@ -19,11 +22,13 @@ geometry_msgs/Pose pose
 # It is removed this long after the node last received it, but not while a source is silent. Zero keeps it.
 builtin_interfaces/Duration lifetime
 
-# Links that may touch it, such as the base that stands on a table.
+# Links that may touch it, such as the base that stands on a table, or the fingers that hold it.
 string[] touch_links
 
 # Not supported yet: anything but the default is refused.
 geometry_msgs/Twist twist      # the velocity of its origin, and its angular velocity
 float64 padding                # m of further clearance from this obstacle
 geometry_msgs/Inertia inertia  # in its own frame, for when it is carried
-string[] touch_obstacles       # ids that it may touch when it is carried
+
+# Ids that it may touch when it is carried, such as the table that it is lifted from.
+string[] touch_obstacles

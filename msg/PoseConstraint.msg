@@ -1,8 +1,8 @@
-# Where a frame fixed to a link must be. Not supported yet.
+# Where a frame fixed to a link must be.
 
-string link                     # empty for the node's tool_link
+string link                     # or an attached object; empty for the goal's tool_link
 geometry_msgs/Pose offset       # the constrained frame, in the link's frame
-geometry_msgs/PoseStamped pose  # where that frame must be
+geometry_msgs/PoseStamped pose  # where that frame must be, in the root, or in a link or obstacle as at the start
 
 # Plus or minus, along and about the axes of pose. Infinity leaves an axis free.
 float64[3] position_tolerance [0.0001, 0.0001, 0.0001]  # m

@@ -3,11 +3,10 @@
 string[] joint_names
 float64[] positions  # rad or m
 
-# One for each joint, or empty for 0.0001.
+# One for each joint, or empty for 0.0001. Beside a pose, or as a path constraint, they are the joint's range.
 float64[] tolerances_below
 float64[] tolerances_above
 
-# Not supported yet: anything but the default is refused.
 string named_state  # a group_state of the SRDF
 PoseConstraint[] poses
-bool straight       # the tool comes here in a straight line
+bool straight       # the frame comes here in a straight line, from rest; the target must be one pose alone

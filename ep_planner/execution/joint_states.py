@@ -1,6 +1,8 @@
 """Where the joints are, merged by name from any number of publishers."""
 
 import math
+from bisect import bisect_right
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +10,8 @@ from ep_planner.errors import Error, ErrorCode, InputError
 
 MAX_TRANSIT = 1.0  # s: a stamp that is older than this on arrival comes from another clock
 REST_TIME = 0.05  # s for which a joint must stay put to count as being at rest
+MEMORY = 2.0  # s for which past positions are kept, for what a sensor saw a moment ago
+MOST_REMEMBERED = 10_000  # for one joint
 
 
 class _Reading(NamedTuple):
@@ -32,6 +36,7 @@ class JointStates:
         self._timeout = timeout
         self._noise = noise
         self._readings: dict[str, _Reading] = {}
+        self._past: dict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=MOST_REMEMBERED))
 
     def update(self, names: Sequence[str], positions: Sequence[float], stamp: float, now: float) -> None:
         """Take in one message. A `stamp` of zero means now."""
@@ -40,6 +45,7 @@ class JointStates:
         stamp = stamp or now
         for name, position in zip(names, positions, strict=False):
             if math.isfinite(position):
+                self._remember(name, position, stamp)
                 last = self._readings.get(name)
                 if last and last.stamp <= stamp and abs(position - last.rest_position) <= self._noise:
                     self._readings[name] = _Reading(position, stamp, now, last.rest_position, last.rest_since)
@@ -48,10 +54,30 @@ class JointStates:
 
     def clear(self) -> None:
         self._readings.clear()
+        self._past.clear()
 
     def positions(self, names: Iterable[str], now: float) -> dict[str, float]:
         """The positions of these joints, or an Error that names one whose position cannot be trusted."""
         return {name: self._fresh(name, now).position for name in names}
+
+    def positions_at(self, names: Iterable[str], stamp: float, now: float) -> dict[str, float]:
+        """Like `positions`, interpolated at a recent time. Infinity stands for the latest."""
+        if now + self._timeout < stamp < math.inf:
+            message = f"it is stamped {stamp - now:.2g} s ahead of this node's clock: check the clocks and use_sim_time"
+            raise Error(message, ErrorCode.CLOCK_MISMATCH)
+        positions = self.positions(names, now)
+        for name in positions:
+            past = self._past[name]
+            if (later := bisect_right(past, (stamp, math.inf))) == 0:
+                raise Error(
+                    f"it is stamped {now - stamp:.2g} s ago, and {name!r} is known for the last {now - past[0][0]:.2g} "
+                    "s only: check the clocks and use_sim_time, or give a zero stamp for now",
+                    ErrorCode.CLOCK_MISMATCH,
+                )
+            if later < len(past):
+                (t0, q0), (t1, q1) = past[later - 1], past[later]
+                positions[name] = q0 + (q1 - q0) * (stamp - t0) / (t1 - t0)
+        return positions
 
     def stamp(self, names: Iterable[str]) -> float:
         """When the oldest of these positions was measured; -inf if one never was."""
@@ -61,6 +87,14 @@ class JointStates:
         """Those of these joints that have not been seen at rest."""
         readings = ((name, self._readings.get(name)) for name in names)
         return [name for name, reading in readings if not reading or reading.stamp - reading.rest_since < REST_TIME]
+
+    def _remember(self, name: str, position: float, stamp: float) -> None:
+        past = self._past[name]
+        while past and past[-1][0] >= stamp:
+            past.pop()
+        past.append((stamp, position))
+        while past[0][0] < stamp - MEMORY:
+            past.popleft()
 
     def _fresh(self, name: str, now: float) -> _Reading:
         reading = self._readings.get(name)

@@ -15,6 +15,8 @@ from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.tracking import Tracker
 from ep_planner.planning.planner import Planner
+from ep_planner.planning.request import PoseGoal, Request
+from ep_planner.planning.task import parts_of
 from ep_planner.planning.trajectory import Trajectory
 
 
@@ -39,7 +41,10 @@ class Motion:
         self._controller = controller
         self._settings = settings
         self._scene = scene
-        self._request = replace(plan.request, velocity_scale=1.0, acceleration_scale=1.0, time_limit=None)
+        self._constrained = _constrained_links(plan.request, scene)
+        # Re-checks are for clearance and the robot's own limits. The goal's constraints were proven of the whole path,
+        # which braking keeps to, and their frames were taken at its start: a remainder would take them elsewhere.
+        self._request = Request(plan.request.start, plan.request.goals, plan.request.group)
         self._clearance = plan.trajectory.clearance
         self._offset = 0.0  # the plan's time at which the tracked trajectory starts
         self.tracker = Tracker(plan.trajectory, now, settings.tracking_tolerance)
@@ -67,10 +72,16 @@ class Motion:
                 f"check that the controller is active, and that its joints are {list(names)}",
                 ErrorCode.CONTROLLER_FAILED,
             )
-        others = (name for name in positions if name not in names)
-        drifted = any(np.abs(np.subtract(positions[n], self._request.start[n])) > tolerance for n in others)
+        start = self._request.start
+        drifted = {
+            name: position
+            for name, position in positions.items()
+            if name not in names and not np.abs(np.subtract(position, start.get(name, math.nan))) <= tolerance
+        }
+        if drifted:
+            self._require_constraints(drifted)
         if drifted or scene is not self._scene:
-            self._scene, self._request = scene, replace(self._request, start=positions)
+            self._scene, self._request = scene, replace(self._request, start={**start, **positions})
             try:
                 self._clearance = self._certify(self.tracker.trajectory, self.tracker.progress)
             except Error as error:
@@ -111,5 +122,20 @@ class Motion:
             return self.stopping
         return Outcome(ErrorCode.SUCCESS, "the arm is at the goal", self.plan)
 
+    def _require_constraints(self, drifted: Mapping[str, float]) -> None:
+        """A path constraint's proof is void once a joint outside the plan has moved its link."""
+        robot, start = self._planner.robot, self._request.start
+        before, after = robot.link_poses(start), robot.link_poses({**start, **drifted})
+        for link in self._constrained:
+            if not np.allclose(before[link], after[link], rtol=0, atol=1e-9):
+                message = f"the joints {list(drifted)} are not in the plan, and have moved the constrained {link!r}"
+                raise Error(message, ErrorCode.CONSTRAINT_VIOLATED)
+
     def _certify(self, trajectory: Trajectory, time: float) -> float:
         return self._planner.certify(remainder(trajectory, time), self._request, self._scene)
+
+
+def _constrained_links(request: Request, scene: Scene) -> set[str]:
+    parts = parts_of(request.path_constraints) if request.path_constraints else ()
+    names = (part.link for part in parts if isinstance(part, PoseGoal))
+    return {scene.attached[name].link if name in scene.attached else name for name in names}

@@ -11,7 +11,8 @@ import numpy as np
 
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode, InputError
-from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress, reached_goal
+from ep_planner.execution.arrival import reached_goal
+from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.motion import Controller, Motion
 from ep_planner.execution.settings import Settings
@@ -51,7 +52,7 @@ class Supervisor:
     ) -> None:
         """`on_planned` is called from a worker when there is a result for the next `step` to take up."""
         self.robot = planner.robot
-        self.joint_names = [name for name in self.robot.joint_names if self.robot.reach[name] > 0]
+        surroundings.set_robot(self.robot, settings.tracking_tolerance)
         self.latest_plan: Plan | None = None
         self._planner = planner
         self._settings = settings
@@ -63,6 +64,11 @@ class Supervisor:
         self._jobs: list[_Job] = []
         self._running: tuple[Goal, Motion] | None = None
         self._last_step = 0.0
+
+    @property
+    def joint_names(self) -> list[str]:
+        """The joints that must be known: those that move collision geometry."""
+        return self._surroundings.loads.joint_names
 
     @property
     def phase(self) -> Phase:
@@ -166,6 +172,8 @@ class Supervisor:
                 start |= self._joint_states.positions([name], now)
         request = replace(request, start={**start, **request.start})
         scene = self._surroundings.scene(now)
+        if request.tool_link and request.tool_link not in (tools := [*self.robot.links, *scene.attached]):
+            raise InputError(f"tool_link is {request.tool_link!r}: use a link or an attached object, one of {tools}")
         if job.moves and not self._at_rest(job, now):
             return
         if not job.goal.plan_only:
@@ -175,7 +183,7 @@ class Supervisor:
                 velocity_scale=min(request.velocity_scale, cap),
                 acceleration_scale=min(request.acceleration_scale, cap),
             )
-        job.planning = (self._workers.submit(self._plan, request, scene, job.cancel), scene)
+        job.planning = (self._workers.submit(self._plan, request, scene, job), scene)
         job.planning[0].add_done_callback(lambda _: self._on_planned())
 
     def _at_rest(self, job: _Job, now: float) -> bool:
@@ -187,15 +195,16 @@ class Supervisor:
             raise Error(f"the joints {moving} keep moving, and this node is not moving them", ErrorCode.ARM_MOVING)
         return not moving
 
-    def _plan(self, request: Request, scene: Scene, cancel: threading.Event) -> Plan:
+    def _plan(self, request: Request, scene: Scene, job: _Job) -> Plan:
         began = time.perf_counter()  # only reported
         try:
-            trajectory = self._planner.plan(request, scene, cancel=cancel)
+            trajectory = self._planner.plan(request, scene, seed=job.goal.seed, cancel=job.cancel)
+            goal_index = reached_goal(self._planner, request, scene, trajectory)
         except Error:
             raise
         except Exception as error:
             raise Error(f"the planner failed unexpectedly: {error!r}", ErrorCode.INTERNAL_ERROR) from error
-        return Plan(request, trajectory, time.perf_counter() - began, reached_goal(self.robot, request, trajectory))
+        return Plan(request, trajectory, time.perf_counter() - began, goal_index)
 
     def _execute(self, job: _Job, plan: Plan, planned_scene: Scene, now: float) -> None:
         """Send a plan if all that it rests on still holds. If the world has changed under it, plan again."""
@@ -220,7 +229,10 @@ class Supervisor:
 
     def _recheck(self, plan: Plan, positions: dict[str, float], scene: Scene, scene_changed: bool) -> None:
         for name, position in positions.items():
-            if not np.abs(np.subtract(position, plan.request.start[name])) <= 2 * self._settings.joint_noise:
+            if (
+                not np.abs(np.subtract(position, plan.request.start.get(name, np.nan)))
+                <= 2 * self._settings.joint_noise
+            ):
                 raise Error(f"joint {name!r} moved while the motion was being planned", ErrorCode.ARM_MOVING)
         if scene_changed:
             try:

@@ -1,24 +1,14 @@
 """The obstacles that the sources have reported, and whether that picture can be trusted."""
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from ep_planner.collision.scene import Scene
-from ep_planner.collision.shapes import Solid
-from ep_planner.errors import Error, ErrorCode
-from ep_planner.robot.description import JointType
+from ep_planner.errors import Error, ErrorCode, InputError
+from ep_planner.execution.loads import Loads
+from ep_planner.execution.obstacle import Obstacle, fixed_frames, require_frame
 from ep_planner.robot.model import Robot
-
-
-@dataclass(frozen=True)
-class Obstacle:
-    """Solids posed in `frame`, which is empty for the robot's root."""
-
-    solids: tuple[Solid, ...]
-    frame: str = ""
-    touch_links: tuple[str, ...] = ()
-    expires: float = field(default=math.inf, compare=False)
 
 
 @dataclass
@@ -35,38 +25,78 @@ class Surroundings:
 
     Attributes:
         sources: by name. Set a source's `heard` whenever it speaks.
-        frames: the frames that are fixed to the robot's root; an obstacle in any other is not understood.
         revision: grows with every change.
+        loads: what is carried; there once `set_robot` has been called.
     """
+
+    loads: Loads
 
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self.sources = dict(sources)
-        self.frames: Collection[str] = ()
         self.revision = 0
-        self._entries: dict[str, Obstacle | str] = {}
+        self._robot: Robot | None = None
+        self._tracking_tolerance = 0.0
+        self._obstacles: dict[str, Obstacle] = {}
+        self._refusals: dict[str, str] = {}
         self._scene = (0, Scene())
 
     @property
     def names(self) -> list[str]:
-        return list(self._entries)
+        return list({**self._obstacles, **self._refusals})
 
     @property
     def obstacles(self) -> dict[str, Obstacle]:
-        return {name: entry for name, entry in self._entries.items() if isinstance(entry, Obstacle)}
+        """Those that are carried too."""
+        return dict(self._obstacles)
+
+    @property
+    def carried(self) -> dict[str, Obstacle]:
+        return {name: obstacle for name, obstacle in self._obstacles.items() if obstacle.carried}
+
+    def set_robot(self, robot: Robot, tracking_tolerance: float) -> None:
+        """Check all that has arrived so far against the robot, as will be all that follows."""
+        self._robot, self._tracking_tolerance = robot, tracking_tolerance
+        self.loads = Loads(robot, {}, tracking_tolerance)
+        early, refusals, self._obstacles = self._obstacles, dict(self._refusals), {}
+        for name, obstacle in early.items():
+            self.put(name, obstacle)
+        self._refusals |= refusals
+
+    def get(self, name: str) -> Obstacle:
+        """An obstacle to build on, or an InputError if it is unknown or in doubt."""
+        if name in self._refusals:
+            raise InputError(self._refusals[name])
+        if name not in self._obstacles:
+            raise InputError("there is no such obstacle to change: ADD it, or REMOVE the id")
+        return self._obstacles[name]
 
     def put(self, name: str, entry: Obstacle | str) -> None:
-        """Add or replace an obstacle or, given text, record why it was refused."""
-        self.revision += self._entries.get(name) != entry
-        self._entries[name] = entry
+        """Add or replace an obstacle or, given text, record why it was refused. No refusal drops a load."""
+        if isinstance(entry, str):
+            self.revision += self._refusals.get(name) != entry
+            self._refusals[name] = entry
+            if name in self._obstacles and not self._obstacles[name].carried:
+                del self._obstacles[name]
+            return
+        try:
+            self._admit(name, entry)
+        except Error as error:
+            self.put(name, str(error))
+        else:
+            self.revision += self._refusals.pop(name, None) is not None or self._obstacles.get(name) != entry
+            self._obstacles[name] = entry
 
     def remove(self, name: str) -> None:
-        self.revision += self._entries.pop(name, None) is not None
+        self._admit(name, None)
+        self.revision += name in self._obstacles or name in self._refusals
+        self._obstacles.pop(name, None)
+        self._refusals.pop(name, None)
 
     def expire(self, now: float) -> None:
         """Drop the obstacles whose lifetime is over, unless that may be because a source has fallen silent."""
         if self._silence(now) is None:
             for name, obstacle in self.obstacles.items():
-                if obstacle.expires <= now:
+                if obstacle.expires <= now and not obstacle.carried:
                     self.remove(name)
 
     def scene(self, now: float) -> Scene:
@@ -81,17 +111,35 @@ class Surroundings:
             self._scene = (self.revision, self._build())
         return self._scene[1]
 
+    def _admit(self, name: str, obstacle: Obstacle | None) -> None:
+        """Refuse what does not fit the robot, and bring `loads` up to date."""
+        if (robot := self._robot) is None:
+            return
+        if obstacle:
+            require_frame(robot, obstacle.frame)
+            if not obstacle.carried and obstacle.frame not in fixed_frames(robot):
+                raise InputError(f"it came in the moving frame {obstacle.frame!r} before the node was ready: resend it")
+            if name in robot.links and obstacle.touch_links:
+                raise InputError("a link has that name: give it another id")
+            if unknown := sorted(set(obstacle.touch_links) - robot.links.keys()):
+                raise InputError(f"touch_links has {unknown}, but the robot's links are {list(robot.links)}")
+            if links := sorted(set(obstacle.touch_obstacles) & robot.links.keys()):
+                raise InputError(f"touch_obstacles has the links {links}: put them in touch_links")
+        carried = {other: load for other, load in self.loads.carried.items() if other != name}
+        if obstacle and obstacle.carried:
+            carried[name] = obstacle
+        if carried != self.loads.carried:
+            self.loads = Loads(robot, carried, self._tracking_tolerance)
+
     def _build(self) -> Scene:
-        scene = Scene()
-        for name, entry in self._entries.items():
-            if isinstance(entry, Obstacle) and entry.frame and entry.frame not in self.frames:
-                known = sorted(filter(None, self.frames))
-                entry = f"its frame {entry.frame!r} is none of those fixed to the robot's root, {known}"
-            if isinstance(entry, str):
-                raise Error(f"obstacle {name!r} was refused: {entry}", ErrorCode.OBSTACLES_UNKNOWN)
-            scene.add(name, entry.solids, frame=entry.frame)
-            for link in entry.touch_links:
-                scene.allow(name, link)
+        for name, why in self._refusals.items():
+            raise Error(f"obstacle {name!r} was refused: {why}", ErrorCode.OBSTACLES_UNKNOWN)
+        scene = self.loads.scene.copy() if self._robot else Scene()
+        for name, obstacle in self._obstacles.items():
+            if not obstacle.carried:
+                scene.add(name, obstacle.solids, obstacle.pose, frame=obstacle.frame)
+            for other in obstacle.touch_obstacles if obstacle.carried else obstacle.touch_links:
+                scene.allow(name, other)
         return scene
 
     def _silence(self, now: float) -> str | None:
@@ -101,12 +149,3 @@ class Surroundings:
             if source.heard is not None and abs(now - source.heard) > source.timeout:
                 return f"{name} has been silent for more than {source.timeout:g} s"
         return None
-
-
-def fixed_frames(robot: Robot) -> set[str]:
-    """The names of the frames that no joint moves."""
-    frames = set(robot.root_frames)
-    for joint in robot.joints.values():  # parents come first
-        if joint.type is JointType.FIXED and joint.parent in frames:
-            frames.add(joint.child)
-    return frames

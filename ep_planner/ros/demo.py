@@ -23,7 +23,7 @@ from ep_planner.planning.trajectory import Trajectory
 from ep_planner.plotting import plot_motion
 from ep_planner.robot.model import Robot
 from ep_planner.ros.client import Client, primitive
-from ep_planner.ros.conversions import read_obstacle
+from ep_planner.ros.obstacle_messages import read_obstacle
 from ep_planner.ros.running import seconds
 from ep_planner.ros.sandbox import Sandbox, isolation
 
@@ -100,7 +100,7 @@ def _perform(client: Client, picture: Path | None) -> None:
 
     scene = Scene()
     for message in OBSTACLES:
-        scene.add(message.id, read_obstacle(message, 0.0).solids)
+        scene.add(message.id, read_obstacle(message, 0.0).placed)
         for link in message.touch_links:
             scene.allow(message.id, link)
     executed = np.array([state.position for state in client.joint_states])

@@ -17,7 +17,8 @@ from ep_planner.errors import Error, ErrorCode
 from ep_planner.execution.goal import Goal, Outcome
 from ep_planner.execution.supervisor import Supervisor
 from ep_planner.msg import PoseConstraint, Target
-from ep_planner.ros.conversions import joint_trajectory, read_request
+from ep_planner.ros.conversions import joint_trajectory
+from ep_planner.ros.goal_messages import read_request, read_seed
 from ep_planner.ros.running import now
 
 RESULT_LIFETIME = 60  # s for which a client can still fetch a result
@@ -30,10 +31,11 @@ class GoalServer:
         supervisor: None until the node is ready.
     """
 
-    def __init__(self, node: Node, group: str, on_end: Callable[[Outcome], None]) -> None:
+    def __init__(self, node: Node, group: str, tool_link: str, on_end: Callable[[Outcome], None]) -> None:
         self.supervisor: Supervisor | None = None
         self._node = node
         self._group = group
+        self._tool_link = tool_link
         self._on_end = on_end
         self._active: dict[bytes, tuple[ServerGoalHandle, Goal | None, Future]] = {}
         ActionServer(
@@ -65,9 +67,10 @@ class GoalServer:
             on_end(outcome)
 
         try:
-            goal = Goal(read_request(message, self._group), end, message.plan_only)
             if self.supervisor is None:
                 raise Error("the node is starting or ending: wait for READY on ~/status", ErrorCode.NOT_READY)
+            request = read_request(message, self.supervisor.robot, self._group, self._tool_link)
+            goal = Goal(request, end, message.plan_only, read_seed(message.seed))
         except Error as error:
             end(Outcome(error.code, str(error)))
             return None

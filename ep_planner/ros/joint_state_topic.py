@@ -24,7 +24,7 @@ class _NeverExecuted(ReentrantCallbackGroup):
 class JointStateTopic:
     def __init__(self, node: Node, states: JointStates) -> None:
         self._node = node
-        self._states = states
+        self.states = states
         any_reliability = QoSProfile(depth=DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
         self._subscription = node.create_subscription(
             JointState, "joint_states", lambda _: None, any_reliability, callback_group=_NeverExecuted()
@@ -39,6 +39,6 @@ class JointStateTopic:
                 return
             message = taken[0]
             try:
-                self._states.update(message.name, message.position, seconds(message.header.stamp), now(self._node))
+                self.states.update(message.name, message.position, seconds(message.header.stamp), now(self._node))
             except InputError as error:
                 self._node.get_logger().warning(str(error), throttle_duration_sec=5.0)

@@ -14,7 +14,6 @@ from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.goal import Phase
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.supervisor import Supervisor
-from ep_planner.execution.surroundings import fixed_frames
 from ep_planner.formats.files import blame, read_bytes
 from ep_planner.formats.robot import load_robot, parse_robot
 from ep_planner.planning.planner import Planner
@@ -53,9 +52,9 @@ class PlannerNode(Node):
         self._controller = TopicController(self)
         self._reports = Reports(self)
         self._display = Display(self, self._values["tool_link"])
-        self._obstacles = ObstacleTopics(self, configuration, self._step)
-        self._goals = GoalServer(self, self._values["group"], self._reports.goal_ended)
         self._joint_state_topic = JointStateTopic(self, self._joint_states)
+        self._obstacles = ObstacleTopics(self, configuration, self._joint_state_topic, self._step)
+        self._goals = GoalServer(self, self._values["group"], self._values["tool_link"], self._reports.goal_ended)
 
         self._wake = self.create_guard_condition(self._step)
         self.create_timer(STEP_PERIOD, self._step, clock=STEADY)
@@ -122,7 +121,7 @@ class PlannerNode(Node):
 
     def _become_ready(self, planner: Planner) -> None:
         robot, surroundings = planner.robot, self._obstacles.surroundings
-        surroundings.frames = fixed_frames(robot)
+        self._obstacles.changes.planner = planner
         self._supervisor = self._goals.supervisor = Supervisor(
             planner,
             self._settings,

@@ -1,6 +1,7 @@
 """The topics that report obstacles."""
 
 from collections.abc import Callable
+from typing import Any
 
 from geometry_msgs.msg import PoseArray
 from rclpy.node import Node
@@ -9,78 +10,107 @@ from sensor_msgs.msg import PointCloud2
 
 from ep_planner.collision.shapes import Pose, Solid, Sphere
 from ep_planner.errors import Error, InputError
-from ep_planner.execution.surroundings import Obstacle, Surroundings
+from ep_planner.execution.changes import Changes
+from ep_planner.execution.obstacle import Obstacle, require_few_solids
+from ep_planner.execution.surroundings import Surroundings
 from ep_planner.msg import Obstacle as ObstacleMessage
 from ep_planner.msg import ObstacleArray
-from ep_planner.ros.conversions import read_obstacle
+from ep_planner.ros.joint_state_topic import JointStateTopic
+from ep_planner.ros.obstacle_messages import read_obstacle, read_points
 from ep_planner.ros.parameters import Configuration
-from ep_planner.ros.running import now
+from ep_planner.ros.running import now, seconds
 
 OBSTACLES, POSES, POINTS = "~/obstacles", "~/obstacle_poses", "~/points"
 _TOPICS = (OBSTACLES, POSES, POINTS)  # the names of what a whole topic adds to the surroundings; no id may be one
 _LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+_CHANGES = {
+    ObstacleMessage.ADD: Changes.add,
+    ObstacleMessage.APPEND: Changes.append,
+    ObstacleMessage.MOVE: Changes.move,
+    ObstacleMessage.ATTACH: Changes.attach,
+    ObstacleMessage.DETACH: Changes.detach,
+}
 
 
 class ObstacleTopics:
     """Keeps `surroundings` up to date, and calls `on_change` after each message."""
 
-    def __init__(self, node: Node, configuration: Configuration, on_change: Callable[[], None]) -> None:
-        self.surroundings = Surroundings({topic: configuration.source(topic[2:]) for topic in (OBSTACLES, POSES)})
+    def __init__(
+        self, node: Node, configuration: Configuration, joints: JointStateTopic, on_change: Callable[[], None]
+    ) -> None:
+        self.surroundings = Surroundings({topic: configuration.source(topic[2:]) for topic in _TOPICS})
+        self.changes = Changes(self.surroundings, joints.states, lambda: now(node))
         self._node = node
+        self._joints = joints
         self._on_change = on_change
-        self._sphere = Sphere(configuration.values["obstacle_poses.radius"])
+        self._values = configuration.values
         # Changes by id must all arrive, whereas each message on the other two replaces the last.
-        self._changes = node.create_subscription(ObstacleArray, OBSTACLES, self._on_obstacles, 1000)
+        self._by_id = node.create_subscription(ObstacleArray, OBSTACLES, self._on_obstacles, 1000)
         node.create_subscription(PoseArray, POSES, self._on_poses, _LATEST)
         node.create_subscription(PointCloud2, POINTS, self._on_points, _LATEST)
 
     def check_publishers(self) -> None:
         """DDS would silently withhold all that a best-effort publisher says from our reliable subscription."""
-        publishers = self._node.get_publishers_info_by_topic(self._changes.topic_name)
+        publishers = self._node.get_publishers_info_by_topic(self._by_id.topic_name)
         if any(info.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for info in publishers):
             self.surroundings.put(OBSTACLES, "a publisher is best-effort, so it cannot be heard: make it reliable")
         else:
             self.surroundings.remove(OBSTACLES)
 
     def _on_obstacles(self, message: ObstacleArray) -> None:
-        self.surroundings.sources[OBSTACLES].heard = now(self._node)
+        self._hear(OBSTACLES)
         for obstacle in message.obstacles:
-            try:
-                self._apply(obstacle)
-            except Error as error:
-                self.surroundings.put("" if obstacle.id in _TOPICS else obstacle.id, str(error))
+            if obstacle.operation == ObstacleMessage.REMOVE_ALL:
+                for name in set(self.surroundings.names) - {*_TOPICS, *self.surroundings.carried}:
+                    self.surroundings.remove(name)
+            else:
+                self._replace("" if obstacle.id in _TOPICS else obstacle.id, self._changed, obstacle)
         self._on_change()
 
-    def _apply(self, message: ObstacleMessage) -> None:
-        if message.operation == ObstacleMessage.REMOVE_ALL:
-            for name in set(self.surroundings.names) - set(_TOPICS):
-                self.surroundings.remove(name)
-        elif message.id in ("", *_TOPICS):
-            raise InputError(f"{message.id!r} cannot be an id, and only REMOVE_ALL takes this back")
-        elif message.operation == ObstacleMessage.REMOVE:
-            self.surroundings.remove(message.id)
-        elif message.operation == ObstacleMessage.ADD:
-            self.surroundings.put(message.id, read_obstacle(message, now(self._node)))
-        else:
-            raise InputError(f"operation {message.operation} is not supported: use ADD, REMOVE or REMOVE_ALL")
-
     def _on_poses(self, message: PoseArray) -> None:
-        self.surroundings.sources[POSES].heard = now(self._node)
-        centres = (pose.position for pose in message.poses)
-        try:
-            spheres = tuple(Solid(self._sphere, Pose((p.x, p.y, p.z))) for p in centres)
-        except Error as error:
-            self.surroundings.put(POSES, str(error))
-        else:
-            if spheres:
-                self.surroundings.put(POSES, Obstacle(spheres, message.header.frame_id))
-            else:
-                self.surroundings.remove(POSES)
+        self._hear(POSES)
+        self._replace(POSES, self._spheres, message)
         self._on_change()
 
     def _on_points(self, message: PointCloud2) -> None:
-        if message.data:
-            self.surroundings.put(POINTS, "point clouds are not supported yet; an empty cloud takes this back")
-        else:
-            self.surroundings.remove(POINTS)
+        self._hear(POINTS)
+        self._replace(POINTS, self._cloud, message)
         self._on_change()
+
+    def _hear(self, topic: str) -> None:
+        self._joints.read()
+        self.surroundings.sources[topic].heard = now(self._node)
+
+    def _replace(self, name: str, read: Callable[[Any], Obstacle | None], message: Any) -> None:
+        """Put what a message gives under a name, or else the reason why it could not be read."""
+        try:
+            if obstacle := read(message):
+                self.surroundings.put(name, obstacle)
+            else:
+                self.surroundings.remove(name)
+        except Error as error:
+            self.surroundings.put(name, str(error))
+        except Exception as error:  # the node must outlive the message, if only to brake
+            self.surroundings.put(name, f"reading it failed unexpectedly: {error!r}")
+
+    def _changed(self, message: ObstacleMessage) -> Obstacle | None:
+        if message.id in ("", *_TOPICS):
+            raise InputError(f"{message.id!r} cannot be an id, and only REMOVE_ALL takes this back")
+        if message.operation == ObstacleMessage.REMOVE:
+            return None
+        given = read_obstacle(message, now(self._node))
+        return _CHANGES[message.operation](self.changes, message.id, given, seconds(message.header.stamp))
+
+    def _spheres(self, message: PoseArray) -> Obstacle | None:
+        if not message.poses:
+            return None
+        require_few_solids(len(message.poses))
+        sphere, centres = Sphere(self._values["obstacle_poses.radius"]), (pose.position for pose in message.poses)
+        given = Obstacle(tuple(Solid(sphere, Pose((p.x, p.y, p.z))) for p in centres), message.header.frame_id)
+        return self.changes.add(POSES, given, seconds(message.header.stamp))
+
+    def _cloud(self, message: PointCloud2) -> Obstacle | None:
+        if not len(points := read_points(message)):
+            return None
+        radius, margin = self._values["points.radius"], self._values["points.filter_margin"]
+        return self.changes.cloud(points, message.header.frame_id, seconds(message.header.stamp), radius, margin)

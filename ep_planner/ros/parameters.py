@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from rclpy.node import Node
 
+from ep_planner.collision.shapes import PointCloud
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Source
 from ep_planner.planning.options import Options
@@ -23,7 +24,7 @@ PARAMETERS = {
     "srdf": Parameter("", "Path of the SRDF, if any"),
     "limits": Parameter("", "Path of a joint_limits.yaml, if any"),
     "group": Parameter("", "SRDF group for goals that name none; empty moves the joints that a goal names"),
-    "tool_link": Parameter("", "Link whose path is shown; empty for the end of the planned chain"),
+    "tool_link": Parameter("", "Link for poses and speed caps that name none, and whose path is shown"),
     "margin": Parameter(Options.margin, "Clearance that the planner aims for, in m", (1e-4, 1.0)),
     "least_margin": Parameter(Options.least_margin, "Clearance that it must prove, in m", (1e-4, 1.0)),
     "time_limit": Parameter(Options.time_limit, "Time allowed for planning, in s", (1e-3, 3600.0)),
@@ -55,6 +56,10 @@ PARAMETERS = {
         0.5, "Longest silence on ~/obstacle_poses, in s; 0 for no limit", (0.0, 3600.0)
     ),
     "obstacle_poses.radius": Parameter(0.1, "Radius of the sphere at each pose, in m", (1e-3, 10.0)),
+    "points.required": Parameter(False, "Refuse goals until ~/points has spoken"),
+    "points.timeout": Parameter(1.0, "Longest silence on ~/points, in s; 0 for no limit", (0.0, 3600.0)),
+    "points.radius": Parameter(PointCloud.radius, "Radius of the ball at each point, in m", (0.0, 1.0)),
+    "points.filter_margin": Parameter(0.02, "Points this near to the robot or its load are dropped, in m", (1e-4, 1.0)),
 }
 
 

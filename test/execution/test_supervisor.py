@@ -1,5 +1,6 @@
 """The supervisor with the real planner and the simulated arm, on a clock that the test advances."""
 
+import math
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 
@@ -13,10 +14,11 @@ from ep_planner.collision.shapes import Box, Pose, Solid
 from ep_planner.errors import Error, ErrorCode
 from ep_planner.execution.goal import Goal, Phase
 from ep_planner.execution.joint_states import JointStates
+from ep_planner.execution.obstacle import Obstacle
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.simulation import SimulatedArm, Waypoint
 from ep_planner.execution.supervisor import MAX_WAITING_GOALS, Supervisor
-from ep_planner.execution.surroundings import Obstacle, Source, Surroundings
+from ep_planner.execution.surroundings import Source, Surroundings
 
 TICK = 0.004
 HOME = dict(zip(DEMO_JOINTS, (-1.0, 0.5, 1.4, -0.33, -1.57, 0.0), strict=True))
@@ -89,10 +91,10 @@ class Cell:
             if until:
                 return
 
-    def submit(self, positions=AWAY, plan_only=False, **fields):
+    def submit(self, positions=AWAY, plan_only=False, seed=None, **fields):
         outcomes = []
         request = replace(ep.Request({}, ep.JointGoal(positions), "arm"), **fields)
-        goal = Goal(request, outcomes.append, plan_only)
+        goal = Goal(request, outcomes.append, plan_only, seed)
         self.supervisor.submit(goal, self.now)
         return goal, outcomes
 
@@ -320,3 +322,77 @@ def test_a_joint_outside_the_group_that_moves_voids_the_certificate(cell):
     assert cell.supervisor.phase is Phase.EXECUTING
     cell.offset[1] = 0.2
     assert cell.finish(outcomes).code is ErrorCode.PATH_BLOCKED
+
+
+def tool_at(robot, positions, **fields):
+    return ep.PoseGoal("tool0", Pose.from_matrix(robot.link_poses(positions)["tool0"]), **fields)
+
+
+def rod():
+    """It hangs 0.2 m below the tool."""
+    return Obstacle((Solid(Box(0.02, 0.02, 0.2)),), "tool0", pose=Pose((0.0, 0.0, 0.1)), carried=True)
+
+
+def low_post(robot):
+    """Under the tool's direct way from HOME to AWAY, where only the rod reaches."""
+    x, y, z = robot.link_poses(HOME | {"shoulder_pan": 0.5})["tool0"][:3, 3]
+    return box((0.05, 0.05, 0.1), (x, y, z - 0.18))
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [3, 2, 1, 0], [1, 3, 0, 2]])
+def test_the_alternative_that_was_reached_is_reported_among_poses(cell, demo_robot, order):
+    near = tool_at(demo_robot, HOME | {"shoulder_pan": -0.8})
+    other_elbow = ep.AllOf(near, ep.JointGoal({"elbow": -1.4}, {"elbow": (1.0, 1.0)}))
+    goals = [near, tool_at(demo_robot, AWAY), ep.JointGoal(AWAY), other_elbow]
+    assert cell.move(goals=[goals[i] for i in order], plan_only=True).plan.goal_index == order.index(0)
+
+
+def test_a_seed_for_other_joints_is_refused(cell):
+    still = np.zeros((1, 1))
+    outcome = cell.move(plan_only=True, seed=ep.Trajectory(["elbow"], [0.0], still, still, still))
+    assert outcome.code is ErrorCode.INVALID_INPUT and "seed" in outcome.message
+
+
+def test_an_unknown_tool_link_is_refused_even_if_nothing_needs_it(cell):
+    assert "'tool1'" in cell.move(tool_link="tool1").message and not cell.sent
+
+
+@pytest.mark.parametrize(("loaded", "code"), [(False, ErrorCode.SUCCESS), (True, ErrorCode.PATH_BLOCKED)])
+def test_a_new_obstacle_that_only_the_load_would_hit_stops_the_arm(cell, demo_robot, loaded, code):
+    if loaded:
+        cell.surroundings.put("rod", rod())
+    _, outcomes = under_way(cell, 0.5)
+    cell.surroundings.put("post", low_post(demo_robot))
+    outcome = cell.finish(outcomes)
+    assert outcome.code is code and ("'rod'" in outcome.message) == loaded and "may not" not in outcome.message
+
+
+def test_a_load_that_is_attached_on_the_way_is_checked(cell, demo_robot):
+    cell.surroundings.put("post", low_post(demo_robot))
+    _, outcomes = under_way(cell, 0.5)
+    cell.surroundings.put("rod", rod())
+    assert cell.finish(outcomes).code is ErrorCode.PATH_BLOCKED
+
+
+def test_rechecks_and_braking_do_not_trip_over_the_goals_own_constraints(cell):
+    """Both constraints are in frames that are gone, or elsewhere, by the time of the re-check."""
+    cell.surroundings.put("mark", box((0.01, 0.01, 0.01), (3.0, 3.0, 3.0)))
+    anywhere = ep.PoseGoal("tool0", Pose(), frame="mark", position_tolerance=10.0, orientation_tolerance=math.inf)
+    level = ep.PoseGoal("tool0", Pose(), frame="tool0", position_tolerance=(2, 2, 0.05), orientation_tolerance=math.inf)
+    goal, outcomes = cell.submit(path_constraints=ep.AllOf(anywhere, level), max_tool_speed=0.3, tool_link="tool0")
+    cell.run(1.0)
+    cell.surroundings.remove("mark")
+    cell.run(0.2)
+    assert cell.supervisor.phase is Phase.EXECUTING
+    cell.supervisor.cancel(goal, cell.now)
+    assert cell.finish(outcomes).message == "the goal was cancelled"
+
+
+def test_a_joint_outside_the_group_that_moves_a_constrained_link_stops_the_arm(cell, demo_robot):
+    cell.listening = False  # the controller would reject a trajectory of one joint
+    upright = tool_at(demo_robot, HOME, position_tolerance=math.inf, orientation_tolerance=(0.1, 0.1, math.inf))
+    _, outcomes = cell.submit({"shoulder_pan": 1.0}, group="", path_constraints=upright)
+    cell.run(0.2)
+    cell.offset[3] = 0.2
+    outcome = cell.finish(outcomes)
+    assert outcome.code is ErrorCode.CONSTRAINT_VIOLATED and "wrist_1" in outcome.message and len(cell.sent) == 2

@@ -1,10 +1,20 @@
 import pytest
 
-from ep_planner.collision.shapes import Solid, Sphere
+from ep_planner.collision.shapes import Plane, Solid, Sphere
 from ep_planner.errors import Error
-from ep_planner.execution.surroundings import Obstacle, Source, Surroundings, fixed_frames
+from ep_planner.execution.obstacle import Obstacle
+from ep_planner.execution.surroundings import Source, Surroundings
 
 BALL = (Solid(Sphere(0.1)),)
+REFUSED = [
+    "it is a torus",
+    Obstacle(BALL, "camera"),
+    Obstacle(BALL, "forearm"),
+    Obstacle(BALL, touch_links=("thumb",)),
+    Obstacle(BALL, "", carried=True),
+    Obstacle(BALL, "tool0", carried=True, touch_obstacles=("forearm",)),
+    Obstacle((Solid(Plane()),), "tool0", carried=True),
+]
 
 
 def test_the_scene_is_a_snapshot_that_a_repeated_report_leaves_alone():
@@ -17,11 +27,15 @@ def test_the_scene_is_a_snapshot_that_a_repeated_report_leaves_alone():
     assert not surroundings.scene(0.0).obstacles and list(first.obstacles) == ["ball"]
 
 
-@pytest.mark.parametrize("entry", ["it is a cone", Obstacle(BALL, "camera"), Obstacle(BALL, "forearm")])
-def test_what_was_not_understood_is_never_empty_space(demo_robot, entry):
+@pytest.mark.parametrize("entry", REFUSED)
+@pytest.mark.parametrize("early", [False, True])
+def test_what_was_not_understood_is_never_empty_space(demo_robot, entry, early):
     surroundings = Surroundings({})
-    surroundings.frames = fixed_frames(demo_robot)
+    if not early:
+        surroundings.set_robot(demo_robot, 0.005)
     surroundings.put("part", entry)
+    if early:
+        surroundings.set_robot(demo_robot, 0.005)
     for _ in range(2):
         with pytest.raises(Error, match="'part' was refused"):
             surroundings.scene(0.0)

@@ -4,12 +4,13 @@ import math
 import os
 from contextlib import contextmanager
 
+import numpy as np
 import rclpy
 from arms import DEMO_ARM, DEMO_JOINTS, RobotFiles
 from ep_planner.action import Move
 from ep_planner.msg import Obstacle, Shape, Status, Target
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import JointState, PointCloud2, PointField
 from trajectory_msgs.msg import JointTrajectory
 
 from ep_planner.ros.client import Client, primitive
@@ -29,6 +30,15 @@ def goal(positions=AWAY, **fields):
 
 def wall(name="wall"):
     return primitive(name, Shape.BOX, *WALL)
+
+
+def cloud(points):
+    """As a depth camera's driver lays it out: float32, with a fourth number in each point."""
+    rows = np.column_stack([points, np.zeros(len(points))]).astype("<f4")
+    fields = [PointField(name=n, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, n in enumerate("xyz")]
+    return PointCloud2(
+        height=1, width=len(rows), fields=fields, point_step=16, row_step=rows.nbytes, data=rows.tobytes()
+    )
 
 
 def columns(message):

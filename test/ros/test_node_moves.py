@@ -4,28 +4,35 @@ import math
 
 import numpy as np
 import pytest
+import trimesh
 from action_msgs.msg import GoalStatus
 from arms import DEMO_JOINTS, obstacle, request_message, scene_message
 from builtin_interfaces.msg import Duration
 from diagnostic_msgs.msg import DiagnosticArray
 from ep_planner.action import Move
-from ep_planner.msg import Obstacle, ObstacleArray, Shape, Target
+from ep_planner.msg import Obstacle, ObstacleArray, PoseConstraint, Shape, Target
 from geometry_msgs.msg import Point, Pose, PoseArray, PoseStamped
 from nav_msgs.msg import Path
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from referee import RATES, controller_ticks
-from ros_cell import AWAY, HOME, WALL, columns, goal, open_cell, wall
+from referee_tool import ToolPath, link_poses
+from ros_cell import AWAY, HOME, WALL, cloud, columns, goal, open_cell, wall
 from sensor_msgs.msg import JointState, PointCloud2
+from shape_msgs.msg import Mesh, MeshTriangle
+from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
+import ep_planner as ep
 from ep_planner._cache import cache_root
 from ep_planner.ros.client import primitive
+from ep_planner.ros.conversions import pose_message
 from ep_planner.ros.running import LATCHED, seconds
 
 Code = Move.Result
+NEAR = (-0.8, *HOME[1:])
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +41,8 @@ def running(tmp_path_factory):
         cell.start_arm()
         patch.setenv("NUMBA_DEBUG_CACHE", "1")  # logs every kernel that is loaded or compiled
         patch.setenv("PYTHONUNBUFFERED", "1")
-        cell.start_planner(execute=True, max_speed_scale=1.0, group="arm", **{"obstacle_poses.timeout": 0.0})
+        no_timeouts = {"obstacle_poses.timeout": 0.0, "points.timeout": 0.0}
+        cell.start_planner(execute=True, max_speed_scale=1.0, group="arm", tool_link="tool0", **no_timeouts)
         patch.undo()
         cell.wait_until_clear()
         yield cell
@@ -71,6 +79,42 @@ def latest(cell, kind, topic, condition, qos=LATCHED):
     cell.wait(lambda: messages and condition(messages[-1]), topic)
     cell.destroy_subscription(subscription)
     return messages[-1]
+
+
+def tool_pose(referee, positions):
+    return link_poses(referee, "tool0", {}, DEMO_JOINTS, positions)[0]
+
+
+def shifted(matrix, x=0.0, y=0.0, z=0.0):
+    """Along the root's axes."""
+    return matrix + np.outer([x, y, z, 0.0], [0, 0, 0, 1])
+
+
+def stamped(matrix, frame=""):
+    return PoseStamped(header=Header(frame_id=frame), pose=pose_message(ep.Pose.from_matrix(matrix)))
+
+
+def to_pose(matrix, frame="", straight=False, **fields):
+    return Target(poses=[PoseConstraint(pose=stamped(matrix, frame), **fields)], straight=straight)
+
+
+def tool_path(referee, result):
+    assert result.code == Code.SUCCESS, result.message
+    names, *rest = columns(result.trajectory)
+    return ToolPath(referee, {}, names, *map(np.array, rest))
+
+
+def change(cell, *obstacles):
+    """Publish changes, and wait until the planner has taken them in. Returns the markers."""
+
+    def shown(array):
+        return any(marker.ns == "obstacle/receipt" for marker in array.markers)
+
+    receipt = primitive("receipt", Shape.SPHERE, [0.01], (3, 3, 3))
+    cell.publish_obstacles(*obstacles, receipt)
+    latest(cell, MarkerArray, "ep_planner/markers", shown)
+    cell.publish_obstacles(Obstacle(id="receipt", operation=Obstacle.REMOVE))
+    return latest(cell, MarkerArray, "ep_planner/markers", lambda array: not shown(array)).markers[1:]
 
 
 def assert_braked(cell, referee):
@@ -153,13 +197,16 @@ def test_an_obstacle_that_blocks_the_rest_of_the_way_brakes(cell, demo_referee):
     assert_braked(cell, demo_referee)
 
 
-def test_a_goal_on_the_topic_moves_the_arm_and_ends_in_the_status(cell):
+def test_a_goal_on_the_topic_moves_the_arm_and_ends_in_the_status(cell, demo_referee):
     cell.wait(lambda: cell.status.code == Code.SUCCESS and cell.status.state == cell.status.READY, "the last status")
     publish(cell, "goal_joints", JointState(name=["wrist_3"], position=[0.5]))
     cell.wait(lambda: cell.joint_states[-1].position[5] == 0.5 and cell.status.state == cell.status.READY, "the goal")
     assert cell.status.code == Code.SUCCESS and cell.status.duration > 0
-    publish(cell, "goal_pose", PoseStamped())
-    cell.wait(lambda: cell.status.code == Code.UNSUPPORTED, "the pose goal to be refused")
+    ended = cell.status.goals_ended
+    publish(cell, "goal_pose", stamped(tool_pose(demo_referee, NEAR), "world"))
+    cell.wait(lambda: cell.status.goals_ended > ended, "the pose goal to end")
+    assert cell.status.code == Code.SUCCESS
+    cell.wait(lambda: np.allclose(cell.joint_states[-1].position, NEAR, atol=5e-3), "the arm to be at the pose")
 
 
 @pytest.mark.parametrize(
@@ -169,7 +216,8 @@ def test_a_goal_on_the_topic_moves_the_arm_and_ends_in_the_status(cell):
         (goal([math.nan] * 6), Code.INVALID_INPUT, "finite"),
         (Move.Goal(goals=[Target(joint_names=["knee"], positions=[1.0])]), Code.INVALID_INPUT, "knee"),
         (goal(group="legs"), Code.INVALID_INPUT, "legs"),
-        (goal(via_points=goal().goals), Code.UNSUPPORTED, "via_points"),
+        (goal(duration=2.0), Code.UNSUPPORTED, "duration"),
+        (Move.Goal(goals=[to_pose(np.eye(4), "camera")]), Code.INVALID_INPUT, "camera"),
         (goal((0.0, 0.5, 3.0, 0.0, 0.0, 0.0)), Code.GOAL_OUT_OF_LIMITS, "elbow"),
         (goal((0.24, 0.5, 1.4, -0.33, -1.57, 0.0)), Code.GOAL_IN_COLLISION, "wall"),
     ],
@@ -183,7 +231,7 @@ def test_a_bad_goal_is_refused_with_its_cause(cell, bad, code, words):
 @pytest.mark.parametrize(
     "refused",
     [
-        primitive("part", Shape.CONE, (0.1, 0.1), (3, 3, 3)),
+        primitive("part", 99, (0.1, 0.1), (3, 3, 3)),
         primitive("part", Shape.SPHERE, [math.nan], (3, 3, 3)),
         Obstacle(id="part", operation=Obstacle.ATTACH),
         Obstacle(),
@@ -205,6 +253,77 @@ def test_a_point_cloud_is_never_taken_for_empty_space(cell):
     repeat_until(cell, "points", PointCloud2(data=bytes(12)), lambda: cell.status.problems)
     assert cell.move(goal()).code == Code.OBSTACLES_UNKNOWN
     repeat_until(cell, "points", PointCloud2(), lambda: not cell.status.problems)
+
+
+def test_a_cloud_is_an_obstacle_but_for_its_nans_and_the_arm(cell, demo_referee):
+    home, away = tool_pose(demo_referee, HOME), tool_pose(demo_referee, AWAY)
+    grid = np.mgrid[-0.1:0.1:0.005, -0.1:0.1:0.005, 0:1].reshape(3, -1).T
+    table, on_the_gripper = grid + away[:3, 3] + [0, 0, 0.01], grid / 5 + home[:3, 3] + [0, 0, 0.05]
+    in_tool = (np.vstack([table, on_the_gripper, np.full((50, 3), np.nan)]) - home[:3, 3]) @ home[:3, :3]
+    message = cloud(in_tool)
+    message.header.frame_id = "tool0"  # a camera on the wrist
+    repeat_until(cell, "points", message, lambda: cell.status.obstacle_count)
+    result = cell.move(goal(plan_only=True))
+    assert result.code == Code.GOAL_IN_COLLISION and "~/points" in result.message
+    assert cell.move(goal(NEAR, plan_only=True)).code == Code.SUCCESS
+    repeat_until(cell, "points", PointCloud2(), lambda: not cell.status.obstacle_count)
+    assert cell.move(goal(plan_only=True)).code == Code.SUCCESS
+
+
+def test_a_pose_goal_with_an_offset_is_reached_in_any_known_frame(cell, demo_referee):
+    tip = ep.Pose((0.0, 0.0, 0.15))
+    wanted = tool_pose(demo_referee, NEAR) @ tip.matrix
+    for frame, origin in (("world", np.eye(4)), ("tool0", tool_pose(demo_referee, HOME))):
+        near = to_pose(np.linalg.inv(origin) @ wanted, frame, offset=pose_message(tip))
+        result = cell.move(Move.Goal(goals=[to_pose(tool_pose(demo_referee, AWAY)), near], plan_only=True))
+        assert tool_path(demo_referee, result).reaches(ep.PoseGoal("tool0", ep.Pose.from_matrix(wanted), offset=tip))
+        assert result.goal_index == 1
+
+
+def test_a_via_point_and_a_straight_line_are_executed_upright_and_slowly(cell, demo_referee):
+    above = tool_pose(demo_referee, NEAR)
+    below = shifted(above, z=-0.05)
+    tolerances = {"position_tolerance": [math.inf] * 3, "orientation_tolerance": [0.05, 0.05, math.inf]}
+    fields = {"via_points": [to_pose(above)], "path_constraints": to_pose(above, **tolerances), "max_tool_speed": 0.2}
+    path = tool_path(demo_referee, cell.move(Move.Goal(goals=[to_pose(below, straight=True)], **fields)))
+    via = path.passes(ep.PoseGoal("tool0", ep.Pose.from_matrix(above)))
+    assert via and path.stray("tool0", via) < 1e-3 and path.reaches(ep.PoseGoal("tool0", ep.Pose.from_matrix(below)))
+    assert path.top_speed("tool0") <= 0.2 and path.keeps(ep.PoseGoal("tool0", ep.Pose.from_matrix(above), **tolerances))
+    assert cell.move(Move.Goal(goals=[Target(named_state="home")])).code == Code.SUCCESS
+    cell.wait(lambda: tuple(cell.joint_states[-1].position) == HOME, "the arm to be at home")
+
+
+def test_a_part_is_picked_up_carried_and_left(cell, demo_referee):
+    home, near = tool_pose(demo_referee, HOME), tool_pose(demo_referee, NEAR)
+    below = shifted(home, z=-0.1)
+    rod = primitive("rod", Shape.BOX, (0.02, 0.02, 0.2), below[:3, 3])
+    post = primitive("post", Shape.SPHERE, [0.01], shifted(near, z=-0.15)[:3, 3])
+    change(cell, rod, post, Obstacle(header=Header(frame_id="gripper"), id="rod", operation=Obstacle.ATTACH))
+    result = cell.move(goal(NEAR))
+    assert result.code == Code.GOAL_IN_COLLISION and "'rod'" in result.message and "'post'" in result.message
+    change(cell, Obstacle(operation=Obstacle.REMOVE_ALL))
+    assert cell.move(goal(NEAR)).code == Code.SUCCESS
+    (marker,) = change(cell, Obstacle(id="rod", operation=Obstacle.DETACH))
+    left = marker.pose.position
+    assert (left.x, left.y, left.z) == pytest.approx(shifted(near, z=-0.1)[:3, 3], abs=1e-3)
+    assert marker.header.frame_id == "base_link" and cell.move(goal(HOME)).code == Code.START_IN_COLLISION
+
+
+def test_a_mesh_is_planned_round_and_moved(cell, demo_referee):
+    block = trimesh.creation.box(WALL[0])
+    vertices, triangles = [Point(x=x, y=y, z=z) for x, y, z in block.vertices.tolist()], block.faces.tolist()
+    mesh = wall()
+    mesh.shapes[0] = Shape(type=Shape.MESH)
+    mesh.shapes[0].mesh = Mesh(vertices=vertices, triangles=[MeshTriangle(vertex_indices=row) for row in triangles])
+    others = primitive("floor", Shape.PLANE, [], (0, 0, -0.1)), primitive("cone", Shape.CONE, (0.2, 0.1), (2, 2, 0))
+    markers = change(cell, mesh, *others)
+    assert [marker.type for marker in markers] == [Marker.TRIANGLE_LIST, Marker.CUBE, Marker.TRIANGLE_LIST]
+    result = cell.move(goal(plan_only=True))
+    demo_referee.set_scene(scene_message(obstacle("wall", "box", *WALL)))
+    assert demo_referee.judge(request_message(DEMO_JOINTS, HOME, AWAY), *columns(result.trajectory)).faults == []
+    assert cell.move(goal(plan_only=True, seed=result.trajectory)).code == Code.SUCCESS
+    change(cell, Obstacle(id="wall", operation=Obstacle.MOVE, pose=stamped(tool_pose(demo_referee, AWAY)).pose))
+    assert cell.move(goal(plan_only=True)).code == Code.GOAL_IN_COLLISION
 
 
 def test_poses_become_spheres_until_the_next_array(cell):

@@ -1,0 +1,58 @@
+"""One obstacle as its source reported it, and the frames that it may be given in."""
+
+import math
+from dataclasses import dataclass, field
+
+from ep_planner.collision.shapes import ORIGIN, Pose, Solid
+from ep_planner.errors import InputError
+from ep_planner.planning.stage import MOST_OBSTACLES
+from ep_planner.robot.description import JointType
+from ep_planner.robot.model import Robot
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Solids in a frame of their own, which lies at `pose` in `frame`.
+
+    Attributes:
+        frame: empty for the robot's root.
+        carried: whether it moves with `frame`, which is then a link.
+        touch_obstacles: what it may touch while it is carried.
+        placed: the solids, posed in `frame`.
+    """
+
+    solids: tuple[Solid, ...]
+    frame: str = ""
+    touch_links: tuple[str, ...] = ()
+    expires: float = field(default=math.inf, compare=False)
+    pose: Pose = ORIGIN
+    carried: bool = False
+    touch_obstacles: tuple[str, ...] = ()
+    placed: tuple[Solid, ...] = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        require_few_solids(len(self.solids))
+        placed = self.solids
+        if self.pose != ORIGIN:
+            placed = tuple(Solid(solid.shape, self.pose * solid.pose) for solid in placed)
+        object.__setattr__(self, "placed", placed)
+
+
+def require_few_solids(count: int) -> None:
+    if count > MOST_OBSTACLES:
+        raise InputError(f"it has {count} shapes, and the limit is {MOST_OBSTACLES}: use a mesh or a point cloud")
+
+
+def fixed_frames(robot: Robot) -> set[str]:
+    """The names of the frames that no joint moves."""
+    frames = set(robot.root_frames)
+    for joint in robot.joints.values():  # parents come first
+        if joint.type is JointType.FIXED and joint.parent in frames:
+            frames.add(joint.child)
+    return frames
+
+
+def require_frame(robot: Robot, frame: str) -> None:
+    if frame not in robot.root_frames and frame not in robot.links:
+        known = sorted(filter(None, {*robot.root_frames, *robot.links}))
+        raise InputError(f"its frame {frame!r} is unknown, and TF is not consulted: use one of {known}")

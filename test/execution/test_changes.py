@@ -1,0 +1,126 @@
+"""Changes to obstacles and loads, with an arm that pans at 1 rad/s from the time 10 to the time 11."""
+
+import numpy as np
+import pytest
+from arms import DEMO_JOINTS
+
+import ep_planner as ep
+from ep_planner.collision.shapes import Box, Pose, Solid, Sphere
+from ep_planner.errors import Error
+from ep_planner.execution.changes import Changes
+from ep_planner.execution.joint_states import JointStates
+from ep_planner.execution.obstacle import Obstacle
+from ep_planner.execution.surroundings import Source, Surroundings
+
+NOW = 11.0
+BALL = (Solid(Sphere(0.02)),)
+
+
+def joints(time):
+    return dict(zip(DEMO_JOINTS, (time - NOW, 0.5, 1.4, -0.33, -1.57, 0.0), strict=True))
+
+
+class World:
+    def __init__(self, robot):
+        self.robot, self.surroundings = robot, Surroundings({})
+        self.surroundings.set_robot(robot, 0.005)
+        states = JointStates(0.25, 1e-3)
+        for time in np.linspace(10.0, NOW, 11).tolist():
+            states.update(DEMO_JOINTS, list(joints(time).values()), time, time)
+        self.changes = Changes(self.surroundings, states, lambda: NOW)
+        self.changes.planner = ep.Planner(robot)
+
+    def do(self, operation, solids=(), stamp=0.0, **fields):
+        self.surroundings.put("part", getattr(self.changes, operation)("part", Obstacle(solids, **fields), stamp))
+        return self.surroundings.scene(NOW)
+
+    def tool(self, time, z=0.0):
+        return (self.robot.link_poses(joints(time))["tool0"] @ [0, 0, z, 1])[:3]
+
+
+@pytest.fixture
+def world(demo_robot):
+    return World(demo_robot)
+
+
+def centres(scene):
+    assert scene.frame_of("part") == ""
+    return np.array([solid.pose.position for solid in scene.obstacles["part"]])
+
+
+@pytest.mark.parametrize(("stamp", "time"), [(10.25, 10.25), (0.0, NOW), (11.1, NOW)])
+def test_a_moving_frame_is_taken_where_it_was_at_the_stamp(world, stamp, time):
+    np.testing.assert_allclose(centres(world.do("add", BALL, stamp, frame="tool0")), [world.tool(time)], atol=1e-9)
+
+
+@pytest.mark.parametrize("stamp", [9.0, 12.0])
+def test_a_stamp_at_which_the_arm_is_unknown_matters_only_in_a_moving_frame(world, stamp):
+    assert world.do("add", BALL, stamp, frame="base_link").obstacles
+    with pytest.raises(Error, match="stamped"):
+        world.do("add", BALL, stamp, frame="tool0")
+
+
+def test_appended_shapes_move_with_their_obstacle(world):
+    turn = (0.0, 0.0, 1.0, 0.0)
+    world.do("append", BALL, pose=Pose((1.0, 0.0, 0.0), turn))
+    np.testing.assert_allclose(centres(world.do("append", BALL, pose=Pose((1, 2, 0)))), [(1, 0, 0), (1, 2, 0)])
+    np.testing.assert_allclose(centres(world.do("move", pose=Pose((0, 0, 1)))), [(0, 0, 1), (0, -2, 1)], atol=1e-12)
+
+
+def test_a_part_is_left_where_it_was_carried_to_and_its_contacts_follow(world):
+    world.do("add", BALL, pose=Pose(tuple(world.tool(10.0, 0.05))), touch_links=("gripper",))
+    scene = world.do("attach", stamp=10.0, frame="tool0", touch_links=("forearm",), touch_obstacles=("table",))
+    assert not scene.obstacles and scene.allows("part", "table")
+    assert scene.attached["part"].touch_links == {"gripper", "forearm"}
+    scene = world.do("detach", touch_links=("flange",))
+    np.testing.assert_allclose(centres(scene), [world.tool(NOW, 0.05)], atol=1e-9)
+    assert not scene.attached and not scene.padding
+    assert scene.allows("part", "flange") and not scene.allows("part", "gripper")
+
+
+def test_a_long_load_is_padded_for_its_swing(world):
+    scene = world.do("attach", (Solid(Box(0.02, 0.02, 1.0)),), frame="tool0", pose=Pose((0.0, 0.0, 0.5)))
+    assert scene.padding["tool0"] == pytest.approx(6 * 0.005 * 1.0, rel=0.05)
+
+
+@pytest.mark.parametrize("operation", ["add", "append", "move"])
+def test_neither_a_report_nor_its_refusal_drops_a_load(world, operation):
+    world.do("attach", BALL, frame="tool0")
+    for _ in range(2):
+        with pytest.raises(Error, match="it is attached") as caught:
+            world.do(operation, BALL)
+        world.surroundings.put("part", str(caught.value))
+    assert list(world.surroundings.carried) == ["part"]
+    assert list(world.do("attach", BALL, frame="tool0").attached) == ["part"]
+
+
+@pytest.mark.parametrize("operation", ["append", "move", "attach", "detach"])
+def test_nothing_is_built_on_a_refused_obstacle(world, operation):
+    world.do("add", BALL)
+    world.surroundings.put("part", "it is a torus")
+    with pytest.raises(Error, match="torus"):
+        world.do(operation, frame="tool0")
+
+
+def test_a_cloud_loses_the_arm_and_its_load_as_they_stood_at_its_stamp(world):
+    world.do("attach", BALL, frame="tool0", pose=Pose((0.0, 0.0, 0.2)))
+    kept = [world.tool(NOW, -0.07), world.tool(NOW, 0.2)]
+    points = np.array([world.tool(10.5, -0.07), world.tool(10.5, 0.2), *kept, (np.nan, 0.0, 0.0)])
+    (solid,) = world.changes.cloud(points, "world", 10.5, 0.004, 0.02).solids
+    np.testing.assert_allclose(solid.shape.points, kept)
+    assert solid.shape.radius == 0.004
+
+
+@pytest.mark.parametrize(("value", "frame", "words"), [(np.nan, "", "blind"), (1.0, "camera", "'camera' is unknown")])
+def test_a_cloud_that_shows_nothing_or_cannot_be_placed_is_refused(world, value, frame, words):
+    with pytest.raises(Error, match=words):
+        world.changes.cloud(np.full((4, 3), value), frame, 0.0, 0.004, 0.02)
+
+
+def test_a_silent_camera_leaves_its_cloud_in_place(world):
+    world.surroundings.sources["camera"] = Source(timeout=1.0, heard=NOW)
+    world.surroundings.put("cloud", world.changes.cloud(np.ones((1, 3)), "", 0.0, 0.004, 0.02))
+    world.surroundings.expire(NOW + 5)
+    with pytest.raises(Error, match="silent"):
+        world.surroundings.scene(NOW + 5)
+    assert world.surroundings.names == ["cloud"]
