@@ -75,16 +75,21 @@ def _start_nodes(sandbox: Sandbox, client: Client) -> None:
             raise RuntimeError("a node has exited")
 
     configuration = get_package_share_path("ep_planner") / "config" / "demo.yaml"
-    sandbox.start("simulated_arm", configuration, parameters={})
     sandbox.start("planner", configuration, parameters=robot_files())
     client.check = check
+    _wait_for_planner(client)  # the arm would only take time from a compile
+    sandbox.start("simulated_arm", configuration, parameters={})
 
 
-def _perform(client: Client, picture: Path | None) -> None:
+def _wait_for_planner(client: Client) -> None:
     began = time.monotonic()
     waiting = client.create_timer(20.0, lambda: print(f"... compiling ({time.monotonic() - began:.0f} s)", flush=True))
     client.wait_until_ready()
     waiting.cancel()
+
+
+def _perform(client: Client, picture: Path | None) -> None:
+    _wait_for_planner(client)
     robot = load_robot(*robot_files().values())
     client.record_joint_states()
     client.publish_obstacles(*OBSTACLES)
