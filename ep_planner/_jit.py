@@ -1,4 +1,4 @@
-"""The project's numba decorators. Every kernel is cached on disk and releases the GIL.
+"""The project's numba decorators. Every kernel is cached on disk and, unless it is `brief`, releases the GIL.
 
 Import a kernel from the module that defines it, by an absolute name: the cache key follows those imports.
 """
@@ -29,9 +29,17 @@ def _relocated(function: _Function) -> _Function:
     return function
 
 
+def _without_literals(dispatcher: Any) -> Any:
+    """Numba would compile a kernel anew for each constant that another kernel passes to it."""
+    if resolve := getattr(dispatcher, "get_call_template", None):  # absent when the JIT is disabled
+        dispatcher.get_call_template = lambda args, kws: resolve([numba.types.unliteral(arg) for arg in args], kws)
+    return dispatcher
+
+
 def _decorator(**options: Any) -> Callable[[_Function], _Function]:
     def decorate(function: _Function) -> _Function:
-        return _numba.njit(nogil=True, no_cfunc_wrapper=True, **(_OPTIONS | options))(_relocated(function))
+        flags = {"nogil": True, "no_cfunc_wrapper": True} | _OPTIONS | options
+        return _without_literals(_numba.njit(**flags)(_relocated(function)))
 
     return decorate
 
@@ -41,6 +49,9 @@ allocating = _decorator(_nrt=True)
 
 kernel = _decorator(_nrt=False)
 """A kernel that counts no references: it neither creates nor returns an array, and copies with loops."""
+
+brief = _decorator(_nrt=False, nogil=False)
+"""A `kernel` of microseconds, which keeps the GIL: winning it back from another thread would take longer."""
 
 inner = _decorator(_nrt=False, no_cpython_wrapper=True)
 """A `kernel` that Python must never call. Leaving out its wrapper saves much of the time to compile it."""

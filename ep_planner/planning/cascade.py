@@ -21,7 +21,6 @@ from ep_planner.planning.trajectory import Trajectory
 MOST_ROUNDS = 200
 SAMPLING_BATCHES = 10  # in each of the first three rounds; each later three get as many more
 SAMPLING_MARGINS = (0.003, 0.0, -0.005)  # m, by turns: a gap may be open though the spheres overlap in it
-MOST_REFUSALS = 100  # postures in collision, after which a pose is taken to have no other
 FRESH_LEGS = 2  # in each round
 MOST_TURNED_JOINTS = 3  # continuous joints tried the other way round
 
@@ -46,8 +45,6 @@ class Way:
             except PlanningError as error:
                 self._refusals.append(error)
                 budget.obstacle = budget.obstacle or str(error)
-                if len(self._refusals) == MOST_REFUSALS:
-                    return
                 continue
             yield leg
             for goal in [] if target.poses or start.corridor is not None else _other_ways_round(leg):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, brief, inner, inner_inline
 from ep_planner.collision.box_search import ANY_PIECE, NOWHERE, narrow, nearest_piece
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.distance import STACK_SIZE
@@ -305,7 +305,7 @@ def release(lanes: Lanes, lane: int) -> None:
         lanes.contacts[lane, column] = 0.0
 
 
-@kernel
+@brief
 def relax_ends(model: Spheres, ends: Floats, lanes: Lanes) -> None:
     """Lower AT_START and AT_GOAL, which arrive as WANTED, to what the two configurations in `ends` allow."""
     place_bodies(model, ends, lanes)

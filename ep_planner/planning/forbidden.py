@@ -1,6 +1,7 @@
 """A scene's forbidden configurations in a group's coordinates: bumps that steer, and the proof that they are kept."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,6 +27,9 @@ class Forbidden:
 
     def __init__(self, group: Group, positions: JointValues, scene: Scene) -> None:
         self.group, self.names = group, []
+        if not scene.forbidden:
+            self._bumps = _no_bumps(group)
+            return
         centres, masks, clearances = [], [], []
         for name, (wanted, clearance) in scene.forbidden.items():
             if unknown := sorted(wanted.keys() - set(group.robot.joint_names)):
@@ -85,6 +89,11 @@ class Forbidden:
 
     def _inside(self, q: Floats) -> Bools:
         return ~(distances(self.group.space, self._bumps, q) >= (1 + RESOLUTION) * self._clearances)
+
+
+@lru_cache(maxsize=64)
+def _no_bumps(group: Group) -> Bumps:
+    return make_bumps(group.space, np.zeros((0, 1, group.space.nq)), np.zeros(0), np.zeros((0, 3)), _wrapped(group))
 
 
 def _wrapped(group: Group) -> Bools:

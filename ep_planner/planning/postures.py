@@ -101,7 +101,9 @@ class Postures:
 
     def _seeds(self, random: np.random.Generator, batch: int) -> Floats:
         start, space = self.start, self.start.group.space
-        lower, upper = start.group.by_tangent(np.clip(self.span - start.q, -np.pi, np.pi), np.pi)
+        below, above = start.group.by_tangent(self.span, np.inf) - start.group.by_tangent(np.array([start.q] * 2), 0.0)
+        lower = np.maximum(below, np.minimum(-np.pi, above - 2 * np.pi))  # a whole turn, where the range has one
+        upper = np.minimum(above, lower + 2 * np.pi)
         steps = random.uniform(lower, upper, (LANES, space.nv)) * (SPREADS[min(batch, 1)] * self._steering)
         steps[0] *= batch > 0
         return np.clip(apply(space, Operation.INTEGRATE, np.tile(start.q, (LANES, 1)), steps), *self.span)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, brief, inner, inner_inline
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import (
     IDENTITY,
@@ -139,7 +139,7 @@ def slacks(tree: Tree, rules: Rules, q: Floats) -> Floats:
     return out
 
 
-@kernel
+@brief
 def _slacks(tree: Tree, rules: Rules, q: Floats, poses: Floats, out: Floats) -> None:
     place_frames(tree, q, poses)
     for rule in range(len(out)):

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner_inline, kernel
-from ep_planner.geometry.product import Space, difference, integrate
+from ep_planner._jit import Floats, Ints, brief, inner_inline
+from ep_planner.geometry.product import Space, integrate
 from ep_planner.planning.trajectory import Knots
 from ep_planner.reduction.spline import Grid, make_grid, take_steps
 
@@ -19,7 +19,7 @@ def least_duration(travel: Floats, limits: Floats) -> float:
     return max(_least_duration(travel, limits), SHORTEST_DURATION)
 
 
-@kernel
+@brief
 def _least_duration(travel: Floats, limits: Floats) -> float:
     longest = 0.0
     for v in range(len(travel)):
@@ -77,14 +77,19 @@ def lead_of(breaks: Floats, rates: Floats) -> Floats:
     return weights[:, :, None] * rates
 
 
-def path_lengths(space: Space, path: Floats) -> tuple[Floats, Floats]:
-    """A polyline's steps, and the distance along it to each point."""
+def path_steps(space: Space, path: Floats) -> Floats:
     steps = np.empty((len(path) - 1, space.nv))
     take_steps(space, path, steps)
+    return steps
+
+
+def path_lengths(space: Space, path: Floats) -> tuple[Floats, Floats]:
+    """A polyline's steps, and the distance along it to each point."""
+    steps = path_steps(space, path)
     return steps, np.concatenate([[0.0], np.sqrt((steps * steps).sum(axis=1)).cumsum()])
 
 
-@kernel
+@brief
 def spread_points(
     space: Space, grid: Grid, path: Floats, steps: Floats, along: Floats, tangent: Floats, out: Floats
 ) -> None:
@@ -122,7 +127,7 @@ def _velocity_point(times: Floats, steps: Floats, i: int, v: int) -> float:
     return 3.0 * steps[i, v] / (_time(times, i + 1) - _time(times, i - 2))
 
 
-@kernel
+@brief
 def _fill_knots(space: Space, points: Floats, rates: Floats, steps: Floats, tangent: Floats, knots: Knots) -> None:
     """Evaluate the cubic whose knots are exactly `knots.times`. Moves `points` to keep the start's rates."""
     times, last = knots.times, len(knots.times) - 1
@@ -146,6 +151,4 @@ def _fill_knots(space: Space, points: Floats, rates: Floats, steps: Floats, tang
 
 
 def travel_between(space: Space, start: Floats, goal: Floats) -> Floats:
-    travel = np.empty(space.nv)
-    difference(space, start, goal, travel)
-    return travel
+    return path_steps(space, np.array([start, goal]))[0]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ep_planner._jit import Floats, Ints, kernel
+from ep_planner._jit import Floats, Ints, brief, kernel
 from ep_planner.errors import InputError
 from ep_planner.geometry.product import Factor, Space, make_space
 from ep_planner.planning.quintics import bound_quintics, fit_quintics, peak_rates, position_at, rates_at
@@ -38,7 +38,7 @@ def bound(space: Space, knots: Knots) -> Bounds:
     return bounds
 
 
-@kernel
+@brief
 def _bound(space: Space, knots: Knots, bounds: Bounds) -> None:
     fit_quintics(space, knots.times, knots.q, knots.v, knots.a, bounds.quintics)
     bound_quintics(bounds.quintics, bounds.ranges, bounds.peaks)
@@ -75,7 +75,7 @@ class Trajectory:
             raise InputError(
                 "a trajectory needs points, each with a position, velocity and acceleration for each joint"
             )
-        if not all(np.isfinite(x).all() for x in knots) or seconds[0] < 0 or (seconds[1:] <= seconds[:-1]).any():
+        if not np.isfinite(np.concatenate(knots, axis=None)).all() or seconds[0] < 0 or (np.diff(seconds) <= 0).any():
             raise InputError("a trajectory needs finite numbers, and times that increase from zero on")
         self.times, self.positions, self.velocities, self.accelerations = map(_read_only, knots)
         if count == 1:  # a controller holds a lone point

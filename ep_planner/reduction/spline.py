@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, brief, inner_inline, kernel
 from ep_planner.geometry.product import Space, difference, integrate, relift
 
 
@@ -79,7 +79,7 @@ def _basis(knots: Floats, degree: int, interval: Ints, phases: Floats) -> Floats
     return values
 
 
-@kernel
+@brief
 def take_steps(space: Space, points: Floats, steps: Floats) -> None:
     """Write d_i = Log(c_i⁻¹ c_{i+1}) to `steps`, and keep the points on spheres a horizontal lift."""
     for i in range(len(steps)):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, brief, inner, inner_inline
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import IDENTITY, Transform, add_scaled, compose, scale, set_row, transform_at
 
@@ -70,7 +70,7 @@ def joint_transform(tree: Tree, frame: int, q: Floats) -> Transform:
     return turned(placement, math.cos(value), math.sin(value)) if motion == TURN else slid(placement, value)
 
 
-@kernel
+@brief
 def place_frames(tree: Tree, q: Floats, poses: Floats) -> None:
     """Write each T_root_frame to `poses` (F, 4, 3)."""
     set_transform(poses, 0, IDENTITY)
@@ -78,7 +78,7 @@ def place_frames(tree: Tree, q: Floats, poses: Floats) -> None:
         set_transform(poses, frame, compose(transform_at(poses, tree.parents[frame]), joint_transform(tree, frame, q)))
 
 
-@kernel
+@brief
 def lock_frames(whole: Tree, q: Floats, part: Tree) -> None:
     """Fill the placements of `part`, a copy of `whole` in which some frames are LOCKED where q puts them."""
     for frame in range(len(whole.parents)):
