@@ -98,7 +98,8 @@ def _check(arguments: argparse.Namespace) -> int:
     from ep_planner.formats.report import Report
 
     report = Report(_load_robot(arguments))
-    print(report)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(str(report).encode(encoding, "backslashreplace").decode(encoding))
     return _FAILED if report.faults else 0
 
 
