@@ -14,7 +14,7 @@ export AMENT_PREFIX_PATH := $(VENV)
 export CMAKE_PREFIX_PATH := $(VENV)
 endif
 
-# Everything runs the installed copy: it alone has the generated messages, and kernels are compiled once for each path.
+# Everything runs the installed copy: it alone has the generated messages.
 INSTALLED := source install/local_setup.bash &&
 SOURCES := $(shell find ep_planner action config launch msg resource scripts -name __pycache__ -prune -o -print)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ep_planner._jit import Floats, Ints
+from ep_planner.geometry.batches import Operation, apply
 from ep_planner.geometry.product import make_space
 from ep_planner.robot.description import JointType
 from ep_planner.robot.flatten import joint_factors, joint_motions, lay_out
@@ -57,6 +58,14 @@ class Group:
         """For each frame, the nearest that moves, among itself and those above it; else the root."""
         for frame in np.flatnonzero(q_at == LOCKED):
             self.carriers[frame] = self.carriers[whole.parents[frame]]
+
+    def moved(self, q: Floats, steps: Floats) -> Floats:
+        """q Exp(step), for rows that broadcast."""
+        return apply(self.space, Operation.INTEGRATE, q, steps) if len(self.space.curved) else q + steps
+
+    def steps_between(self, q: Floats, other: Floats) -> Floats:
+        """Log(q⁻¹ other), likewise."""
+        return apply(self.space, Operation.DIFFERENCE, q, other) if len(self.space.curved) else other - q
 
     def by_tangent(self, span: Floats, fill: float) -> Floats:
         """A (2, nq) range as (2, nv), with ±`fill` for rotations."""

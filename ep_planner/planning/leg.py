@@ -4,7 +4,6 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode
-from ep_planner.geometry.batches import Operation, apply
 from ep_planner.planning import timing
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.certificate import Fault, certify
@@ -57,7 +56,7 @@ class Leg:
         self.ends = np.array([start.q, goal])
         self.goal_distances = stage.end_distances(goal, name, ErrorCode.GOAL_IN_COLLISION)
         self.distances = np.minimum(start_distances, self.goal_distances)
-        self.travel = timing.travel_between(self.space, start.q, goal)
+        self.travel = start.group.steps_between(start.q, goal)
         self.least_duration = timing.least_duration(self.travel, start.limits)
         self.model = stage.spheres(self.ends)
         self.moving = bool(start.rates.any())
@@ -135,8 +134,8 @@ class Leg:
         if (end := self._postures.settle(points[-1])) is None:
             return False
         shares = np.linspace(0.0, 1.0, len(points) - 4)[1:-1, None]
-        shifts = shares**2 * (3 - 2 * shares) * timing.travel_between(self.space, points[-1], end)
-        points[3:-3], points[-3:] = apply(self.space, Operation.INTEGRATE, points[3:-3], shifts), end
+        shifts = shares**2 * (3 - 2 * shares) * self.start.group.steps_between(points[-1], end)
+        points[3:-3], points[-3:] = self.start.group.moved(points[3:-3], shifts), end
         descent.pin_end()
         return True
 

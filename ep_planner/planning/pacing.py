@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints
-from ep_planner.geometry.batches import Operation, apply
 from ep_planner.planning.task import Start
 from ep_planner.planning.timing import SHORTEST_DURATION, spline_knots
 from ep_planner.planning.tool_motion import make_walk, tool_speeds
@@ -45,10 +44,10 @@ def paced(tree: Tree, start: Start, points: Floats, times: Floats, vias: Vias | 
 def _pull_through(start: Start, points: Floats, times: Floats, vias: Vias) -> None:
     """Move the control point nearest each via point by its miss, over that point's weight there."""
     space, k = start.group.space, vias.breaks
-    miss = apply(space, Operation.DIFFERENCE, spline_knots(space, points, times, start.rates).q[k], vias.q)
+    miss = start.group.steps_between(spline_knots(space, points, times, start.rates).q[k], vias.q)
     before, after, both = times[k] - times[k - 1], times[k + 1] - times[k], times[k + 1] - times[k - 1]
     weight = 1 - after**2 / (both * (times[k + 1] - times[k - 2])) - before**2 / (both * (times[k + 2] - times[k - 1]))
-    points[k + 1] = apply(space, Operation.INTEGRATE, points[k + 1], miss / weight[:, None])
+    points[k + 1] = start.group.moved(points[k + 1], miss / weight[:, None])
 
 
 def _reallocated(tree: Tree, start: Start, points: Floats, times: Floats) -> Floats:

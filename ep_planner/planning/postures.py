@@ -7,7 +7,6 @@ import numpy as np
 
 from ep_planner._jit import Bools, Floats
 from ep_planner.errors import ErrorCode, PlanningError
-from ep_planner.geometry.batches import Operation, apply
 from ep_planner.planning import ik, task
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.potential import make_field
@@ -80,7 +79,7 @@ class Postures:
         for batch in range(BATCHES):
             budget.check()
             q = self._seeds(random, batch)
-            ik.converge(self.field, self.rules, self.solver, ITERATIONS, q)
+            ik.converge(self.field, self.rules, self.solver, ITERATIONS if batch else ITERATIONS // 2, q)
             errors, deep = self.solver.errors.copy(), []
             if errors.min() < least_error:
                 nearest, least_error = q[errors.argmin()].copy(), errors.min()
@@ -106,11 +105,11 @@ class Postures:
         upper = np.minimum(above, lower + 2 * np.pi)
         steps = random.uniform(lower, upper, (LANES, space.nv)) * (SPREADS[min(batch, 1)] * self._steering)
         steps[0] *= batch > 0
-        return np.clip(apply(space, Operation.INTEGRATE, np.tile(start.q, (LANES, 1)), steps), *self.span)
+        return np.clip(start.group.moved(start.q, steps), *self.span)
 
     def _quickest_first(self, q: Floats, errors: Floats) -> Iterator[Floats]:
         start, near = self.start, errors < 1e-2
-        travel = apply(start.group.space, Operation.DIFFERENCE, np.tile(start.q, (LANES, 1)), q)
+        travel = start.group.steps_between(start.q, q)
         effort = np.sqrt(np.abs(travel) / start.limits[1]) + np.abs(travel) / start.limits[0]
         for lane in np.argsort(effort.max(axis=1) + 0.1 * effort.sum(axis=1), kind="stable"):
             if near[lane] and (errors[lane] <= ik.SOLVED or self._meets(q[lane], errors[lane])):

@@ -137,6 +137,10 @@ def constrain(stage: Stage, start: Start, request: Request) -> Start:
     target = read_target(stage, request.path_constraints, "path")
     if target.straight:
         raise InputError("a path constraint cannot be straight: set that on a goal or via point")
+    for pose in target.poses:
+        if _moves(stage, pose.frame):
+            message = f"a path constraint is given in {pose.frame!r}, which moves: give it in a frame that stands still"
+            raise InputError(message, ErrorCode.UNSUPPORTED)
     if mimics := [name for name in target.joints.positions if getattr(start.group.robot.joints.get(name), "mimic", 0)]:
         raise InputError(
             f"a path constraint names the mimic joints {mimics}: name their leaders", ErrorCode.UNSUPPORTED
@@ -150,6 +154,13 @@ def constrain(stage: Stage, start: Start, request: Request) -> Start:
     start = replace(start, tool=tool, corridor=joint_ranges(start, target.joints))
     require_constraints(stage, start, start.q, "start")
     return start
+
+
+def _moves(stage: Stage, frame: str) -> bool:
+    try:
+        return bool(stage.group.carriers[stage.mount(frame).frame])
+    except InputError:  # no part of the robot
+        return False
 
 
 def require_constraints(stage: Stage, start: Start, q: Floats, end: str) -> None:

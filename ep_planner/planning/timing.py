@@ -77,15 +77,10 @@ def lead_of(breaks: Floats, rates: Floats) -> Floats:
     return weights[:, :, None] * rates
 
 
-def path_steps(space: Space, path: Floats) -> Floats:
-    steps = np.empty((len(path) - 1, space.nv))
-    take_steps(space, path, steps)
-    return steps
-
-
 def path_lengths(space: Space, path: Floats) -> tuple[Floats, Floats]:
     """A polyline's steps, and the distance along it to each point."""
-    steps = path_steps(space, path)
+    steps = np.empty((len(path) - 1, space.nv))
+    take_steps(space, path, steps)
     return steps, np.concatenate([[0.0], np.sqrt((steps * steps).sum(axis=1)).cumsum()])
 
 
@@ -148,7 +143,3 @@ def _fill_knots(space: Space, points: Floats, rates: Floats, steps: Floats, tang
         knots.q[0, i], knots.q[last, i] = points[0, i], points[-1, i]
     for v in range(space.nv):
         knots.v[0, v], knots.a[0, v] = rates[0, v], rates[1, v]
-
-
-def travel_between(space: Space, start: Floats, goal: Floats) -> Floats:
-    return path_steps(space, np.array([start, goal]))[0]

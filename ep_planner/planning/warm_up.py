@@ -12,6 +12,7 @@ from ep_planner.collision.hull_trees import mesh_hulls, primitive_hulls
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import ORIGIN, Cone, PointCloud, Pose, Solid, Sphere
 from ep_planner.errors import ErrorCode
+from ep_planner.geometry.batches import Operation, apply
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.effort import DIRECT
 from ep_planner.planning.group import Group
@@ -50,6 +51,7 @@ def _plan_for_a_toy(refine: bool) -> None:
     scene.forbid("corner", {"glide": (2.0, 2.0, 0.0)}, 0.5)
     robot.link_poses(positions)
     group = Group(robot, robot.joint_names)
+    apply(group.space, Operation.INTEGRATE, np.zeros(3), np.zeros(3))  # for robots with ball joints
     stage = Stage(Geometry(robot), np.zeros((0, 2), np.int64), group, positions, scene, Options())
     start = read_start(group, Request(positions, JointGoal(positions)), positions)
     distances = stage.end_distances(start.q, "start", ErrorCode.START_IN_COLLISION)

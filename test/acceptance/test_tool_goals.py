@@ -178,6 +178,12 @@ def test_an_end_that_breaks_a_path_constraint_is_refused(bench):
             bench.planner.plan(ep.Request(start, ep.JointGoal(goal), path_constraints=cup))
 
 
+def test_a_path_constraint_in_a_frame_that_moves_is_refused(bench):
+    cup = upright(bench, frame="forearm")
+    with pytest.raises(ep.InputError, match="'forearm', which moves"):
+        bench.planner.plan(ep.Request(HOME, ep.JointGoal(AWAY), path_constraints=cup))
+
+
 @pytest.mark.parametrize("cap", [0.05, 0.25, 1.0])
 def test_the_tool_keeps_below_its_speed_cap_but_near_it(bench, cap):
     near = HOME | {"shoulder_pan": -1.0 + min(2.0, 4 * cap)}
