@@ -16,7 +16,9 @@ from ep_planner.planning.trajectory import Bounds, Knots, Trajectory, bound
 
 _DELAYS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.4)  # s: a joint that is at a limit may leave no room to brake just then
 _LEADERS = 3
-_SHARES = np.array([(a, j) for a in (0.999, 0.9, 0.75, 0.6, 0.4, 0.25, 0.1) for j in (0.99, 0.7, 0.4, 0.15)]).T
+_ACCELERATION_SHARES = (0.999, 0.95, 0.9, 0.75, 0.6, 0.4, 0.25, 0.1)
+_JERK_SHARES = (0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.55, 0.4, 0.15)
+_SHARES = np.array([(a, j) for a in _ACCELERATION_SHARES for j in _JERK_SHARES]).T
 _SAMPLES = np.linspace(0.0, 1.0, 25)
 _SHORTEST_SEGMENT = 5e-4  # s: rounding would show in the jerk of a shorter one
 _STANDSTILL = 1e-6  # rad/s or m/s

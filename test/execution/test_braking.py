@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import ruckig
 from arms import DEMO_JOINTS, points
 from referee import RATES, controller_spline, controller_ticks
 from scipy.spatial import KDTree
@@ -17,6 +18,16 @@ def planned(robot, seed, scale):
     start, goal = (dict(zip(DEMO_JOINTS, q.tolist(), strict=True)) for q in (START, goal))
     request = ep.Request(start, ep.JointGoal(goal), velocity_scale=scale, acceleration_scale=scale)
     return ep.Planner(robot, options=ep.Options(time_limit=30.0)).plan(request)
+
+
+def shortest_stops(velocities, accelerations, limits):
+    """How far each joint goes if it stops as soon as it can, heedless of the path."""
+    given, stop = ruckig.InputParameter(6), ruckig.Trajectory(6)
+    given.control_interface, given.synchronization = ruckig.ControlInterface.Velocity, ruckig.Synchronization.No
+    given.current_velocity, given.current_acceleration = velocities.tolist(), accelerations.tolist()
+    given.max_velocity, given.max_acceleration, given.max_jerk = limits.tolist()
+    ruckig.Ruckig(6).calculate(given, stop)
+    return np.array(stop.at_time(stop.duration)[0])
 
 
 @pytest.fixture
@@ -44,7 +55,10 @@ def test_braking_joins_smoothly_keeps_the_limits_and_stays_on_the_path(demo_robo
             assert path.query(new(ticks))[0].max() < 2e-5
             assert path.query(stop.positions[-1])[1] < path.n - 1
             braked += 1
-    assert braked >= (13 if scale < 1 else 10)  # at full speed, the last part is a stop already
+        elif switch < trajectory.duration:  # the rest must be a stop already, for some joint
+            left = trajectory.positions[-1] - old(switch)
+            assert (shortest_stops(old(switch, 1), old(switch, 2), limits) / left).max() > 0.9
+    assert scale == 1 or braked >= 13
 
 
 def test_a_stop_from_full_speed_is_as_quick_as_the_limits_allow(demo_robot, limits):
