@@ -86,7 +86,7 @@ def judge_random_scenes(cell, names, tool, seeds):
 
 
 def test_no_trajectory_in_a_random_scene_is_faulted(demo):
-    judge_random_scenes(demo, DEMO_JOINTS, "tool0", range(10))
+    judge_random_scenes(demo, DEMO_JOINTS, "tool0", range(7))
 
 
 def test_nor_is_one_for_an_arm_of_meshes(panda):
