@@ -43,7 +43,7 @@ class Motion:
         self._scene = scene
         self._constrained = _constrained_links(plan.request, scene)
         # Re-checks are for clearance and the robot's own limits. The goal's constraints were proven of the whole path,
-        # which braking keeps to, and their frames were taken at its start: a remainder would take them elsewhere.
+        # which braking keeps to, and their frames were taken at its start: an obstacle that was one may have gone.
         self._request = Request(plan.request.start, plan.request.goals, plan.request.group)
         self._clearance = plan.trajectory.clearance
         self._offset = 0.0  # the plan's time at which the tracked trajectory starts

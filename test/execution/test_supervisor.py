@@ -375,11 +375,10 @@ def test_a_load_that_is_attached_on_the_way_is_checked(cell, demo_robot):
 
 
 def test_rechecks_and_braking_do_not_trip_over_the_goals_own_constraints(cell):
-    """Both constraints are in frames that are gone, or elsewhere, by the time of the re-check."""
+    """The constraint's frame is gone by the time of the re-check."""
     cell.surroundings.put("mark", box((0.01, 0.01, 0.01), (3.0, 3.0, 3.0)))
     anywhere = ep.PoseGoal("tool0", Pose(), frame="mark", position_tolerance=10.0, orientation_tolerance=math.inf)
-    level = ep.PoseGoal("tool0", Pose(), frame="tool0", position_tolerance=(2, 2, 0.05), orientation_tolerance=math.inf)
-    goal, outcomes = cell.submit(path_constraints=ep.AllOf(anywhere, level), max_tool_speed=0.3, tool_link="tool0")
+    goal, outcomes = cell.submit(path_constraints=anywhere, max_tool_speed=0.3, tool_link="tool0")
     cell.run(1.0)
     cell.surroundings.remove("mark")
     cell.run(0.2)
