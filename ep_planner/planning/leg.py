@@ -28,6 +28,8 @@ GOAL_WEIGHT = 5.0  # of a goal's rules against the obstacles, where the end is f
 FIRMNESS = 0.1  # m or rad: a path rule with a tighter bound weighs more than the obstacles, in proportion
 LAST_BARRIER = 3e-4
 TOLERANCE = 4e-3  # of the action, so roughly a share of the duration
+TRIAL_ITERATIONS = 3
+CAUGHT = 30  # times an effort's `stuck`
 BATCH_SAMPLES = 500  # evaluations of the potential, between looks at the clock
 FADE = 0.07  # m of margin regained per rad of path, at phase² = 1
 RANGE_INSET = 0.01  # of a joint's range, up to 0.01 rad: control points keep this far inside
@@ -105,6 +107,8 @@ class Leg:
         batch = 1 if costly else max(1, BATCH_SAMPLES // len(guess.grid.samples.phases))
         settings = Settings(batch, TOLERANCE, effort.longest_step, LAST_BARRIER)
         for _ in range(1 + effort.repairs):
+            if costly and effort.hopeful and guess.vias is None and self._is_caught(descent, settings, effort):
+                return None
             progress = self._run(descent, settings, effort.iterations)
             if descent.action.free_end:
                 if not self._settle_end(descent):
@@ -118,6 +122,10 @@ class Leg:
                 return trajectory
             _repair(descent, fault)
         return None
+
+    def _is_caught(self, descent: Descent, settings: Settings, effort: Effort) -> bool:
+        """Whether a few iterations leave the curve deep in a surface, which has no inside to push it out."""
+        return self._run(descent, settings, TRIAL_ITERATIONS).potential > CAUGHT * effort.stuck
 
     def _run(self, descent: Descent, settings: Settings, iterations: int) -> Progress:
         enough = descent.progress.iterations + iterations
