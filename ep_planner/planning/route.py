@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -34,11 +35,11 @@ def plan_route(
 ) -> Trajectory:
     """The quickest trajectory through the via points that the first successful pass finds to any goal."""
     distances = stage.end_distances(start.q, "start", ErrorCode.START_IN_COLLISION)
-    refusals: list[tuple[int, PlanningError]] = []
+    choices = _Choices(stage, budget)
     for rounds in PASSES:
         found, possible = [], False
         for goal in goals:
-            for chain in itertools.islice(_chains(stage, start, distances, [*via, goal], budget, refusals), CHAINS):
+            for chain in itertools.islice(choices.chains(start, distances, [*via, goal]), CHAINS):
                 possible = True
                 if trajectory := _plan_chain(chain, rounds):
                     found.append(trajectory)
@@ -46,56 +47,46 @@ def plan_route(
         if found:
             return min(found, key=lambda trajectory: trajectory.duration)
         if not possible:
-            raise min(refusals, key=lambda refusal: refusal[0])[1]  # the one that got furthest
+            raise choices.refusals[min(choices.refusals)]  # the one that got furthest
     raise PlanningError(f"no way to the goal was found: {budget.obstacle}", ErrorCode.NO_PATH)
 
 
-def _chains(
-    stage: Stage,
-    start: Start,
-    distances: Floats,
-    targets: Sequence[Target],
-    budget: Budget,
-    refusals: list[tuple[int, PlanningError]],
-) -> Iterator[list[Hop]]:
-    """Choices of a valid configuration for every target, each nearest the one before first."""
-    if not targets:
-        yield []
-        return
-    for hop in _hops(stage, start, distances, targets, budget, refusals):
-        onward = start.resting_at(hop.leg.ends[1])
-        for rest in _chains(stage, onward, hop.leg.goal_distances, targets[1:], budget, refusals):
-            yield [hop, *rest]
+class _Choices:
+    """Configurations for a list of targets. `refusals` holds the first one met with so many targets to go."""
 
+    def __init__(self, stage: Stage, budget: Budget) -> None:
+        self._stage, self._budget = stage, budget
+        self.refusals: dict[int, PlanningError] = {}
 
-def _hops(
-    stage: Stage,
-    start: Start,
-    distances: Floats,
-    targets: Sequence[Target],
-    budget: Budget,
-    refusals: list[tuple[int, PlanningError]],
-) -> Iterator[Hop]:
-    target = targets[0]
+    def chains(self, start: Start, distances: Floats, targets: Sequence[Target]) -> Iterator[list[Hop]]:
+        """Choices of a valid configuration for every target, each nearest the one before first."""
+        if not targets:
+            yield []
+            return
+        with self._noting(len(targets)):
+            for hop in self._hops(start, distances, targets[0], len(targets)):
+                for rest in self.chains(start.resting_at(hop.leg.ends[1]), hop.leg.goal_distances, targets[1:]):
+                    yield [hop, *rest]
 
-    def note(error: PlanningError) -> None:
-        reraise_if_final(error)
-        budget.obstacle = budget.obstacle or str(error)
-        refusals.append((len(targets), error))
-
-    try:
+    def _hops(self, start: Start, distances: Floats, target: Target, to_go: int) -> Iterator[Hop]:
+        stage, budget = self._stage, self._budget
         budget.check()
         if target.straight:
             line, held = follow_line(stage, start, target)
             yield Hop(Leg(stage, held, distances, line[-1].copy(), budget, target.name), line)
             return
         for q, _ in itertools.islice(configurations(stage, start, target, budget), BRANCHES):
-            try:
+            with self._noting(to_go):
                 yield Hop(Leg(stage, start, distances, q, budget, target.name), None)
-            except PlanningError as error:
-                note(error)
-    except PlanningError as error:
-        note(error)
+
+    @contextmanager
+    def _noting(self, to_go: int) -> Iterator[None]:
+        try:
+            yield
+        except PlanningError as error:
+            reraise_if_final(error)
+            self._budget.obstacle = self._budget.obstacle or str(error)
+            self.refusals.setdefault(to_go, error)
 
 
 def _plan_chain(chain: Sequence[Hop], rounds: int) -> Trajectory | None:

@@ -23,6 +23,7 @@ from ep_planner.robot.lanes import LANES, lane_transform
 
 MOST_NODES = 4000  # in each tree
 BATCH_WORK = 400  # batches of lanes checked, after which the caller gets to look at the clock
+COSTLY_SPLIT = 20  # a batch is this many among meshes and clouds, where a check takes that much longer
 STRIDE = 1.0  # rad, the longest new edge
 RULED_STRIDE = 0.4  # where path constraints bend the space
 RESOLUTION = 0.2  # rad, the longest chord in the check of an edge
@@ -63,9 +64,10 @@ def sample_path(
         RULED_STRIDE if len(field.demands.path.kinds) else STRIDE,
     )
     forest.nodes[:, 0], forest.parents[:, 0] = ends, -1
-    for _ in range(batches):
+    split = COSTLY_SPLIT if len(field.model.trees.children) else 1
+    for _ in range(batches * split):
         budget.check()
-        if _grow(field, forest):
+        if _grow(field, forest, BATCH_WORK // split):
             halves = _branch(forest, 0)[::-1], _branch(forest, 1)[1:]
             path = np.concatenate([*halves, np.empty((2 * SHORTCUTS, space.nq))])
             return path[: _shorten(field, forest, path, len(path) - 2 * SHORTCUTS)]
@@ -165,12 +167,12 @@ def _extend(field: ArmField, forest: Forest, side: int, node: int, share: float)
 
 
 @kernel
-def _grow(field: ArmField, forest: Forest) -> bool:
-    """Grow the smaller tree for about BATCH_WORK. True once the newest nodes of the two coincide."""
+def _grow(field: ArmField, forest: Forest, work: int) -> bool:
+    """Grow the smaller tree for about `work`. True once the newest nodes of the two coincide."""
     space, target, offset = field.space, forest.q[LANES], forest.tangents[1]
     forest.state[1] = 0
-    for _ in range(4 * BATCH_WORK):
-        if forest.state[1] > BATCH_WORK:
+    for _ in range(4 * work):
+        if forest.state[1] > work:
             break
         side = 0 if forest.counts[0] < forest.counts[1] else 1
         for v in range(space.nv):
