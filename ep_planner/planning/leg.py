@@ -30,7 +30,8 @@ LAST_BARRIER = 3e-4
 TOLERANCE = 4e-3  # of the action, so roughly a share of the duration
 TRIAL_ITERATIONS = 3
 CAUGHT = 30  # times an effort's `stuck`
-BATCH_SAMPLES = 500  # evaluations of the potential, between looks at the clock
+BATCH_SAMPLES = 400  # evaluations of the potential, between looks at the clock
+SHALLOW = 0.02  # a potential's share of the action above which it is dear, so that a batch is a quarter of that
 FADE = 0.07  # m of margin regained per rad of path, at phase² = 1
 RANGE_INSET = 0.01  # of a joint's range, up to 0.01 rad: control points keep this far inside
 MOVING_HEADROOM = 0.98  # of the limits, for a moving start, whose timing cannot be stretched afterwards
@@ -131,7 +132,8 @@ class Leg:
         enough = descent.progress.iterations + iterations
         while True:
             self.budget.check()
-            progress = descent.run(settings)
+            deep = not descent.progress.potential < SHALLOW
+            progress = descent.run(settings._replace(iterations=1 + settings.iterations // 4) if deep else settings)
             if progress.status != Status.RUNNING or progress.iterations >= enough:
                 return progress
 
