@@ -1,11 +1,11 @@
 # A change to one obstacle. An obstacle that the node refuses stops all motion until its id is added again or removed.
 # Each operation reads the header, the id and the fields in its brackets. Setting another is refused.
 
-uint8 ADD=0         # add it, replacing any loose one of this id (shapes, pose, lifetime, touch_links, touch_obstacles)
+uint8 ADD=0         # add it, replacing any loose one of this id (every field)
 uint8 REMOVE=1      # remove it, attached or not; only the id is read
 uint8 APPEND=2      # add these shapes to it; it keeps its own pose (shapes, pose, lifetime)
-uint8 MOVE=3        # give it this pose, and keep its shapes (pose, lifetime)
-uint8 ATTACH=4      # carry it on the link that header.frame_id names (shapes, pose, touch_links, touch_obstacles).
+uint8 MOVE=3        # give it this pose, and keep its shapes (pose, twist, lifetime)
+uint8 ATTACH=4      # carry it on the link that header.frame_id names (shapes, pose, inertia, touch_*).
                     # With no shapes and no pose, the obstacle of this id is picked up where it stands.
 uint8 DETACH=5      # leave it where it is, as an obstacle (lifetime, touch_links)
 uint8 REMOVE_ALL=6  # remove all but the attached ones; nothing else is read
@@ -25,8 +25,10 @@ builtin_interfaces/Duration lifetime
 # Links that may touch it, such as the base that stands on a table, or the fingers that hold it.
 string[] touch_links
 
-# Not supported yet: anything but the default is refused.
-geometry_msgs/Twist twist      # the velocity of its origin, and its angular velocity
+# The velocity of its origin and its angular velocity, both along the axes of header.frame_id.
+# With none given, they are estimated from its successive poses.
+geometry_msgs/Twist twist
+
 float64 padding                # m of further clearance from this obstacle
 geometry_msgs/Inertia inertia  # in its own frame, for when it is carried
 

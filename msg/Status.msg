@@ -5,7 +5,7 @@ uint8 READY=1
 uint8 PLANNING=2
 uint8 EXECUTING=3
 uint8 BRAKING=4
-uint8 PAUSED=5     # stopped for an obstacle, and waiting to resume (not used yet)
+uint8 PAUSED=5     # stopped for an obstacle, and waiting to resume
 
 std_msgs/Header header
 uint8 state
