@@ -12,13 +12,16 @@ import numpy as np
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.arrival import reached_goal
+from ep_planner.execution.controller import Controller
+from ep_planner.execution.drive import Drive
 from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress
 from ep_planner.execution.joint_states import JointStates
-from ep_planner.execution.motion import Controller, Motion
+from ep_planner.execution.motion import Motion
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Surroundings
 from ep_planner.planning.planner import Planner
 from ep_planner.planning.request import Request
+from ep_planner.robot.description import JointType
 
 MAX_WAITING_GOALS = 16
 
@@ -58,12 +61,12 @@ class Supervisor:
         self._settings = settings
         self._joint_states = joint_states
         self._surroundings = surroundings
-        self._controller = controller
+        continuous = [name for name, joint in self.robot.joints.items() if joint.type is JointType.CONTINUOUS]
+        self.drive = Drive(controller, joint_states, settings, continuous)
         self._workers = workers
         self._on_planned = on_planned
         self._jobs: list[_Job] = []
         self._running: tuple[Goal, Motion] | None = None
-        self._last_step = 0.0
 
     @property
     def joint_names(self) -> list[str]:
@@ -82,7 +85,7 @@ class Supervisor:
     def problems(self, now: float) -> list[Error]:
         """All that would make a goal fail now, whatever it asked for."""
         problems = []
-        checks = (self._positions, self._surroundings.scene, self._require_controller)
+        checks = (self._positions, self._surroundings.scene, self.drive.require_ready)
         for check in checks if self._settings.execute else checks[:2]:
             try:
                 check(now)
@@ -110,12 +113,7 @@ class Supervisor:
         self._interrupt(reason, now, lambda _: True)
 
     def step(self, now: float) -> None:
-        jump, self._last_step = now - self._last_step, now
-        if jump < 0:
-            self._joint_states.clear()
-            if self._running:
-                self._running[1].tracker.shift(jump)
-            self.stop(Error(f"the clock jumped back by {-jump:.3g} s", ErrorCode.CLOCK_MISMATCH), now)
+        self._observe(now)
         self._surroundings.expire(now)
         if self._running:
             self._follow(*self._running, now)
@@ -126,25 +124,23 @@ class Supervisor:
                 self._end(job, Outcome(error.code, str(error)))
 
     def _interrupt(self, reason: Error, now: float, chosen: Callable[[Goal], bool]) -> None:
+        self._observe(now)
         if self._running and chosen(self._running[0]):
-            self._observe(self._running[1], now)
             self._running[1].stop(reason, now)
         for job in [job for job in self._jobs if chosen(job.goal)]:
             self._end(job, Outcome(reason.code, str(reason)))
 
-    def _observe(self, motion: Motion, now: float) -> None:
-        names = motion.plan.trajectory.joint_names
-        with suppress(Error):  # with no fresh state, the last estimate stands
-            motion.tracker.observe(self._joint_states.positions(names, now), self._joint_states.stamp(names))
+    def _observe(self, now: float) -> None:
+        if clock_jump := self.drive.observe(now):
+            self.stop(clock_jump, now)
 
     def _follow(self, goal: Goal, motion: Motion, now: float) -> None:
-        self._observe(motion, now)
         if not motion.stopping:
             try:
                 motion.watch(self._positions(now), self._surroundings.scene(now), now)
             except Error as error:
                 motion.stop(error, now)
-        if outcome := motion.outcome(self._joint_states, now):
+        if outcome := motion.outcome(now):
             self._running = None
             goal.on_end(outcome)
 
@@ -166,10 +162,10 @@ class Supervisor:
         request = job.goal.request
         if unknown := set(request.start) - set(self.robot.joints):
             raise InputError(f"the start state names {sorted(unknown)}, which the robot does not have")
-        start = self._joint_states.positions((name for name in self.joint_names if name not in request.start), now)
+        start = self.drive.start_positions((name for name in self.joint_names if name not in request.start), now)
         for name in set(self.robot.joint_names) - set(self.joint_names):
             with suppress(Error):  # it moves no geometry, so it matters only if it is to be planned for
-                start |= self._joint_states.positions([name], now)
+                start |= self.drive.start_positions([name], now)
         request = replace(request, start={**start, **request.start})
         scene = self._surroundings.scene(now)
         if request.tool_link and request.tool_link not in (tools := [*self.robot.links, *scene.attached]):
@@ -215,8 +211,8 @@ class Supervisor:
             message = f"planned, but not sent: give the limits {assumed} in a limits file, or set allow_assumed_limits"
             self._end(job, Outcome(ErrorCode.LIMITS_ASSUMED, message, plan))
             return
-        self._require_controller(now)
-        positions, scene = self._positions(now), self._surroundings.scene(now)
+        self.drive.require_ready(now)
+        positions, scene = self.drive.start_positions(self.joint_names, now), self._surroundings.scene(now)
         try:
             self._recheck(plan, positions, scene, scene is not planned_scene)
         except Error:
@@ -225,7 +221,7 @@ class Supervisor:
             job.planning = None
         else:
             self._jobs.remove(job)
-            self._running = (job.goal, Motion(plan, scene, self._planner, self._controller, self._settings, now))
+            self._running = (job.goal, Motion(plan, scene, self._planner, self.drive, self._settings, now))
 
     def _recheck(self, plan: Plan, positions: dict[str, float], scene: Scene, scene_changed: bool) -> None:
         for name, position in positions.items():
@@ -242,11 +238,6 @@ class Supervisor:
 
     def _positions(self, now: float) -> dict[str, float]:
         return self._joint_states.positions(self.joint_names, now)
-
-    def _require_controller(self, _now: float) -> None:
-        if not self._controller.connected():
-            message = "nothing subscribes to joint_trajectory: remap it to the controller's topic"
-            raise Error(message, ErrorCode.CONTROLLER_FAILED)
 
     def _end(self, job: _Job, outcome: Outcome) -> None:
         self._jobs.remove(job)

@@ -1,130 +1,25 @@
 """The supervisor with the real planner and the simulated arm, on a clock that the test advances."""
 
 import math
-from concurrent.futures import Executor, Future
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from arms import DEMO_JOINTS, obstacle, scene_message
-from referee import RATES
+from supervised_cell import AWAY, HOME, TICK, WALL, Cell, box, under_way
 
 import ep_planner as ep
 from ep_planner.collision.shapes import Box, Pose, Solid
 from ep_planner.errors import Error, ErrorCode
-from ep_planner.execution.goal import Goal, Phase
-from ep_planner.execution.joint_states import JointStates
+from ep_planner.execution.goal import Phase
 from ep_planner.execution.obstacle import Obstacle
 from ep_planner.execution.settings import Settings
-from ep_planner.execution.simulation import SimulatedArm, Waypoint
-from ep_planner.execution.supervisor import MAX_WAITING_GOALS, Supervisor
-from ep_planner.execution.surroundings import Source, Surroundings
-
-TICK = 0.004
-HOME = dict(zip(DEMO_JOINTS, (-1.0, 0.5, 1.4, -0.33, -1.57, 0.0), strict=True))
-AWAY = HOME | {"shoulder_pan": 1.0, "wrist_3": 1.0}
-WALL = ((0.5, 0.04, 0.45), (0.65, 0.3, 0.225))  # stands across the direct way from HOME to AWAY
-
-
-def box(size, position):
-    return Obstacle((Solid(Box(*size), Pose(position)),))
-
-
-class HeldWork(Executor):
-    """Work is done when the test says so."""
-
-    def __init__(self):
-        self.waiting = []
-
-    def submit(self, function, *arguments):
-        self.waiting.append((Future(), function, arguments))
-        return self.waiting[-1][0]
-
-    def finish(self):
-        while self.waiting:
-            future, function, arguments = self.waiting.pop(0)
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(function(*arguments))
-                except Error as error:
-                    future.set_exception(error)
-
-
-class Cell:
-    """An arm, its controller and a supervisor. `pace` is the controller's speed scaling."""
-
-    def __init__(self, robot, **settings):
-        self.settings = Settings(**{"execute": True, "max_speed_scale": 0.3} | settings)
-        self.now = self.arm_time = 100.0
-        self.pace, self.offset = 1.0, np.zeros(6)
-        self.reporting = self.listening = self.planning = True
-        self.sent, self.executed = [], []
-        self.arm, self.work = SimulatedArm(HOME), HeldWork()
-        self.states = JointStates(self.settings.joint_state_timeout, self.settings.joint_noise)
-        self.surroundings = Surroundings({"camera": Source(timeout=0.5)})
-        planner = ep.Planner(robot, options=ep.Options(padding=self.settings.padding(robot), time_limit=30.0))
-        self.supervisor = Supervisor(planner, self.settings, self.states, self.surroundings, self, self.work)
-        self.run(0.1)
-
-    def connected(self):
-        return True
-
-    def send(self, trajectory, start):
-        self.sent.append(trajectory)
-        columns = (trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
-        if self.listening:
-            self.arm_time = self.now  # as in the real controller, a replacement resets the scaled clock
-            points = [Waypoint(*point) for point in zip(*columns, strict=True)]
-            self.arm.command(trajectory.joint_names, points, start or 0.0, self.now)
-
-    def run(self, duration, until=()):
-        for tick in range(round(duration / TICK)):
-            self.now += TICK
-            self.arm_time += TICK * self.pace
-            self.executed.append(self.arm.state(self.arm_time)[0])
-            if self.reporting:
-                self.states.update(DEMO_JOINTS, (self.executed[-1] + self.offset).tolist(), self.now, self.now)
-            if self.planning:
-                self.work.finish()
-            if tick % 5 == 0:
-                self.supervisor.step(self.now)
-            if until:
-                return
-
-    def submit(self, positions=AWAY, plan_only=False, seed=None, **fields):
-        outcomes = []
-        request = replace(ep.Request({}, ep.JointGoal(positions), "arm"), **fields)
-        goal = Goal(request, outcomes.append, plan_only, seed)
-        self.supervisor.submit(goal, self.now)
-        return goal, outcomes
-
-    def finish(self, outcomes):
-        self.run(60.0, until=outcomes)
-        (outcome,) = outcomes
-        return outcome
-
-    def move(self, *arguments, **fields):
-        return self.finish(self.submit(*arguments, **fields)[1])
-
-    def assert_smooth(self, referee):
-        """The executed positions keep the limits, across every replacement too, and have come to rest."""
-        self.run(0.1)
-        for order, rate in enumerate(RATES, start=1):
-            peaks = np.abs(np.diff(self.executed, order, axis=0)).max(axis=0) / TICK**order
-            assert (peaks <= 1.001 * referee.rate_limits(DEMO_JOINTS, rate)).all(), rate
-        np.testing.assert_array_equal(self.executed[-1], self.executed[-20])
+from ep_planner.execution.simulation import Waypoint
+from ep_planner.execution.supervisor import MAX_WAITING_GOALS
 
 
 @pytest.fixture
 def cell(demo_robot):
     return Cell(demo_robot)
-
-
-def under_way(cell, seconds=1.0):
-    goal, outcomes = cell.submit()
-    cell.run(seconds)
-    assert cell.supervisor.phase is Phase.EXECUTING
-    return goal, outcomes
 
 
 def test_a_goal_is_reached_round_an_obstacle(cell, demo_referee):
