@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ep_planner.formats.request import load_request
     from ep_planner.formats.robot import load_robot
     from ep_planner.formats.scene import load_scene
+    from ep_planner.geometry.inertia import Inertia
     from ep_planner.planning.options import Options
     from ep_planner.planning.planner import Planner
     from ep_planner.planning.request import AllOf, JointGoal, PoseGoal, Request
@@ -39,6 +40,7 @@ __all__ = [
     "Cylinder",
     "Error",
     "ErrorCode",
+    "Inertia",
     "InputError",
     "JointGoal",
     "Mesh",
@@ -80,6 +82,7 @@ _MODULES = {
     "formats.request": ("load_request",),
     "formats.robot": ("load_robot",),
     "formats.scene": ("load_scene",),
+    "geometry.inertia": ("Inertia",),
     "planning.options": ("Options",),
     "planning.planner": ("Planner",),
     "planning.request": ("AllOf", "JointGoal", "PoseGoal", "Request"),

@@ -10,7 +10,7 @@ from ep_planner.formats.fields import Field
 from ep_planner.formats.values import suggestion
 from ep_planner.robot.description import Joint, JointType, Limits
 
-_RATES = ("velocity", "acceleration", "deceleration", "jerk")
+_RATES = ("velocity", "acceleration", "deceleration", "jerk", "effort")
 _KEYS = ["has_position_limits", "min_position", "max_position"] + [
     key for rate in _RATES for key in (f"has_{rate}_limits", f"max_{rate}")
 ]
@@ -38,9 +38,7 @@ def apply_limits(joints: Sequence[Joint], message: Mapping[str, Any]) -> list[Jo
 
 
 def _override(joint: Joint, entry: Field) -> Limits:
-    has_range, lower, upper, *rates = entry.record(
-        " ".join(_KEYS), unused="has_effort_limits max_effort angle_wraparound"
-    )
+    has_range, lower, upper, *rates = entry.record(" ".join(_KEYS), unused="angle_wraparound")
     limits = joint.limits
     if joint.type is not JointType.CONTINUOUS:
         if lower.given:
@@ -60,6 +58,7 @@ def _override(joint: Joint, entry: Field) -> Limits:
         velocity=velocity,
         acceleration=min(filter(None, (acceleration, braking)), default=None),
         jerk=_rate(rates[6], rates[7], limits.jerk),
+        effort=_rate(rates[8], rates[9], limits.effort),
     )
 
 

@@ -1,4 +1,4 @@
-"""URDF: links with their collision geometry, and joints. Visual geometry is never read."""
+"""URDF: links with their collision geometry and inertias, and joints. Visual geometry is never read."""
 
 import logging
 import math
@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ep_planner.collision.shapes import ORIGIN, Box, Capsule, Cylinder, Mesh, Pose, Shape, Solid, Sphere
@@ -16,7 +17,8 @@ from ep_planner.formats.files import blame
 from ep_planner.formats.meshes import load_mesh
 from ep_planner.formats.resources import find_resource
 from ep_planner.formats.values import suggestion
-from ep_planner.robot.description import Joint, JointType, Limits, Link, Mimic
+from ep_planner.geometry.inertia import FARTHEST_CENTRE, MOST_MASS
+from ep_planner.robot.description import Inertial, Joint, JointType, Limits, Link, Mimic
 
 MOST_LINKS = 2000
 
@@ -68,7 +70,25 @@ def _link(link: Element, mesh: _MeshLoader) -> Link:
         for collision in link.findall("collision"):
             xml.refuse_misspelt(collision, "origin geometry")
             solids.append(Solid(_shape(xml.child(collision, "geometry"), mesh), _origin(collision)))
-        return Link(name, tuple(solids))
+    try:
+        return Link(name, tuple(solids), _inertial(link))
+    except InputError as error:  # a robot can be planned for without its inertias
+        return Link(name, tuple(solids), inertial_flaw=str(error))
+
+
+def _inertial(link: Element) -> Inertial | None:
+    inertial = xml.optional_child(link, "inertial")
+    if inertial is None:
+        return None
+    xml.refuse_misspelt(inertial, "origin mass inertia")
+    mass, pose = xml.number(xml.child(inertial, "mass"), "value"), _origin(inertial)
+    if not 0.0 <= mass <= MOST_MASS:
+        raise InputError(f"its mass is {mass:g}, and must be from 0 to {MOST_MASS:g} kg")
+    moments, rotation = xml.child(inertial, "inertia"), pose.matrix[:3, :3]
+    tensor = np.array([[xml.number(moments, f"i{min(a, b)}{max(a, b)}") for b in "xyz"] for a in "xyz"])
+    if np.abs(tensor).max() > MOST_MASS * FARTHEST_CENTRE**2:
+        raise InputError(f"its <inertia> holds {np.abs(tensor).max():g} kg m², which no robot has")
+    return Inertial(mass, pose.position, tuple(map(tuple, (rotation @ tensor @ rotation.T).tolist())))
 
 
 def _shape(geometry: Element, mesh: _MeshLoader) -> Shape:
@@ -132,11 +152,12 @@ def _limits(joint: Element, kind: JointType) -> Limits:
     velocity, jerk = (xml.number(limit, rate, 0.0) or None for rate in ("velocity", "jerk"))
     either_way = (xml.number(limit, "acceleration", 0.0), abs(xml.number(limit, "deceleration", 0.0)))
     acceleration = min(filter(None, either_way), default=None)
+    effort = max(xml.number(limit, "effort", 0.0), 0.0) or None  # exporters write 0 or -1 for "not known"
     if kind is JointType.CONTINUOUS:
-        return Limits(velocity=velocity, acceleration=acceleration, jerk=jerk)
+        return Limits(velocity=velocity, acceleration=acceleration, jerk=jerk, effort=effort)
     reach = 0.0 if bounded else math.inf  # URDF's default for a missing bound is zero
     lower, upper = xml.number(limit, "lower", -reach), xml.number(limit, "upper", reach)
-    return Limits(lower, upper, velocity, acceleration, jerk, *_soft_limits(joint))
+    return Limits(lower, upper, velocity, acceleration, jerk, *_soft_limits(joint), effort)
 
 
 def _soft_limits(joint: Element) -> tuple[float, float]:

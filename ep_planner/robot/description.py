@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from ep_planner.collision.shapes import ORIGIN, Pose, Solid
 
@@ -28,7 +29,8 @@ class JointType(Enum):
 class Limits:
     """A joint's bounds, in radians or metres. A rate that is None is not known, and will be assumed.
 
-    A joint of several coordinates applies the rates to each, and the range to each translation.
+    A joint of several coordinates applies the rates and the effort to each, and the range to each translation.
+    `effort` is in N m or N; None is unchecked.
     """
 
     lower: float = -math.inf
@@ -38,6 +40,7 @@ class Limits:
     jerk: float | None = None
     soft_lower: float = -math.inf
     soft_upper: float = math.inf
+    effort: float | None = None
 
 
 @dataclass(frozen=True)
@@ -63,10 +66,22 @@ class Joint:
     mimic: Mimic | None = None
 
 
+class Inertial(NamedTuple):
+    """The fields of an `Inertia`, in the link's frame, as a file gives them: they need not be physical."""
+
+    mass: float
+    centre: tuple[float, ...]
+    rotational: tuple[tuple[float, ...], ...]
+
+
 @dataclass(frozen=True)
 class Link:
+    """`inertial_flaw` says why an inertial that the file gives could not be read."""
+
     name: str
     solids: tuple[Solid, ...] = ()
+    inertial: Inertial | None = None
+    inertial_flaw: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
 from ep_planner.collision.hull_trees import primitive_size
@@ -13,6 +14,8 @@ from ep_planner.collision.shapes import MAX_LENGTH, QUATERNION_TOLERANCE, Mesh, 
 from ep_planner.errors import InputError
 from ep_planner.robot.description import Joint, JointType, JointValues, Limits, Link, Semantics
 from ep_planner.robot.flatten import flatten, joint_motions, lay_out
+from ep_planner.robot.forces import TreeForces
+from ep_planner.robot.inertias import GRAVITY, frame_inertias
 from ep_planner.robot.kinematics import BALL, SLIDE, frame_matrices
 from ep_planner.robot.validation import complete_limits, order_joints, resolve_mimic
 
@@ -24,7 +27,7 @@ class Robot:
         joint_names: the joints that move of their own accord, depth first. Mimic joints fold into their leaders.
         root_frames: the names that mean the root link's frame.
         groups: the `joint_names` of each planning group.
-        limits: those of each of `joint_names`, with every rate filled in.
+        limits: those of each of `joint_names`, with every rate filled in. An effort that is not known is None.
         assumed_limits: for each joint that lacked some, the rates that were assumed.
     """
 
@@ -55,6 +58,8 @@ class Robot:
         self._tree, self._mounts = flatten(self.root_link, ordered, self._rules, free)
         self._neutral = np.zeros(max((where.stop for where in self._q_slices.values()), default=0))
         self._neutral[self._tree.q_index[self._tree.motions >= BALL] + 3] = 1
+        bodies = [(self._mounts[link.name], link.inertial) for link in links if link.inertial]
+        self._inertias = frame_inertias(len(self._tree.parents), bodies)
 
     def q_slice(self, joint: str) -> slice:
         """Where one of `joint_names` lies in a configuration."""
@@ -115,10 +120,30 @@ class Robot:
             raise InputError(f"no position is given for {missing}, which move the link {link!r}")
         return self.link_poses(positions)[link]
 
+    def mass_matrix(self, q: ArrayLike) -> Floats:
+        """M (..., nv, nv), with kinetic energy vᵀ M v / 2, at configurations (..., nq)."""
+        return self._forces.mass_matrix(q)
+
+    def inverse_dynamics(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Floats:
+        """The joints' torques or forces (..., nv) that give acceleration `a` at (q, v). Batches broadcast.
+
+        The root link is fixed, and gravity is 9.81 m/s² down its z axis. A mimic joint's share falls on its leader.
+        """
+        return self._forces.inverse_dynamics(q, v, a)
+
+    @cached_property
+    def _forces(self) -> TreeForces:
+        for link in self.links.values():
+            if link.inertial_flaw and self._mounts[link.name].frame:
+                raise InputError(f"{self.name!r} has no dynamics: link {link.name!r}: {link.inertial_flaw}")
+        if not self._inertias[1:].any():
+            raise InputError(f"{self.name!r} has no dynamics: give its moving links an <inertial> each")
+        return TreeForces(self._tree, self._inertias, GRAVITY)
+
     @cached_property
     def reach(self) -> dict[str, float]:
         """For each joint, a bound on how far any point of the collision geometry moves per radian or metre of it."""
-        radii = {name: max(map(_radius, link.solids), default=-math.inf) for name, link in self.links.items()}
+        radii = {name: max(map(solid_radius, link.solids), default=-math.inf) for name, link in self.links.items()}
         reach = dict.fromkeys(self.joint_names, 0.0)
         for joint in reversed(self.joints.values()):
             radius, motions = radii[joint.child], joint_motions(joint.type)
@@ -156,7 +181,7 @@ def joint_numbers(what: str, value: object, where: slice) -> Floats:
     return numbers
 
 
-def _radius(solid: Solid) -> float:
+def solid_radius(solid: Solid) -> float:
     """How far a solid extends from its link's origin, at most."""
     if isinstance(solid.shape, Mesh):
         pose = solid.pose.matrix

@@ -83,7 +83,7 @@ def complete_limits(joint: Joint, followers: Sequence[tuple[Joint, Mimic]]) -> t
         geared = [limit / abs(r.multiplier) for other, r in followers if r.multiplier and (limit := _rate(other, rate))]
         rates[rate] = min([own or fallback, *geared])
         fallback = rates[rate] / ramp
-    return replace(limits, **rates), tuple(assumed)
+    return replace(limits, effort=_rate(joint, "effort"), **rates), tuple(assumed)
 
 
 def _rate(joint: Joint, rate: str) -> float | None:
