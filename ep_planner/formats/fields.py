@@ -4,12 +4,29 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ep_planner.collision.shapes import Pose
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.files import blame
 from ep_planner.formats.values import finite_number, shown, suggestion
 
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def fields_of(message: Any) -> Any:
+    """A ROS message as nested dictionaries and lists. A mesh's long lists become arrays, which are read far quicker."""
+    if isinstance(message, list):
+        return [fields_of(item) for item in message]
+    if not hasattr(message, "get_fields_and_field_types"):
+        return message
+    names = message.get_fields_and_field_types()
+    if names.keys() == {"vertices", "triangles"}:
+        return {
+            "vertices": np.array([(point.x, point.y, point.z) for point in message.vertices]),
+            "triangles": np.array([triangle.vertex_indices for triangle in message.triangles]),
+        }
+    return {name: fields_of(getattr(message, name)) for name in names}
 
 
 @dataclass(frozen=True)
@@ -82,6 +99,8 @@ class Field:
         return self.text()
 
     def flag(self) -> bool:
+        if isinstance(self.value, bool):
+            return self.value
         answer = _FLAGS.get(str(self.value).lower()) if self.given else False
         if answer is None:
             raise self.invalid("give true or false")

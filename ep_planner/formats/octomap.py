@@ -3,8 +3,11 @@
 Both list the nodes depth first. Bits 0, 1 and 2 of a child's number put it on the positive side in x, y and z.
 """
 
+import array
+import hashlib
 import struct
 from collections.abc import Iterator
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -19,6 +22,7 @@ _OCCUPIED, _DIVIDED = 2, 3  # a child's two bits in the binary stream
 
 _Cube = tuple[int, int, int, int]  # its lowest corner and its width, in cells
 _ROOT: _Cube = (-_ROOT_WIDTH // 2, -_ROOT_WIDTH // 2, -_ROOT_WIDTH // 2, _ROOT_WIDTH)
+_maps: "WeakValueDictionary[tuple[bytes, bool, float], Voxels]" = WeakValueDictionary()  # so that none is read twice
 
 
 def read_octomap(message: Field) -> Voxels | None:
@@ -30,14 +34,17 @@ def read_octomap(message: Field) -> Voxels | None:
         raise kind.unsupported(f"trees of the kind {kind.text()!r}", "publish an OcTree")
     if not resolution.number() > 0:
         raise resolution.invalid("give the width of a cell, in metres")
+    content = hashlib.sha256(stream).digest(), binary.flag(), resolution.number()
+    if known := _maps.get(content):
+        return known
     with blame(data.path):
         cubes = np.array(list((_binary_cubes if binary.flag() else _full_cubes)(stream)), float).reshape(-1, 4)
         cubes *= resolution.number()
-        return Voxels(cubes[:, :3] + cubes[:, 3:] / 2, cubes[:, 3])
+        return _maps.setdefault(content, Voxels(cubes[:, :3] + cubes[:, 3:] / 2, cubes[:, 3]))
 
 
 def _stream(data: Field) -> bytes:
-    values = data._sequence()
+    values = data.value if isinstance(data.value, array.array) else data._sequence()
     if len(values) > MOST_BYTES:
         raise InputError(f"{data.path} has {len(values)} bytes, and the limit is {MOST_BYTES}: crop or coarsen the map")
     try:

@@ -1,14 +1,20 @@
 """moveit_msgs/MotionPlanRequest, as a dictionary or a YAML file."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from ep_planner.formats.constraints import LINE, Constraints
 from ep_planner.formats.fields import Field
 from ep_planner.formats.files import FilePath, blame
-from ep_planner.formats.state import read_attached, read_state
+from ep_planner.formats.state import State, attachment
 from ep_planner.formats.yaml_text import read_message
-from ep_planner.planning.request import Request
+from ep_planner.planning.request import AllOf, Goal, PoseGoal, Request
+from ep_planner.planning.task import goals_of
+from ep_planner.planning.trajectory import Trajectory
+from ep_planner.robot.description import JointType
 from ep_planner.robot.model import Robot
 
 __all__ = ["load_request", "request_from_message"]
@@ -25,6 +31,13 @@ def load_request(path: FilePath, robot: Robot | None = None) -> Request:
 
 def request_from_message(message: Mapping[str, Any], robot: Robot | None = None) -> Request:
     """Read a moveit_msgs/MotionPlanRequest given as nested dictionaries and lists."""
+    request, state = read_request(message, robot)
+    state.base(None)  # refuses a displaced one, since the scene cannot be moved to match
+    return request
+
+
+def read_request(message: Mapping[str, Any], robot: Robot | None) -> tuple[Request, State]:
+    """The request and its start state, whose `base` is the caller's to honour."""
     start, goals, group, seconds, velocity_scale, acceleration_scale, path, route, planner, speed_cap, *tools = Field(
         message
     ).record(
@@ -43,14 +56,13 @@ def request_from_message(message: Mapping[str, Any], robot: Robot | None = None)
         raise tools[1].invalid(f"{tools[0].path} names another link; keep one")
 
     setting = robot, group.text(), planner.text().upper() == LINE
-    positions, velocities = read_state(start)
-    speeds = velocities.one_for_each(list(positions)) if velocities.items() else {}
-    return Request(
-        start=positions,
-        attached=read_attached(start, positions),
+    state = State(start)
+    request = Request(
+        start=state.positions,
+        attached={name: attachment(held, state.positions) for name, held in state.listed().items()},
         goals=tuple(goal for item in goals.items() for goal in Constraints(item).goals(*setting)),
         group=group.text(),
-        start_velocity={name: speed.number() for name, speed in speeds.items() if speed.number()},
+        start_velocity=state.velocities(),
         velocity_scale=_scale(velocity_scale),
         acceleration_scale=_scale(acceleration_scale),
         time_limit=seconds.number() if seconds.number(0.0) > 0 else None,
@@ -59,6 +71,64 @@ def request_from_message(message: Mapping[str, Any], robot: Robot | None = None)
         max_tool_speed=speed_cap.number(0.0) or None,
         tool_link=tools[0].text() or tools[1].text(),
     )
+    return _without_subframes(request, state), state
+
+
+def read_seed(message: Mapping[str, Any], robot: Robot, start: Mapping[str, float]) -> Trajectory | None:
+    """The path in a request's `reference_trajectories`, with continuous joints unwrapped from the start."""
+    paths = []
+    for reference in Field(message.get("reference_trajectories"), "reference_trajectories").items():
+        joint_paths, tool_paths = reference.record("joint_trajectory cartesian_trajectory", unused="header")
+        tool_paths.refuse_entries("Cartesian seeds", "give a joint trajectory, or via points")
+        paths += joint_paths.items()
+    if not paths:
+        return None
+    if len(paths) > 1:
+        raise paths[1].unsupported("several seeds", "keep one")
+    joints, points = paths[0].record("joint_names points", unused="header")
+    names, unused = joints.distinct_names(), "velocities accelerations effort time_from_start"
+    rows = [point.record("positions", unused)[0].one_for_each(names).values() for point in points.items()]
+    if not names or not rows:
+        raise paths[0].invalid("a seed needs joints and points")
+    path = np.array([[value.number() for value in row] for row in rows])
+    for column, name in zip(path.T, names, strict=True):
+        if name in robot.joints and robot.joints[name].type is JointType.CONTINUOUS:
+            column[:] = np.unwrap([start.get(name, column[0]), *column])[1:]
+    return Trajectory(names, np.arange(len(path)), path, np.zeros_like(path), np.zeros_like(path))
+
+
+def with_poses(request: Request, change: Callable[[PoseGoal], PoseGoal]) -> Request:
+    """The request with each pose of its goals, via points and path constraints changed."""
+
+    def changed(goal: Goal) -> Goal:
+        if isinstance(goal, AllOf):
+            return AllOf(*map(changed, goal.parts))
+        return change(goal) if isinstance(goal, PoseGoal) else goal
+
+    return replace(
+        request,
+        goals=tuple(map(changed, goals_of(request))),
+        via=tuple(map(changed, request.via)),
+        path_constraints=request.path_constraints and changed(request.path_constraints),
+    )
+
+
+def _without_subframes(request: Request, state: State) -> Request:
+    """The subframes of what the start state holds, written as their objects and an offset."""
+    subframes = {
+        f"{name}/{subframe}": (name, pose)
+        for name, held in state.listed().items()
+        for subframe, pose in held.body.subframes().items()
+    }
+
+    def resolved(goal: PoseGoal) -> PoseGoal:
+        if found := subframes.get(goal.link):
+            goal = replace(goal, link=found[0], offset=found[1] * goal.offset)
+        if found := subframes.get(goal.frame):
+            goal = replace(goal, frame=found[0], pose=found[1] * goal.pose)
+        return goal
+
+    return with_poses(request, resolved) if subframes else request
 
 
 def _scale(factor: Field) -> float:

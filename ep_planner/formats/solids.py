@@ -1,8 +1,10 @@
 """The shapes of a moveit_msgs/CollisionObject."""
 
+import hashlib
 import math
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -32,15 +34,17 @@ _SHAPES = {  # each with its dimensions in the message's order
     "cone": (Cone, ("height", "radius")),
     "capsule": (Capsule, ("height", "radius")),
 }
+_meshes: "WeakValueDictionary[bytes, Mesh]" = WeakValueDictionary()  # by content, so that none is prepared twice
 
 
 class CollisionObject:
     """The fields of one, with its shapes still unread."""
 
     def __init__(self, item: Field) -> None:
-        self.id, self.header, self.pose, self.operation, *self._shapes = item.record(
-            "id header pose operation primitives primitive_poses meshes mesh_poses planes plane_poses",
-            unused="type subframe_names subframe_poses",
+        self.id, self.header, self.pose, self.operation, self._names, self._poses, *self._shapes = item.record(
+            "id header pose operation subframe_names subframe_poses"
+            " primitives primitive_poses meshes mesh_poses planes plane_poses",
+            unused="type",
         )
         self.primitives = self._shapes[0]
 
@@ -48,6 +52,10 @@ class CollisionObject:
         """Posed in the object's own frame."""
         kinds = zip(self._shapes[::2], self._shapes[1::2], (_primitive, _mesh, _plane), strict=True)
         return [solid for shapes, poses, read in kinds for solid in _placed(shapes, poses, read)]
+
+    def subframes(self) -> dict[str, Pose]:
+        """Named frames, posed in the object's own."""
+        return {name: pose.pose() for name, pose in self._poses.one_for_each(self._names.distinct_names()).items()}
 
     def refuse_shapes(self, operation: str) -> None:
         for field in self._shapes:
@@ -80,14 +88,17 @@ def _primitive(primitive: Field) -> Solid:
 
 def _mesh(mesh: Field) -> Solid:
     vertices, triangles = mesh.record("vertices triangles")
-    if (count := len(triangles._sequence())) > MOST_TRIANGLES:
+    arrays = isinstance(vertices.value, np.ndarray) and isinstance(triangles.value, np.ndarray)
+    if (count := len(triangles.value if arrays else triangles._sequence())) > MOST_TRIANGLES:
         raise InputError(
             f"{triangles.path} has {count} triangles, and the limit is {MOST_TRIANGLES}: simplify the mesh"
         )
-    points = [vertex.coordinates("xyz") for vertex in vertices.items()]
-    corners = [_corners(triangle) for triangle in triangles.items()]
+    points = vertices.value if arrays else np.array([vertex.coordinates("xyz") for vertex in vertices.items()])
+    corners = triangles.value if arrays else np.array([_corners(triangle) for triangle in triangles.items()])
     with blame(mesh.path):
-        return Solid(Mesh(np.array(points), np.array(corners)))
+        shape = Mesh(points, corners)
+    content = hashlib.sha256(shape.vertices.data).digest() + hashlib.sha256(shape.triangles.data).digest()
+    return Solid(_meshes.setdefault(content, shape))
 
 
 def _corners(triangle: Field) -> list[float]:

@@ -1,50 +1,107 @@
 """moveit_msgs/RobotState, which both scenes and requests hold."""
 
 from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ep_planner.collision.attachment import Attachment
+from ep_planner.collision.shapes import ORIGIN, Pose, Solid
 from ep_planner.formats.fields import Field
 from ep_planner.formats.files import blame
 from ep_planner.formats.solids import OPERATIONS, CollisionObject
+from ep_planner.robot.model import Robot
 
-_FIELDS = "joint_state multi_dof_joint_state attached_collision_objects"
 _AT_ORIGIN = 1e-9
 
 
-def read_state(state: Field) -> tuple[dict[str, float], Field]:
-    """Positions by joint, and the list of velocities that runs beside them, still unread."""
-    joints, bases, _ = state.record(_FIELDS, unused="is_diff")
-    _refuse_displaced_base(bases)
-    name, position, velocity = joints.record("name position velocity", unused="header effort")
-    names = name.distinct_names()
-    return {joint: value.number() for joint, value in position.one_for_each(names).items()}, velocity
+class Base(NamedTuple):
+    """Where a planar or floating virtual joint has put the robot's root, in MoveIt's planning frame."""
+
+    frame: str = ""
+    pose: Pose = ORIGIN
 
 
-def read_attached(state: Field, positions: Mapping[str, float]) -> dict[str, Attachment]:
-    """The objects that a state holds, by name. One without shapes stands for the obstacle of its name."""
-    attached = {}
-    for entry in state.record(_FIELDS, unused="is_diff")[2].items():
-        link, body, touch_links = entry.record("link_name object touch_links", unused="detach_posture weight")
-        item = CollisionObject(body)
-        name = item.id.name()
-        with blame(f"attached object {name!r}"):
-            if item.operation.choice(OPERATIONS, "add") != "add":
-                raise item.operation.unsupported("operations other than add (0)", "list what the robot holds")
-            if name in attached:
-                raise item.id.invalid("an earlier attached object has that id; give each its own")
-            touching = frozenset(field.name() for field in touch_links.items())
-            frame = item.header.frame() or None
-            attached[name] = Attachment(link.name(), tuple(item.solids()), item.pose.pose(), touching, frame, positions)
-    return attached
+class Held(NamedTuple):
+    """An attached object, with its shapes still unread."""
+
+    link: Field
+    body: CollisionObject
+    touch_links: frozenset[str]
 
 
-def _refuse_displaced_base(bases: Field) -> None:
-    transforms, twists = bases.record("transforms twist", unused="header joint_names wrench")
-    for transform in transforms.items():
-        if np.abs(transform.pose("translation rotation").matrix - np.eye(4)).max() > _AT_ORIGIN:
-            raise transform.unsupported("displaced bases", "give the obstacles in the frame of the robot's root")
-    for twist in twists.items():
-        if any(any(part.coordinates("xyz")) for part in twist.record("linear angular")):
-            raise twist.unsupported("moving bases", "plan once the base stands still")
+class State:
+    """
+    Attributes:
+        positions: by joint.
+    """
+
+    def __init__(self, message: Field) -> None:
+        joints, self._bases, self._attached = message.record(
+            "joint_state multi_dof_joint_state attached_collision_objects", unused="is_diff"
+        )
+        name, position, self._velocity = joints.record("name position velocity", unused="header effort")
+        values = position.one_for_each(name.distinct_names())
+        self.positions = {joint: value.number() for joint, value in values.items()}
+
+    def velocities(self) -> dict[str, float]:
+        """Of the joints that move."""
+        speeds = self._velocity.one_for_each(list(self.positions)) if self._velocity.items() else {}
+        return {name: speed.number() for name, speed in speeds.items() if speed.number()}
+
+    def base(self, robot: Robot | None) -> Base | None:
+        """None if the state does not say. Only with the robot can its virtual joint be told from any other."""
+        header, names, transforms, twists = self._bases.record("header joint_names transforms twist", unused="wrench")
+        for twist in twists.items():
+            if any(any(part.coordinates("xyz")) for part in twist.record("linear angular")):
+                raise twist.unsupported("moving bases", "plan once the base stands still")
+        joints, base = names.distinct_names(), None
+        for index, transform in enumerate(transforms.items()):
+            pose = transform.pose("translation rotation")
+            if robot and base is None and index < len(joints) and joints[index] not in robot.joints:
+                if header.frame() not in robot.root_frames - {robot.root_link} and is_displaced(pose):
+                    raise header.invalid("give the base's pose in the parent frame of the SRDF's virtual joint")
+                base = Base(header.frame(), pose if is_displaced(pose) else ORIGIN)
+            elif is_displaced(pose):
+                raise transform.unsupported("displaced bases", "give the obstacles in the frame of the robot's root")
+        return base
+
+    def held(self) -> list[Held]:
+        found = []
+        for entry in self._attached.items():
+            link, body, touch_links = entry.record("link_name object touch_links", unused="detach_posture weight")
+            found.append(Held(link, CollisionObject(body), frozenset(field.name() for field in touch_links.items())))
+        return found
+
+    def listed(self) -> dict[str, Held]:
+        """`held` by name, for a state that must list what is held rather than change it."""
+        found: dict[str, Held] = {}
+        for held in self.held():
+            name, operation = held.body.id.name(), held.body.operation
+            with blame(f"attached object {name!r}"):
+                if operation.choice(OPERATIONS, "add") != "add":
+                    raise operation.unsupported("operations other than add (0)", "list what the robot holds")
+                if name in found:
+                    raise held.body.id.invalid("an earlier attached object has that id; give each its own")
+            found[name] = held
+        return found
+
+
+def is_displaced(pose: Pose) -> bool:
+    return bool(np.abs(pose.matrix - np.eye(4)).max() > _AT_ORIGIN)
+
+
+def attachment(held: Held, positions: Mapping[str, float]) -> Attachment:
+    """One without shapes stands for the obstacle of its name."""
+    with blame(f"attached object {held.body.id.name()!r}"):
+        link, frame, solids = held.link.name(), held.body.header.frame(), tuple(held.body.solids())
+        if solids and frame in ("", link):
+            return on_link(link, solids, held.body.pose.pose(), held.touch_links)
+        return Attachment(link, solids, held.body.pose.pose(), held.touch_links, frame or None, positions)
+
+
+@lru_cache(maxsize=16)
+def on_link(link: str, solids: tuple[Solid, ...], pose: Pose, touch_links: frozenset[str]) -> Attachment:
+    """The same object for the same load, so that the planner finds it prepared."""
+    return Attachment(link, solids, pose, touch_links)

@@ -1,0 +1,296 @@
+"""A planning scene as MoveIt keeps it: built from a whole moveit_msgs/PlanningScene, and changed by diffs."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ep_planner.collision.attachment import Attachment
+from ep_planner.collision.scene import Scene
+from ep_planner.collision.shapes import ORIGIN, Plane, Pose
+from ep_planner.errors import InputError
+from ep_planner.formats.contacts import Contacts
+from ep_planner.formats.fields import Field
+from ep_planner.formats.files import blame
+from ep_planner.formats.octomap import read_octomap
+from ep_planner.formats.solids import OPERATIONS, CollisionObject
+from ep_planner.formats.state import Base, Held, State, attachment, is_displaced, on_link
+from ep_planner.robot.model import Robot
+
+OCTOMAP = "<octomap>"  # the obstacle's name, as in MoveIt
+
+_Place = tuple[str, Pose]  # a frame, and a pose in it
+
+
+class SceneRecord:
+    """It never changes once made, so threads may share it.
+
+    Given the robot, it resolves each frame on receipt as MoveIt does: obstacles stand in the planning frame, here
+    called "", and loads on their links. Without, the frames of links are left for the planner to resolve.
+    """
+
+    def __init__(self, robot: Robot | None = None) -> None:
+        self._robot = robot
+        self._things = Scene()  # obstacles, loads, joint positions and padding
+        self._base = Base()
+        self._contacts = Contacts(Field(None))
+        self._fixed: dict[str, _Place] = {}
+        self._origins: dict[str, _Place] = {}  # the place that was last given for each obstacle
+        self._subframes: dict[str, dict[str, Pose]] = {}
+
+    @classmethod
+    def whole(cls, message: Mapping[str, Any], robot: Robot | None = None) -> "SceneRecord":
+        record = cls(robot)
+        record._read(Field(message), is_diff=False)
+        return record
+
+    @property
+    def joint_positions(self) -> Mapping[str, float]:
+        return self._things.joint_positions
+
+    def changed(self, diff: Mapping[str, Any]) -> "SceneRecord":
+        """Removing what is not there is no fault in a diff, which may be older than the scene that it is laid over."""
+        record = self._copy()
+        record._read(Field(diff), is_diff=True)
+        return record
+
+    def at(self, positions: Mapping[str, float]) -> "SceneRecord":
+        """With these joint positions and no others."""
+        record = self._copy()
+        record._things.joint_positions = dict(positions)
+        return record
+
+    def based(self, base: Base | None) -> "SceneRecord":
+        record = self._copy()
+        record._base = base or self._base
+        return record
+
+    def scene(self, others: Scene | None = None) -> Scene:
+        """Everything as seen from the robot's root, together with all that is in `others`."""
+        things, scene = self._things, others.copy() if others else Scene()
+        if shared := sorted({*things.obstacles, *things.attached} & {*scene.obstacles, *scene.attached}):
+            raise InputError(f"{shared} are in the planning scene and among the node's own obstacles: keep one of each")
+        self._contacts.apply(scene)
+        scene.joint_positions |= things.joint_positions
+        for name, (frame, pose, solids) in things._objects.items():
+            frame, pose = self._from_root(frame, pose)
+            scene.add(name, solids, pose, frame=frame)
+        for name, held in things.attached.items():
+            scene._hold(name, held)
+        for link, metres in things.padding.items():
+            scene.pad(link, metres + scene.padding.get(link, 0.0))
+        scene._anchored |= self._anchors()
+        return scene
+
+    def frame_names(self) -> dict[str, str]:
+        """For each name that the planner takes for the robot's root but MoveIt puts elsewhere, its name in `scene`."""
+        roots = self._robot.root_frames if self._robot else ()
+        return {name: f"<{name or 'planning frame'}>" for name in roots if is_displaced(self._root_pose(name))}
+
+    def _anchors(self) -> dict[str, _Place]:
+        things = self._things
+        frames = self._fixed.keys() - {*things.obstacles, *things.attached}
+        anchors = {name: self._from_root(*self._fixed[name]) for name in frames}
+        for name, alias in self.frame_names().items():
+            anchors |= dict.fromkeys({name, alias} - {""}, self._from_root(*self._place(name, ORIGIN)))
+        for name, poses in self._subframes.items():
+            anchors |= {f"{name}/{subframe}": (name, pose) for subframe, pose in poses.items()}
+        return anchors
+
+    def _root_pose(self, frame: str) -> Pose:
+        return self._from_root(*self._place(frame, ORIGIN))[1]
+
+    def _from_root(self, frame: str, pose: Pose) -> _Place:
+        if self._robot and self._base.pose != ORIGIN:
+            return self._robot.root_link, _relative(self._base.pose, pose)
+        return frame, pose
+
+    def _copy(self) -> "SceneRecord":
+        twin = copy.copy(self)
+        twin._things, twin._fixed = self._things.copy(), dict(self._fixed)
+        twin._origins, twin._subframes = dict(self._origins), dict(self._subframes)
+        return twin
+
+    def _read(self, message: Field, is_diff: bool) -> None:
+        model, world, robot_state, transforms, matrix, paddings, scales = message.record(
+            "robot_model_name world robot_state fixed_frame_transforms allowed_collision_matrix"
+            " link_padding link_scale",
+            unused="name object_colors is_diff",
+        )
+        if self._robot and model.text() not in ("", self._robot.name):
+            raise model.invalid(f"this planner's robot is {self._robot.name!r}")
+        state, (objects, octomap) = State(robot_state), world.record("collision_objects octomap")
+        self._things.joint_positions |= state.positions
+        self._base = state.base(self._robot) or self._base
+        self._read_fixed_frames(transforms)
+        for held in state.held() if is_diff else ():  # as in MoveIt, a diff's loads come before its obstacles
+            self._change_load(held)
+        for item in objects.items():
+            self._operate(CollisionObject(item), is_diff)
+        self._read_octomap(octomap)
+        for name, held in {} if is_diff else state.listed().items():
+            if name in self._things.obstacles and held.body.solids():
+                raise held.body.id.invalid("an obstacle has that id too; remove it, or give each its own")
+            self._attach(held)
+        self._resize_links(paddings, scales)
+        self._contacts = Contacts(matrix) or self._contacts
+        if self._robot:
+            self._contacts.require_checked(self._robot)
+
+    def _read_fixed_frames(self, transforms: Field) -> None:
+        """Unlike tf, MoveIt names the parent in `child_frame_id`."""
+        given = {}
+        for item in transforms.items():
+            header, parent, transform = item.record("header child_frame_id transform")
+            name, parent_name = header.frame(), parent.text().removeprefix("/")
+            pose = transform.pose("translation rotation")
+            if name and name != parent_name:
+                given[name] = parent_name, pose
+            elif any(pose.position) or any(pose.quat_xyzw[:3]):
+                raise header.invalid("name the fixed frame in its frame_id, and the robot's root in child_frame_id")
+        for name, (frame, pose) in given.items():
+            passed = [name]
+            while frame in given:
+                if frame in passed:
+                    raise InputError(f"{transforms.path}: the frames {passed} are posed in one another")
+                passed.append(frame)
+                frame, pose = given[frame][0], _composed(given[frame][1], pose)
+            with blame(f"fixed frame {name!r}"):
+                self._fixed[name] = self._place(frame, pose)
+
+    def _place(self, frame: str, pose: Pose) -> _Place:
+        """A pose, taken out of any frame that the scene itself defines."""
+        things, robot = self._things, self._robot
+        owner, _, subframe = frame.rpartition("/")
+        if subframe in self._subframes.get(owner, {}):
+            frame, pose = owner, _composed(self._subframes[owner][subframe], pose)
+        if not robot or frame not in robot.links:
+            if frame in things.obstacles:
+                return things.frame_of(frame), _composed(things.pose_of(frame), pose)
+            if frame in self._fixed:
+                return self._fixed[frame][0], _composed(self._fixed[frame][1], pose)
+            if robot and (held := things.attached.get(frame)):
+                frame, pose = held.link, _composed(held.pose, pose)
+        return self._in_planning_frame(robot, frame, pose) if robot else (frame, pose)
+
+    def _in_planning_frame(self, robot: Robot, frame: str, pose: Pose) -> _Place:
+        if frame in ("", self._base.frame):
+            return "", pose
+        if frame not in robot.root_frames:
+            if frame not in robot.links:
+                raise InputError(f"unknown frame {frame!r}: use a link, or an object or fixed frame of the scene")
+            pose = Pose.from_matrix(robot.link_pose(frame, self._things.joint_positions) @ pose.matrix)
+        return "", _composed(self._base.pose, pose)
+
+    def _operate(self, item: CollisionObject, is_diff: bool) -> None:
+        """Carry out one obstacle's operation."""
+        things, operation = self._things, item.operation.choice(OPERATIONS, "add")
+        if operation == "remove":
+            for name in [item.id.text()] if item.id.text() else things.obstacles.keys() - {OCTOMAP}:
+                if name in things.obstacles or not is_diff:
+                    with blame(item.id.path):
+                        self._remove(name)
+            return
+        name = item.id.name()
+        with blame(f"obstacle {name!r}"):
+            known = name in things.obstacles
+            if name == OCTOMAP or (known and not item.operation.given and not is_diff):
+                raise item.id.invalid("an earlier obstacle has that id; give each its own, or say `operation: add`")
+            if operation == "append" and known:
+                self._append(name, item)
+                return
+            frame, pose = self._origins[name] = self._place(item.header.frame(), item.pose.pose())
+            if operation == "move":
+                item.refuse_shapes("move")
+                things.move(name, pose, frame=frame)
+            else:
+                self._add(name, item, frame, pose)
+
+    def _add(self, name: str, item: CollisionObject, frame: str, pose: Pose) -> None:
+        if not (solids := item.solids()):
+            raise item.primitives.invalid("give the obstacle at least one shape")
+        if len(solids) == 1 and item.pose.pose() == ORIGIN and not isinstance(solids[0].shape, Plane):
+            (lone,) = solids  # as in MoveIt, its pose becomes the obstacle's
+            self._things.add(name, lone.shape, _composed(pose, lone.pose), frame=frame)
+        else:
+            self._things.add(name, solids, pose, frame=frame)
+        self._subframes[name] = item.subframes()
+
+    def _append(self, name: str, item: CollisionObject) -> None:
+        if not (solids := item.solids()):
+            raise item.primitives.invalid("give the obstacle at least one shape")
+        (frame, pose), (kept_frame, kept_pose) = self._place(item.header.frame(), item.pose.pose()), self._origins[name]
+        if frame not in ("", kept_frame) or pose not in (ORIGIN, kept_pose):
+            raise item.pose.invalid("appended shapes are posed in the obstacle's own frame; leave out frame and pose")
+        self._things.append(name, solids, kept_pose)
+        self._subframes[name] = self._subframes[name] | item.subframes()
+
+    def _remove(self, name: str) -> None:
+        self._things.remove(name)
+        self._origins.pop(name, None)
+        self._subframes.pop(name, None)
+
+    def _read_octomap(self, octomap: Field) -> None:
+        """An empty `id` leaves the map as it is. Any other without data, such as `cleared`, removes it."""
+        header, origin, tree = octomap.record("header origin octomap")
+        if voxels := read_octomap(tree):
+            frame, pose = self._place(header.frame(), origin.pose())
+            self._things.add(OCTOMAP, voxels, pose, frame=frame)
+        elif OCTOMAP in self._things.obstacles and tree.entries().get("id", Field(None)).text():
+            self._remove(OCTOMAP)
+
+    def _change_load(self, held: Held) -> None:
+        operation = held.body.operation.choice(OPERATIONS, "add")
+        if operation == "add":
+            self._attach(held)
+        elif operation == "remove":
+            for name, load in list(self._things.attached.items()):
+                if held.body.id.text() in ("", name) and held.link.text() in ("", load.link):
+                    self._detach(name, load)
+        else:
+            raise held.body.operation.unsupported("appends and moves of attached objects", "attach the whole again")
+
+    def _attach(self, held: Held) -> None:
+        things, name, load = self._things, held.body.id.name(), attachment(held, {})
+        with blame(f"attached object {name!r}"):
+            if not load.solids:
+                frame, pose, solids = things._object(name)
+                load = replace(load, solids=solids, pose=pose, frame=frame)
+            else:
+                if load.frame is not None:
+                    frame, pose = self._place(load.frame, load.pose)
+                    load = replace(load, pose=pose, frame=frame)
+                self._subframes[name] = held.body.subframes()
+            if self._robot and load.link not in self._robot.links:
+                raise held.link.invalid(f"the robot's links are {list(self._robot.links)}")
+            if self._robot and load.frame is not None:
+                pose = _relative(self._place(load.link, ORIGIN)[1], load.pose)
+                load = on_link(load.link, load.solids, pose, load.touch_links)
+            things._hold(name, load)
+
+    def _detach(self, name: str, load: Attachment) -> None:
+        frame, pose = self._origins[name] = self._place(load.link, load.pose)
+        self._things.remove(name)
+        self._things.add(name, load.solids, pose, frame=frame)
+
+    def _resize_links(self, paddings: Field, scales: Field) -> None:
+        for item in paddings.items():
+            link, padding = item.record("link_name padding")
+            metres = padding.number(0.0)
+            with blame(item.path):
+                self._things.pad(link.text(), metres)
+        for item in scales.items():
+            (scale,) = item.record("scale", unused="link_name")
+            if scale.number(1.0) != 1:
+                raise scale.unsupported("link scales", "set it to 1 and use link_padding instead")
+
+
+def _composed(first: Pose, second: Pose) -> Pose:
+    """The product, to the last bit where either is the identity."""
+    return second if first == ORIGIN else first if second == ORIGIN else first * second
+
+
+def _relative(frame: Pose, pose: Pose) -> Pose:
+    return Pose.from_matrix(np.linalg.inv(frame.matrix) @ pose.matrix)
