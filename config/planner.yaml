@@ -26,6 +26,7 @@
     reaction_time: 0.05          # s for a braking trajectory to be computed and to reach the controller
 
     # Obstacle sources. Goals wait for a required one; one that is silent for longer than its timeout stops the arm.
+    tf_timeout: 0.5  # s to wait for a frame from TF, and after which its latest transform is stale
     obstacles:
       required: false
       timeout: 0.0  # s; 0 for no limit

@@ -8,10 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from ep_planner._jit import Floats
-from ep_planner.collision.shapes import PointCloud, Pose, Solid
+from ep_planner.collision.box_trees import box_tree
+from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Solid
 from ep_planner.errors import Error, InputError
+from ep_planner.execution.frames import TF_TIMEOUT, Frames, NoTransforms, Transforms
 from ep_planner.execution.joint_states import JointStates
-from ep_planner.execution.obstacle import Obstacle, fixed_frames, require_frame
+from ep_planner.execution.obstacle import Obstacle
 from ep_planner.execution.surroundings import Surroundings
 from ep_planner.planning.planner import Planner
 
@@ -19,15 +21,37 @@ from ep_planner.planning.planner import Planner
 class Changes:
     """Each method returns what the obstacle `name` becomes, or raises an Error. A `stamp` of zero means now.
 
+    Until `start`, while the robot is loading, a change that needs the robot is refused.
+
     Attributes:
-        planner: None while the robot is loading. Until then, a change that needs the robot is refused.
+        frames: None until then.
     """
 
     def __init__(self, surroundings: Surroundings, joint_states: JointStates, clock: Callable[[], float]) -> None:
-        self.planner: Planner | None = None
+        self.frames: Frames | None = None
+        self._planner: Planner | None = None
         self._surroundings = surroundings
         self._joint_states = joint_states
         self._clock = clock
+
+    def start(self, planner: Planner, transforms: Transforms | None = None, tf_timeout: float = TF_TIMEOUT) -> Frames:
+        """Place the obstacles that came early in a frame that stands still. Call it before `Surroundings.set_robot`."""
+        self._planner = planner
+        frames = Frames(planner.robot, self._positions, self._clock, transforms or NoTransforms(), tf_timeout)
+        self.frames = frames
+        for name, early in self._surroundings.obstacles.items():
+            try:
+                if early.carried:
+                    self._surroundings.put(name, self.attach(name, early, 0.0))
+                elif frames.locate(early.frame, 0.0)[0] not in frames.fixed:
+                    raise InputError(
+                        f"it came in the moving frame {early.frame!r} before the node was ready: resend it"
+                    )
+                elif early.frame:
+                    self._surroundings.put(name, self._in_root(early, 0.0))
+            except Error as error:
+                self._surroundings.put(name, str(error))
+        return frames
 
     def add(self, name: str, given: Obstacle, stamp: float) -> Obstacle:
         self._require_loose(name)
@@ -50,7 +74,12 @@ class Changes:
         return self._in_root(moved, stamp)
 
     def attach(self, name: str, given: Obstacle, stamp: float) -> Obstacle:
-        """Carry the given solids on the link `given.frame` or, with none, pick the obstacle up where it stands."""
+        """Carry the given solids on the link of `given.frame` or, with none, pick the obstacle up where it stands."""
+        if self.frames and given.frame:
+            link, pose = self.frames.locate(given.frame, stamp)
+            if link and pose != ORIGIN:
+                given = replace(given, pose=pose * given.pose)
+            given = replace(given, frame=link or given.frame)
         if given.solids:
             return replace(given, carried=True)
         old = self._surroundings.get(name)
@@ -72,40 +101,47 @@ class Changes:
         pose = Pose.from_matrix(self._frame_pose(old.frame, stamp) @ old.pose.matrix)
         return Obstacle(old.solids, "", given.touch_links, given.expires, pose)
 
-    def cloud(self, points: Floats, frame: str, stamp: float, radius: float, margin: float) -> Obstacle:
-        """A sensor's (n, 3) points, less those within `margin` of the robot and its load."""
-        if not np.isfinite(points).all(axis=1).any():
-            raise InputError("no point is finite, so the sensor may be blind: a cloud of no points clears the space")
-        pose = Pose.from_matrix(self._frame_pose(frame, stamp))
-        loads = self._surroundings.loads.scene
-        kept = self._ready().filter_points(points, self._positions(stamp), loads, pose=pose, margin=margin)
-        return Obstacle((Solid(PointCloud(kept, radius)),))
+    def cloud(self, frame: str, stamp: float, radius: float, margin: float) -> Callable[[Floats], Obstacle]:
+        """What makes an obstacle of a sensor's (n, 3) points, less those within `margin` of the robot and its load.
+
+        That is the slow part, and any thread may call it.
+        """
+        pose, positions = Pose.from_matrix(self._frame_pose(frame, stamp)), self._positions(stamp)
+        planner, loads = self._ready()[0], self._surroundings.loads.scene
+
+        def prepare(points: Floats) -> Obstacle:
+            if not np.isfinite(points).all(axis=1).any():
+                raise InputError(
+                    "no point is finite, so the sensor may be blind: a cloud of no points clears the space"
+                )
+            cloud = PointCloud(planner.filter_points(points, positions, loads, pose=pose, margin=margin), radius)
+            if len(cloud.points):
+                box_tree(cloud)
+            return Obstacle((Solid(cloud),))
+
+        return prepare
 
     def _in_root(self, obstacle: Obstacle, stamp: float) -> Obstacle:
-        if self.planner is None or not obstacle.frame:
+        if self.frames is None or not obstacle.frame:
             return obstacle
         pose = Pose.from_matrix(self._frame_pose(obstacle.frame, stamp) @ obstacle.pose.matrix)
         return replace(obstacle, frame="", pose=pose)
 
     def _frame_pose(self, frame: str, stamp: float) -> Floats:
-        robot = self._ready().robot
-        require_frame(robot, frame)
-        if frame in robot.root_frames:
-            return np.eye(4)
-        return robot.link_pose(frame, {} if frame in fixed_frames(robot) else self._positions(stamp))
+        return self._ready()[1].pose(frame, stamp)
 
     def _positions(self, stamp: float) -> dict[str, float]:
         now, needed = self._clock(), self._surroundings.loads.joint_names
         positions = self._joint_states.positions_at(needed, stamp or math.inf, now)
-        for name in set(self._ready().robot.joint_names) - set(needed):
+        for name in set(self._ready()[0].robot.joint_names) - set(needed):
             with suppress(Error):  # it moves no geometry, so it matters only if it moves the frame
                 positions |= self._joint_states.positions_at([name], stamp or math.inf, now)
         return positions
 
-    def _ready(self) -> Planner:
-        if self.planner is None:
+    def _ready(self) -> tuple[Planner, Frames]:
+        if self._planner is None or self.frames is None:
             raise InputError("it arrived while the node was starting: send it again")
-        return self.planner
+        return self._planner, self.frames
 
     def _require_loose(self, name: str) -> None:
         if name in self._surroundings.carried:

@@ -1,12 +1,14 @@
 """A Move goal as the library's request."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectory
 
 from ep_planner.action import Move
+from ep_planner.collision.shapes import ORIGIN, Pose
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.files import blame
 from ep_planner.msg import PoseConstraint, Target
@@ -15,6 +17,7 @@ from ep_planner.planning.task import MOST_GOALS
 from ep_planner.planning.trajectory import Trajectory
 from ep_planner.robot.model import Robot
 from ep_planner.ros.conversions import by_name, read_pose, refuse_all_but
+from ep_planner.ros.running import seconds
 
 MOST_POSES = 32  # in one target
 MOST_SEED_POINTS = 10_000
@@ -24,7 +27,24 @@ _READ = (
 )
 
 
-def read_request(goal: Move.Goal, robot: Robot, default_group: str = "", default_tool: str = "") -> Request:
+Place = Callable[[str, float, bool], tuple[str, Pose]]
+"""For a frame, a stamp, and whether it is a path constraint's: a frame that the planner knows, and the pose in that."""
+_Locate = Callable[[Header], tuple[str, Pose]]
+
+
+def pose_headers(goal: Move.Goal) -> Iterator[Header]:
+    """Those of all the poses that `read_request` would read."""
+    for target in (*goal.goals[:MOST_GOALS], *goal.via_points[:MOST_GOALS], goal.path_constraints):
+        yield from (constraint.pose.header for constraint in target.poses[:MOST_POSES])
+
+
+def read_request(
+    goal: Move.Goal,
+    robot: Robot,
+    default_group: str = "",
+    default_tool: str = "",
+    place: Place = lambda frame, *_: (frame, ORIGIN),
+) -> Request:
     refuse_all_but(goal, _READ)
     refuse_all_but(goal.start_state, ("header", "name", "position", "velocity"))
     if not goal.goals:
@@ -39,8 +59,11 @@ def read_request(goal: Move.Goal, robot: Robot, default_group: str = "", default
     state, group, tool = goal.start_state, goal.group or default_group, goal.tool_link or default_tool
 
     def read(field: str, target: Target) -> Goal:
+        def located(header: Header) -> tuple[str, Pose]:
+            return place(header.frame_id, seconds(header.stamp), field == "path_constraints")
+
         with blame(field):
-            return _read_target(target, robot, group, tool)
+            return _read_target(target, robot, group, tool, located)
 
     def read_each(field: str, targets: Sequence[Target]) -> list[Goal]:
         if len(targets) > MOST_GOALS:
@@ -75,13 +98,13 @@ def read_seed(seed: JointTrajectory) -> Trajectory | None:
     return Trajectory(seed.joint_names, np.arange(len(path)), path, 0 * path, 0 * path)
 
 
-def _read_target(target: Target, robot: Robot, group: str, tool: str) -> Goal:
+def _read_target(target: Target, robot: Robot, group: str, tool: str, locate: _Locate) -> Goal:
     if len(target.poses) > MOST_POSES:
         raise InputError(f"it has {len(target.poses)} poses, and the limit is {MOST_POSES}")
     if target.straight and len(target.poses) != 1:
         message = f"straight with {len(target.poses)} poses is not supported: give exactly one"
         raise InputError(message, ErrorCode.UNSUPPORTED)
-    parts: list[Goal] = [_read_pose(pose, tool, target.straight) for pose in target.poses]
+    parts: list[Goal] = [_read_pose(pose, tool, target.straight, locate) for pose in target.poses]
     if target.named_state:
         parts.append(JointGoal(robot.state(target.named_state, group)))
     if target.joint_names or target.positions or target.tolerances_below or target.tolerances_above:
@@ -101,17 +124,18 @@ def _read_joints(target: Target) -> JointGoal:
     return JointGoal(positions, {name: (below[name], above[name]) for name in names})
 
 
-def _read_pose(message: PoseConstraint, tool: str, straight: bool) -> PoseGoal:
+def _read_pose(message: PoseConstraint, tool: str, straight: bool, locate: _Locate) -> PoseGoal:
     if not (message.link or tool):
         raise InputError("a pose names no link: set its link, the goal's tool_link, or the parameter tool_link")
     if message.parameterization not in (PoseConstraint.XYZ_EULER_ANGLES, PoseConstraint.ROTATION_VECTOR):
         raise InputError(f"parameterization is {message.parameterization}: use XYZ_EULER_ANGLES or ROTATION_VECTOR")
     with blame("offset"):
         offset = read_pose(message.offset)
+    pose, (frame, origin) = read_pose(message.pose.pose), locate(message.pose.header)
     return PoseGoal(
         message.link or tool,
-        read_pose(message.pose.pose),
-        frame=message.pose.header.frame_id,
+        pose if origin == ORIGIN else origin * pose,
+        frame=frame,
         offset=offset,
         position_tolerance=tuple(map(float, message.position_tolerance)),
         orientation_tolerance=tuple(map(float, message.orientation_tolerance)),

@@ -1,43 +1,66 @@
 """The ways in which goals arrive and are withdrawn: the action, the two topics and the stop service."""
 
 import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
+from rclpy.serialization import deserialize_message
 from rclpy.task import Future
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
 from ep_planner.action import Move
+from ep_planner.collision.shapes import ORIGIN, Pose
 from ep_planner.errors import Error, ErrorCode
+from ep_planner.execution.frames import Frames
 from ep_planner.execution.goal import Goal, Outcome
-from ep_planner.execution.supervisor import Supervisor
+from ep_planner.execution.supervisor import MAX_WAITING_GOALS, Supervisor
 from ep_planner.msg import PoseConstraint, Target
 from ep_planner.ros.conversions import joint_trajectory
-from ep_planner.ros.goal_messages import read_request, read_seed
-from ep_planner.ros.running import now
+from ep_planner.ros.goal_messages import pose_headers, read_request, read_seed
+from ep_planner.ros.obstacle_topics import ObstacleTopics
+from ep_planner.ros.running import now, seconds
+from ep_planner.ros.subscriptions import LosslessSubscription
 
 RESULT_LIFETIME = 60  # s for which a client can still fetch a result
+
+
+@dataclass(eq=False)
+class _Arrival:
+    """`waits` yields until the goal can be read; `goal` is None until then."""
+
+    message: Move.Goal
+    end: Callable[[Outcome], None]
+    waits: Iterator[None]
+    goal: Goal | None = None
 
 
 class GoalServer:
     """Every action goal is accepted, since a rejection could not say why; a refusal is an aborted result.
 
+    A goal goes to the supervisor once the obstacles received before it are in place, and TF has given its frames.
+
     Attributes:
         supervisor: None until the node is ready.
     """
 
-    def __init__(self, node: Node, group: str, tool_link: str, on_end: Callable[[Outcome], None]) -> None:
+    def __init__(
+        self, node: Node, group: str, tool_link: str, obstacles: ObstacleTopics, on_end: Callable[[Outcome], None]
+    ) -> None:
         self.supervisor: Supervisor | None = None
         self._node = node
         self._group = group
         self._tool_link = tool_link
         self._on_end = on_end
-        self._active: dict[bytes, tuple[ServerGoalHandle, Goal | None, Future]] = {}
+        self._obstacles = obstacles
+        self._waiting: deque[_Arrival] = deque()
+        self._active: dict[bytes, tuple[ServerGoalHandle, _Arrival, Future]] = {}
         ActionServer(
             node,
             Move,
@@ -48,38 +71,84 @@ class GoalServer:
             cancel_callback=self._on_cancel,
             result_timeout=RESULT_LIFETIME,
         )
-        node.create_subscription(JointState, "~/goal_joints", self._on_goal_joints, 1)
-        node.create_subscription(PoseStamped, "~/goal_pose", self._on_goal_pose, 1)
+        self._topics = (
+            LosslessSubscription(node, JointState, "~/goal_joints", self._on_goal_joints, 1),
+            LosslessSubscription(node, PoseStamped, "~/goal_pose", self._on_goal_pose, 1),
+        )
         node.create_service(Trigger, "~/stop", self._on_stop)
 
     def publish_feedback(self) -> None:
-        for handle, goal, ended in self._active.values():
-            if self.supervisor and goal and not ended.done():
+        for handle, arrival, ended in self._active.values():
+            if self.supervisor and (goal := arrival.goal) and not ended.done():
                 phase, share, remaining, clearance = self.supervisor.progress(goal)
                 feedback = Move.Feedback(
                     state=int(phase), progress=share, time_remaining=remaining, clearance=clearance
                 )
                 handle.publish_feedback(feedback)
 
-    def _submit(self, message: Move.Goal, on_end: Callable[[Outcome], None] = lambda _: None) -> Goal | None:
+    def check_publishers(self) -> None:
+        for topic in self._topics:
+            topic.check_publishers()
+
+    def advance(self) -> None:
+        """Pass on, in order, the goals that have nothing more to wait for."""
+        while self._waiting and (not self.supervisor or next(self._waiting[0].waits, True)):
+            self._submit(self._waiting.popleft())
+
+    def _receive(self, message: Move.Goal, on_end: Callable[[Outcome], None] = lambda _: None) -> _Arrival:
         def end(outcome: Outcome) -> None:
             self._on_end(outcome)
             on_end(outcome)
 
+        arrival = _Arrival(message, end, self._waits(message, self._obstacles.receipt(), now(self._node)))
+        if not message.plan_only:
+            self._discard(
+                Outcome(ErrorCode.PREEMPTED, "a newer goal took its place"), lambda a: not a.message.plan_only
+            )
+        if message.plan_only and len(self._waiting) >= MAX_WAITING_GOALS:
+            end(Outcome(ErrorCode.BUSY, f"{len(self._waiting)} goals are already waiting for obstacles or TF"))
+        else:
+            self._waiting.append(arrival)
+            self.advance()
+        return arrival
+
+    def _waits(self, message: Move.Goal, obstacles_in_place: Callable[[], bool], received: float) -> Iterator[None]:
+        while not obstacles_in_place():
+            yield None
+        ids = self._obstacles.surroundings.names
+        needed = {(h.frame_id, seconds(h.stamp)) for h in pose_headers(message) if h.frame_id not in ids}
+        yield from self._ready()[1].wait_for(needed, received)
+
+    def _submit(self, arrival: _Arrival) -> None:
+        message = arrival.message
         try:
-            if self.supervisor is None:
-                raise Error("the node is starting or ending: wait for READY on ~/status", ErrorCode.NOT_READY)
-            request = read_request(message, self.supervisor.robot, self._group, self._tool_link)
-            goal = Goal(request, end, message.plan_only, read_seed(message.seed))
+            supervisor, _ = self._ready()
+            request = read_request(message, supervisor.robot, self._group, self._tool_link, self._place)
+            arrival.goal = Goal(request, arrival.end, message.plan_only, read_seed(message.seed))
         except Error as error:
-            end(Outcome(error.code, str(error)))
-            return None
-        self.supervisor.submit(goal, now(self._node))
-        return goal
+            arrival.end(Outcome(error.code, str(error)))
+        else:
+            supervisor.submit(arrival.goal, now(self._node))
+
+    def _place(self, frame: str, stamp: float, constraint: bool) -> tuple[str, Pose]:
+        supervisor, frames = self._ready()
+        if frame in self._obstacles.surroundings.names and frame not in supervisor.robot.links:
+            return frame, ORIGIN
+        return frames.locate(frame, stamp) if constraint else frames.anchor(frame, stamp)
+
+    def _ready(self) -> tuple[Supervisor, Frames]:
+        if self.supervisor is None or self._obstacles.changes.frames is None:
+            raise Error("the node is starting or ending: wait for READY on ~/status", ErrorCode.NOT_READY)
+        return self.supervisor, self._obstacles.changes.frames
+
+    def _discard(self, outcome: Outcome, chosen: Callable[[_Arrival], bool]) -> None:
+        for arrival in [arrival for arrival in self._waiting if chosen(arrival)]:
+            self._waiting.remove(arrival)
+            arrival.end(outcome)
 
     def _on_accepted(self, handle: ServerGoalHandle) -> None:
         ended = Future(executor=self._node.executor)
-        self._active[bytes(handle.goal_id.uuid)] = (handle, self._submit(handle.request, ended.set_result), ended)
+        self._active[bytes(handle.goal_id.uuid)] = (handle, self._receive(handle.request, ended.set_result), ended)
         handle.execute()
 
     async def _await_result(self, handle: ServerGoalHandle) -> Move.Result:
@@ -100,21 +169,25 @@ class GoalServer:
         return result
 
     def _on_cancel(self, handle: ServerGoalHandle) -> CancelResponse:
-        _, goal, _ = self._active.get(bytes(handle.goal_id.uuid), (None, None, None))
-        if self.supervisor and goal:
-            self.supervisor.cancel(goal, now(self._node))
+        _, arrival, _ = self._active.get(bytes(handle.goal_id.uuid), (None, None, None))
+        self._discard(Outcome(ErrorCode.CANCELLED, "the goal was cancelled"), lambda other: other is arrival)
+        if self.supervisor and arrival and arrival.goal:
+            self.supervisor.cancel(arrival.goal, now(self._node))
         return CancelResponse.ACCEPT
 
-    def _on_goal_joints(self, message: JointState) -> None:
+    def _on_goal_joints(self, serialized: bytes) -> None:
+        message = deserialize_message(serialized, JointState)
         if any(message.velocity) or any(message.effort):
             self._on_end(Outcome(ErrorCode.UNSUPPORTED, "a goal cannot have velocities or efforts: it ends at rest"))
         else:
-            self._submit(Move.Goal(goals=[Target(joint_names=message.name, positions=message.position)]))
+            self._receive(Move.Goal(goals=[Target(joint_names=message.name, positions=message.position)]))
 
-    def _on_goal_pose(self, message: PoseStamped) -> None:
-        self._submit(Move.Goal(goals=[Target(poses=[PoseConstraint(pose=message)])]))
+    def _on_goal_pose(self, serialized: bytes) -> None:
+        message = deserialize_message(serialized, PoseStamped)
+        self._receive(Move.Goal(goals=[Target(poses=[PoseConstraint(pose=message)])]))
 
     def _on_stop(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._discard(Outcome(ErrorCode.STOPPED, "~/stop was called"), lambda _: True)
         if self.supervisor:
             self.supervisor.stop(Error("~/stop was called", ErrorCode.STOPPED), now(self._node))
         response.success, response.message = True, "any motion is braking, and every goal is discarded"

@@ -53,10 +53,12 @@ class PlannerNode(Node):
         self._reports = Reports(self)
         self._display = Display(self, self._values["tool_link"])
         self._joint_state_topic = JointStateTopic(self, self._joint_states)
-        self._obstacles = ObstacleTopics(self, configuration, self._joint_state_topic, self._step)
-        self._goals = GoalServer(self, self._values["group"], self._values["tool_link"], self._reports.goal_ended)
-
         self._wake = self.create_guard_condition(self._step)
+        self._obstacles = ObstacleTopics(self, configuration, self._joint_state_topic, self._step, self._wake.trigger)
+        self._goals = GoalServer(
+            self, self._values["group"], self._values["tool_link"], self._obstacles, self._reports.goal_ended
+        )
+
         self.create_timer(STEP_PERIOD, self._step, clock=STEADY)
         self.create_timer(FEEDBACK_PERIOD, self._show, clock=STEADY)
         self.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=STEADY)
@@ -78,6 +80,7 @@ class PlannerNode(Node):
                 if supervisor.phase is Phase.READY and left > FEEDBACK_PERIOD:
                     deadline = time.monotonic() + FEEDBACK_PERIOD
         self._workers.shutdown(cancel_futures=True)
+        self._obstacles.close()
 
     def _on_description(self, message: String) -> None:
         if self._description is None:
@@ -121,7 +124,7 @@ class PlannerNode(Node):
 
     def _become_ready(self, planner: Planner) -> None:
         robot, surroundings = planner.robot, self._obstacles.surroundings
-        self._obstacles.changes.planner = planner
+        self._obstacles.start(planner)
         self._supervisor = self._goals.supervisor = Supervisor(
             planner,
             self._settings,
@@ -141,6 +144,8 @@ class PlannerNode(Node):
 
     def _step(self) -> None:
         self._joint_state_topic.read()
+        self._obstacles.advance()
+        self._goals.advance()
         if not self._supervisor and self._loading and self._loading.done():
             self._become_ready(self._loading.result())
         if self._supervisor:
@@ -157,6 +162,7 @@ class PlannerNode(Node):
 
     def _diagnose(self) -> None:
         self._obstacles.check_publishers()
+        self._goals.check_publishers()
         measured = self._joint_states.stamp(self._supervisor.joint_names) if self._supervisor else math.nan
         self._reports.diagnose(now(self) - measured)
 

@@ -1,6 +1,7 @@
 """Obstacle messages and point clouds as the library's types."""
 
 import math
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 
 from ep_planner._jit import Floats
+from ep_planner.collision.attachment import Attachment
+from ep_planner.collision.box_trees import box_tree
 from ep_planner.collision.shapes import (
     MOST_POINTS,
     MOST_TRIANGLES,
@@ -48,6 +51,39 @@ _OPERATIONS = {
     Message.DETACH: ("DETACH", ("lifetime", "touch_links")),
 }
 _FLOATS = {PointField.FLOAT32: "f4", PointField.FLOAT64: "f8"}
+
+
+def is_slow(message: Message) -> bool:
+    """Whether `prepare_changes` may take more than a moment for it."""
+    return message.operation == Message.ATTACH or any(s.type in (Shape.MESH, Shape.CONE) for s in message.shapes)
+
+
+def prepare_changes(
+    messages: Sequence[Message], received: float, present: Mapping[str, Obstacle]
+) -> list[Obstacle | Exception | None]:
+    """For each message: what it gives, why it cannot be read, or None for a removal. Any thread may call it.
+
+    All that a scene will need of the shapes is computed here, and found again later.
+    """
+    results: list[Obstacle | Exception | None] = []
+    solids: dict[str, tuple[Solid, ...]] = {}
+    for message in messages:
+        if message.operation in (Message.REMOVE, Message.REMOVE_ALL):
+            results.append(None)
+            continue
+        try:
+            given = read_obstacle(message, received)
+            old = solids.get(message.id, present[message.id].solids if message.id in present else ())
+            solids[message.id] = old + given.solids if message.operation == Message.APPEND else given.solids or old
+            for shape in {solid.shape for solid in given.solids}:
+                if isinstance(shape, Mesh | Cone):
+                    box_tree(shape)  # also for a load, which will be put down again
+            if message.operation == Message.ATTACH:
+                Attachment(given.frame, solids[message.id])
+            results.append(given)
+        except Exception as error:
+            results.append(error)
+    return results
 
 
 def read_obstacle(message: Message, now: float) -> Obstacle:

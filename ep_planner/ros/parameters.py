@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from rclpy.node import Node
 
 from ep_planner.collision.shapes import PointCloud
+from ep_planner.execution.frames import TF_TIMEOUT
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Source
 from ep_planner.planning.options import Options
@@ -49,6 +50,7 @@ PARAMETERS = {
     "reaction_time": Parameter(
         Settings.reaction_time, "Time allowed for a braking trajectory to reach the controller, in s", (0.01, 1.0)
     ),
+    "tf_timeout": Parameter(TF_TIMEOUT, "Wait for a transform, and age at which one is stale, in s", (1e-3, 60.0)),
     "obstacles.required": Parameter(False, "Refuse goals until ~/obstacles has spoken"),
     "obstacles.timeout": Parameter(0.0, "Longest silence on ~/obstacles, in s; 0 for no limit", (0.0, 3600.0)),
     "obstacle_poses.required": Parameter(False, "Refuse goals until ~/obstacle_poses has spoken"),

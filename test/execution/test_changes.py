@@ -20,15 +20,39 @@ def joints(time):
     return dict(zip(DEMO_JOINTS, (time - NOW, 0.5, 1.4, -0.33, -1.57, 0.0), strict=True))
 
 
+class Tree:
+    """Transforms as child: (parent, position) or, for one that changes, (parent, position, the time of the last)."""
+
+    def __init__(self, **edges):
+        self.edges = edges
+
+    def parent(self, frame):
+        return self.edges[frame][0] if frame in self.edges else None
+
+    def lookup(self, target, source, stamp):
+        (first, a, times), (second, b, more) = self._top(source), self._top(target)
+        latest = min(times + more, default=0.0)
+        if first != second or 0 < latest < stamp:
+            raise LookupError("no such transform")
+        return Pose(tuple(a - b)), stamp or latest
+
+    def _top(self, frame):
+        if frame not in self.edges:
+            return frame, np.zeros(3), []
+        parent, position, *time = self.edges[frame]
+        top, above, times = self._top(parent)
+        return top, above + position, times + time
+
+
 class World:
-    def __init__(self, robot):
+    def __init__(self, robot, transforms=None):
         self.robot, self.surroundings = robot, Surroundings({})
         self.surroundings.set_robot(robot, 0.005)
         states = JointStates(0.25, 1e-3)
         for time in np.linspace(10.0, NOW, 11).tolist():
             states.update(DEMO_JOINTS, list(joints(time).values()), time, time)
         self.changes = Changes(self.surroundings, states, lambda: NOW)
-        self.changes.planner = ep.Planner(robot)
+        self.changes.start(ep.Planner(robot), transforms)
 
     def do(self, operation, solids=(), stamp=0.0, **fields):
         self.surroundings.put("part", getattr(self.changes, operation)("part", Obstacle(solids, **fields), stamp))
@@ -106,21 +130,62 @@ def test_a_cloud_loses_the_arm_and_its_load_as_they_stood_at_its_stamp(world):
     world.do("attach", BALL, frame="tool0", pose=Pose((0.0, 0.0, 0.2)))
     kept = [world.tool(NOW, -0.07), world.tool(NOW, 0.2)]
     points = np.array([world.tool(10.5, -0.07), world.tool(10.5, 0.2), *kept, (np.nan, 0.0, 0.0)])
-    (solid,) = world.changes.cloud(points, "world", 10.5, 0.004, 0.02).solids
+    (solid,) = world.changes.cloud("world", 10.5, 0.004, 0.02)(points).solids
     np.testing.assert_allclose(solid.shape.points, kept)
     assert solid.shape.radius == 0.004
 
 
-@pytest.mark.parametrize(("value", "frame", "words"), [(np.nan, "", "blind"), (1.0, "camera", "'camera' is unknown")])
+@pytest.mark.parametrize(("value", "frame", "words"), [(np.nan, "", "blind"), (1.0, "camera", "'camera' is no link")])
 def test_a_cloud_that_shows_nothing_or_cannot_be_placed_is_refused(world, value, frame, words):
     with pytest.raises(Error, match=words):
-        world.changes.cloud(np.full((4, 3), value), frame, 0.0, 0.004, 0.02)
+        world.changes.cloud(frame, 0.0, 0.004, 0.02)(np.full((4, 3), value))
 
 
 def test_a_silent_camera_leaves_its_cloud_in_place(world):
     world.surroundings.sources["camera"] = Source(timeout=1.0, heard=NOW)
-    world.surroundings.put("cloud", world.changes.cloud(np.ones((1, 3)), "", 0.0, 0.004, 0.02))
+    world.surroundings.put("cloud", world.changes.cloud("", 0.0, 0.004, 0.02)(np.ones((1, 3))))
     world.surroundings.expire(NOW + 5)
     with pytest.raises(Error, match="silent"):
         world.surroundings.scene(NOW + 5)
     assert world.surroundings.names == ["cloud"]
+
+
+def test_tf_is_followed_to_the_nearest_link_and_the_joint_states_from_there(demo_robot):
+    wrong = ("base_link", (9, 9, 9))
+    world = World(demo_robot, Tree(lens=("camera", (0, 0, 0.1)), camera=("tool0", (0, 0, 0.2)), tool0=wrong))
+    np.testing.assert_allclose(centres(world.do("add", BALL, 10.5, frame="lens")), [world.tool(10.5, 0.3)], atol=1e-9)
+    held = world.do("attach", BALL, frame="lens").attached["part"]
+    assert held.link == "tool0" and held.pose.position == pytest.approx((0, 0, 0.3))
+    assert world.changes.frames.anchor("lens", 0.0)[0] == "tool0"
+    frame, pose = world.changes.frames.anchor("lens", 10.5)
+    assert frame == "" and pose.position == pytest.approx(world.tool(10.5, 0.3))
+
+
+@pytest.mark.parametrize(("base", "x"), [({}, 0.0), ({"base_link": ("world", (1, 0, 0))}, -1.0)])
+def test_the_srdfs_world_is_the_root_unless_tf_says_where_the_robot_stands(demo_robot, base, x):
+    world = World(demo_robot, Tree(table=("world", (0, 2, 0)), **base))
+    np.testing.assert_allclose(centres(world.do("add", BALL, frame="world")), [(x, 0, 0)])
+    np.testing.assert_allclose(centres(world.do("add", BALL, frame="table")), [(x, 2, 0)])
+
+
+@pytest.mark.parametrize(("frame", "stamp"), [("nowhere", 0.0), ("island", 0.0), ("cart", 0.0), ("cart", 10.5)])
+def test_an_unknown_or_stale_frame_is_awaited_for_a_while_and_refused_by_name(demo_robot, frame, stamp):
+    world = World(demo_robot, Tree(island=("sea", (0, 0, 0)), cart=("base_link", (1, 0, 0), 10.2)))
+    assert world.do("add", BALL, 10.1, frame="cart").obstacles
+    assert next(world.changes.frames.wait_for([(frame, stamp)], NOW - 0.4), "over") is None
+    assert next(world.changes.frames.wait_for([(frame, stamp)], NOW - 0.6), "over") == "over"
+    with pytest.raises(Error, match=f"frame '{frame}'"):
+        world.do("add", BALL, stamp, frame=frame)
+
+
+def test_what_came_while_starting_is_placed_if_its_frame_stands_still(demo_robot):
+    surroundings = Surroundings({})
+    changes = Changes(surroundings, JointStates(0.25, 1e-3), lambda: NOW)
+    for frame in ("table", "camera", "nowhere"):
+        surroundings.put(frame, changes.add(frame, Obstacle(BALL, frame), 0.0))
+    changes.start(ep.Planner(demo_robot), Tree(table=("base_link", (0, 2, 0)), camera=("tool0", (0, 0, 0))))
+    surroundings.set_robot(demo_robot, 0.005)
+    assert surroundings.get("table").placed[0].pose.position == (0, 2, 0)
+    for frame in ("camera", "nowhere"):
+        with pytest.raises(Error, match=f"frame '{frame}'"):
+            surroundings.get(frame)

@@ -58,19 +58,18 @@ def cell(running):
     return running
 
 
-def publish(cell, topic, message, qos=10):
+def publish(cell, topic, message, qos=10, until=lambda: True):
+    """A best-effort message may be lost, so it is repeated `until` it has taken effect."""
     publisher = cell.create_publisher(type(message), f"ep_planner/{topic}", qos)
     cell.wait(publisher.get_subscription_count, f"a subscriber to {topic}")
     publisher.publish(message)
-    return publisher
+    timer = cell.create_timer(0.2, lambda: publisher.publish(message))
+    cell.wait(until, f"{topic} to take effect")
+    cell.destroy_timer(timer)
 
 
 def repeat_until(cell, topic, message, condition):
-    """For a best-effort subscription, which may miss a message."""
-    publisher = publish(cell, topic, message)
-    timer = cell.create_timer(0.1, lambda: publisher.publish(message))
-    cell.wait(condition, f"{topic} to take effect")
-    cell.destroy_timer(timer)
+    publish(cell, topic, message, until=condition)
 
 
 def latest(cell, kind, topic, condition, qos=LATCHED):
@@ -243,10 +242,32 @@ def test_a_refused_obstacle_blocks_goals_until_it_is_taken_back(cell, refused):
     assert cell.move(goal()).code == Code.OBSTACLES_UNKNOWN and not cell.sent
 
 
-def test_a_best_effort_obstacle_publisher_is_reported(cell):
-    publisher = cell.create_publisher(ObstacleArray, "ep_planner/obstacles", qos_profile_sensor_data)
-    cell.wait_for_problem("best-effort")
-    cell.destroy_publisher(publisher)
+def test_best_effort_publishers_are_heard_and_a_reliable_one_still_only_once(cell):
+    lossy = cell.create_publisher(ObstacleArray, "ep_planner/obstacles", qos_profile_sensor_data)
+    timer = cell.create_timer(0.05, lambda: lossy.publish(ObstacleArray(obstacles=[wall()])))
+    cell.wait(lambda: cell.status.obstacle_count == 1, "the best-effort obstacle")
+    for x in range(8):
+        cell.publish_obstacles(primitive("row", Shape.SPHERE, [0.1], (3 + x, 3, 3), operation=Obstacle.APPEND))
+    row = [marker.pose.position.x for marker in change(cell) if marker.ns == "obstacle/row"]
+    assert row == list(range(3, 11))
+    cell.destroy_timer(timer)
+    cell.destroy_publisher(lossy)
+
+    ended, unknown = cell.status.goals_ended, JointState(name=["knee"], position=[0.5])
+    publish(cell, "goal_joints", unknown, qos_profile_sensor_data, lambda: cell.status.goals_ended > ended)
+    cell.wait(lambda: "knee" in cell.status.message, "the best-effort goal to end")
+
+
+def test_a_goal_waits_for_a_slow_mesh_and_the_changes_behind_it(cell, demo_referee, tmp_path):
+    trimesh.creation.icosphere(6, 0.1).export(tmp_path / "ball.stl")
+    ball = Obstacle(id="ball", shapes=[Shape(type=Shape.MESH, mesh_resource=(tmp_path / "ball.stl").as_uri())])
+    ball.pose.position.z = 5.0
+    cell.publish_obstacles(ball)
+    cell.publish_obstacles(
+        Obstacle(id="ball", operation=Obstacle.MOVE, pose=stamped(tool_pose(demo_referee, AWAY)).pose)
+    )
+    result = cell.move(goal())
+    assert result.code == Code.GOAL_IN_COLLISION and "ball" in result.message and not cell.sent
 
 
 def test_a_point_cloud_is_never_taken_for_empty_space(cell):

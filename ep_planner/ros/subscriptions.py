@@ -1,0 +1,105 @@
+"""Subscriptions that hear publishers of either reliability, and that can be read without the executor."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+
+from ep_planner.execution.copies import Copies
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks
+except ImportError:  # before Iron
+    from rclpy.qos_event import SubscriptionEventCallbacks
+
+_Info = dict[str, Any]
+
+
+class NeverExecuted(ReentrantCallbackGroup):
+    """For a subscription that is only read with `waiting`: waking the executor costs ten times as much as that."""
+
+    def can_execute(self, entity: object) -> bool:
+        return False
+
+
+def best_effort(depth: int) -> QoSProfile:
+    """It hears reliable publishers too, but may miss a message."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def waiting(subscription: Subscription) -> Iterator[tuple[Any, _Info]]:
+    """Take the messages that have arrived, each with what the middleware knows of it."""
+    for _ in range(subscription.qos_profile.depth):
+        with subscription.handle:
+            taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+        if taken is None:
+            return
+        yield taken
+
+
+class LosslessSubscription:
+    """Misses nothing that a reliable publisher says, and hears best-effort publishers too.
+
+    DDS withholds those from a reliable subscription, so there is a second one for as long as any is there.
+    `callback` gets each message still serialized.
+    """
+
+    def __init__(self, node: Node, kind: type, topic: str, callback: Callable[[bytes], None], depth: int) -> None:
+        self._node = node
+        self._callback = callback
+        self._copies = Copies()
+        self._lossy: Subscription | None = None
+        events = SubscriptionEventCallbacks(incompatible_qos=lambda _: self._listen_lossily())
+        self._reliable = node.create_subscription(
+            kind, topic, _with_info(self._on_reliable), depth, event_callbacks=events, raw=True
+        )
+
+    def read(self) -> None:
+        """Take all that has arrived now, without waiting for the executor."""
+        self._read_reliable()
+        for taken in waiting(self._lossy) if self._lossy else ():
+            self._on_lossy(*taken)
+
+    def check_publishers(self) -> None:
+        """Call it now and then."""
+        publishers = self._node.get_publishers_info_by_topic(self._reliable.topic_name)
+        if any(info.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for info in publishers):
+            self._listen_lossily()
+        elif self._lossy:
+            self.read()
+            self._node.destroy_subscription(self._lossy)
+            self._lossy = None
+
+    def _listen_lossily(self) -> None:
+        if self._lossy is None:
+            like = self._reliable
+            self._lossy = self._node.create_subscription(
+                like.msg_type, like.topic, _with_info(self._on_lossy), best_effort(like.qos_profile.depth), raw=True
+            )
+
+    def _read_reliable(self) -> None:
+        for taken in waiting(self._reliable):
+            self._on_reliable(*taken)
+
+    def _on_reliable(self, message: bytes, info: _Info) -> None:
+        if self._copies.take_reliable(_key(message, info)):
+            self._callback(message)
+
+    def _on_lossy(self, message: bytes, info: _Info) -> None:
+        self._read_reliable()
+        if self._copies.take_best_effort(_key(message, info)):
+            self._callback(message)
+
+
+def _with_info(callback: Callable[[bytes, _Info], None]) -> Callable[..., None]:
+    """Before Iron, the executor passes a message alone."""
+    return callback if hasattr(Subscription, "CallbackType") else lambda message: callback(message, {})
+
+
+def _key(message: bytes, info: _Info) -> tuple[int, int]:
+    if not hasattr(Subscription, "CallbackType"):
+        return 0, hash(message)
+    return info["source_timestamp"], info["publication_sequence_number"]

@@ -1,0 +1,82 @@
+"""Messages keep their order past a worker, and past two subscriptions to one topic."""
+
+import random
+from concurrent.futures import Future
+
+import pytest
+
+from ep_planner.execution.copies import Copies
+from ep_planner.execution.intake import Lane
+
+
+class Worker:
+    """It works only when told to."""
+
+    def __init__(self):
+        self.pending = []
+
+    def submit(self, function):
+        self.pending.append((function, Future()))
+        return self.pending[-1][1]
+
+    def work(self):
+        function, future = self.pending.pop(0)
+        try:
+            future.set_result(function())
+        except ZeroDivisionError as error:
+            future.set_exception(error)
+
+
+def job(done, number, slow):
+    done.append((yield lambda: number) if slow else number)
+
+
+@pytest.mark.parametrize("latest_only", [False, True])
+def test_jobs_end_in_order_and_a_receipt_waits_for_all_before_it(latest_only):
+    rng, worker, done, receipts = random.Random(1), Worker(), [], []
+    lane = Lane(worker, lambda: None, latest_only)
+    for number in range(300):
+        lane.submit(job(done, number, rng.random() < 0.4), float(number))
+        receipts.append(lane.receipt())
+        while worker.pending and (rng.random() < 0.3 or number == 299):
+            worker.work()
+            lane.advance()
+        last = done[-1] if done else -1
+        assert [receipt() for receipt in receipts] == [earlier <= last for earlier in range(number + 1)]
+        assert (lane.waiting_since is None) == (last == number)
+    assert done == sorted(set(done)) and done[-1] == 299
+    assert (len(done) < 300) == latest_only
+
+
+def test_a_workers_exception_comes_back_to_its_job_and_wakes_the_lane():
+    def failing():
+        try:
+            yield lambda: 1 / 0
+        except ZeroDivisionError:
+            events.append("caught")
+
+    worker, events = Worker(), []
+    lane = Lane(worker, lambda: events.append("woken"))
+    lane.submit(failing(), 0.0)
+    worker.work()
+    lane.advance()
+    assert events == ["woken", "caught"] and lane.waiting_since is None
+
+
+@pytest.mark.parametrize(
+    ("heard", "taken"),
+    [
+        ("A a B b", "ab"),  # capitals come on the reliable subscription
+        ("a A x b B", "axb"),
+        ("A B x", "abx"),
+        ("a b A B", "ab"),
+        ("b c A B C", "bcabc"),  # a was lost and sent again
+    ],
+)
+def test_a_message_is_taken_once_unless_it_overtook_a_lost_one(heard, taken):
+    copies = Copies()
+
+    def take(key):
+        return copies.take_reliable(key.lower()) if key.isupper() else copies.take_best_effort(key)
+
+    assert "".join(key.lower() for key in heard.split() if take(key)) == taken
