@@ -1,6 +1,8 @@
 """The errors that ep_planner raises, and their codes."""
 
+from collections.abc import Mapping
 from enum import IntEnum
+from typing import Any
 
 __all__ = ["Error", "ErrorCode", "InputError", "PlanningError"]
 
@@ -57,7 +59,22 @@ class InputError(Error, ValueError):
 
 
 class PlanningError(Error):
-    """The input is sound, but no motion that answers it was found and proven."""
+    """The input is sound, but no motion that answers it was found and proven.
 
-    def __init__(self, message: str, code: ErrorCode = ErrorCode.NO_PATH) -> None:
+    Attributes:
+        pair: the names of two solids that came too close, if that is why; else None, as are the others.
+        positions: the joints' positions there, by name.
+        time: seconds into the trajectory, unless it is the start or the goal that is refused.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        code: ErrorCode = ErrorCode.NO_PATH,
+        *,
+        pair: tuple[str, str] | None = None,
+        positions: Mapping[str, Any] | None = None,
+        time: float | None = None,
+    ) -> None:
         super().__init__(message, code)
+        self.pair, self.positions, self.time = pair, positions, time

@@ -11,6 +11,7 @@ import numpy as np
 
 from ep_planner.collision.attachment import Attachment, Kinematics, Positions, frame_pose
 from ep_planner.collision.box_trees import Compound, box_tree
+from ep_planner.collision.drift import Drift
 from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Shape, Solid, Voxels
 from ep_planner.errors import InputError
 
@@ -42,6 +43,8 @@ class Scene:
         self._obstacles: dict[str, tuple[Solid, ...]] = {}
         self._attached: dict[str, Attachment] = {}
         self._padding: dict[str, float] = {}
+        self._obstacle_padding: dict[str, float] = {}
+        self._drifts: dict[str, Drift] = {}
         self._forbidden: dict[str, tuple[Mapping[str, float | Sequence[float]], float]] = {}
         self._pair_rules: dict[frozenset[str], bool] = {}
         self._default_rules: dict[str, bool] = {}
@@ -73,30 +76,51 @@ class Scene:
         """An obstacle's own frame, in `frame_of` it."""
         return self._object(name).pose
 
-    def add(self, name: str, shape: Shape | Iterable[Solid], pose: Pose = ORIGIN, *, frame: str = "") -> None:
+    def add(
+        self, name: str, shape: Shape | Iterable[Solid], pose: Pose = ORIGIN, *, frame: str = "", padding: float = 0.0
+    ) -> None:
         """Add an obstacle of one shape or of several solids, replacing any of that name.
 
-        A link's frame is taken at the start of each request.
+        A link's frame is taken at the start of each request. `padding` is metres of further clearance, never relaxed.
         """
-        if name in self._attached:
-            raise InputError(f"{name!r} is attached to {self._attached[name].link!r}: detach or remove it first")
-        solids = tuple(solid for solid in _solids(name, shape) if not _is_empty(solid.shape))
-        for solid in solids:
-            if isinstance(solid.shape, Compound):
-                box_tree(solid.shape)
-        self._obstacles[name] = _placed(pose, solids)
-        self._objects[name] = _Object(frame, pose, solids)
+        _require_padding(name, padding)
+        self._place(name, shape, pose, frame)
+        self._drifts.pop(name, None)
+        self._obstacle_padding.pop(name, None)
+        if padding:
+            self._obstacle_padding[name] = float(padding)
 
     def append(self, name: str, shape: Shape | Iterable[Solid], pose: Pose = ORIGIN) -> None:
         """Add to an obstacle, which keeps its own pose. `pose` is in `frame_of` it."""
         old = self._object(name)
         relative = Pose.from_matrix(np.linalg.inv(old.pose.matrix) @ pose.matrix)
-        self.add(name, old.solids + _placed(relative, _solids(name, shape)), old.pose, frame=old.frame)
+        self._place(name, old.solids + _placed(relative, _solids(name, shape)), old.pose, old.frame)
 
     def move(self, name: str, pose: Pose, *, frame: str | None = None) -> None:
         """Give an obstacle a new pose, in `frame` or else in the frame that it has."""
         old = self._object(name)
-        self.add(name, old.solids, pose, frame=old.frame if frame is None else frame)
+        self._place(name, old.solids, pose, old.frame if frame is None else frame)
+
+    def set_twist(
+        self,
+        name: str,
+        linear: Sequence[float],
+        angular: Sequence[float] = (0.0, 0.0, 0.0),
+        *,
+        growth: float = 0.0,
+        horizon: float = math.inf,
+    ) -> None:
+        """Have an obstacle move on from its pose, which is where it stands when a trajectory starts.
+
+        Args:
+            linear, angular: its origin's velocity and its angular velocity, along the axes of `frame_of` it.
+            growth: m/s at which the clearance kept from it grows, for the first `horizon` seconds.
+        """
+        self._object(name)
+        drift = Drift(tuple(np.ravel(linear)), tuple(np.ravel(angular)), growth, horizon)
+        self._drifts.pop(name, None)
+        if any(drift.linear + drift.angular) or drift.growth:
+            self._drifts[name] = drift
 
     def forbid(self, name: str, positions: Mapping[str, float | Sequence[float]], clearance: float) -> None:
         """Keep the named joints `clearance` away from these positions, replacing any such rule of that name.
@@ -109,7 +133,7 @@ class Scene:
 
     def remove(self, name: str) -> None:
         """Remove the obstacle or attached object, and the forbidden configuration, of that name."""
-        tables = self._obstacles, self._objects, self._attached, self._forbidden
+        tables = self._obstacles, self._objects, self._attached, self._forbidden, self._drifts, self._obstacle_padding
         if not any(name in table for table in tables):
             raise InputError(f"the scene has no obstacle {name!r} to remove")
         for table in tables:
@@ -148,8 +172,7 @@ class Scene:
 
     def pad(self, link: str, metres: float) -> None:
         """Keep a link, and what it carries, this much further from obstacles. Never relaxed; 0 takes it back."""
-        if not 0 <= metres < math.inf:
-            raise InputError(f"the padding of {link!r} is {metres}: it must be finite and not negative")
+        _require_padding(link, metres)
         self._padding.pop(link, None)
         if metres:
             self._padding[link] = float(metres)
@@ -185,6 +208,16 @@ class Scene:
         vars(twin).update({name: value.copy() for name, value in vars(self).items()})
         return twin
 
+    def _place(self, name: str, shape: Shape | Iterable[Solid], pose: Pose, frame: str) -> None:
+        if name in self._attached:
+            raise InputError(f"{name!r} is attached to {self._attached[name].link!r}: detach or remove it first")
+        solids = tuple(solid for solid in _solids(name, shape) if not _is_empty(solid.shape))
+        for solid in solids:
+            if isinstance(solid.shape, Compound):
+                box_tree(solid.shape)
+        self._obstacles[name] = _placed(pose, solids)
+        self._objects[name] = _Object(frame, pose, solids)
+
     def _object(self, name: str) -> _Object:
         if name not in self._objects:
             raise InputError(f"the scene has no obstacle {name!r}: add it first")
@@ -199,9 +232,15 @@ class Scene:
             held = replace(held, pose=anchor * held.pose, frame=parent)
         if held.frame not in (None, held.link):
             held = replace(held, positions={**self.joint_positions, **held.positions})
-        if name in self._objects:
-            del self._objects[name], self._obstacles[name]
+        for table in (self._objects, self._obstacles, self._drifts, self._obstacle_padding):
+            table.pop(name, None)
         self._attached[name] = held
+
+    def _at_an_instant(self) -> "Scene":
+        """This scene with every obstacle standing where it is at time zero."""
+        twin = self.copy()
+        twin._drifts.clear()
+        return twin
 
     def _holding(self, attached: Mapping[str, Attachment]) -> "Scene":
         """This scene with a request's attached objects too."""
@@ -212,6 +251,11 @@ class Scene:
             else:
                 raise InputError(f"the request picks up {name!r}, which the scene has attached already: keep one")
         return twin
+
+
+def _require_padding(name: str, metres: float) -> None:
+    if not 0 <= metres < math.inf:
+        raise InputError(f"the padding of {name!r} is {metres}: it must be finite and not negative")
 
 
 def _solids(name: str, shape: Shape | Iterable[Solid]) -> tuple[Solid, ...]:

@@ -19,7 +19,7 @@ PLANE_EXTENT = 1e3  # m each way from the robot's root; distances to a wider squ
 CONE_EXCESS = 5e-5  # m by which the pyramid that stands in for a cone may stick out of it
 
 
-def _numbers(what: str, values: ArrayLike, count: int) -> tuple[float, ...]:
+def bounded_numbers(what: str, values: ArrayLike, count: int) -> tuple[float, ...]:
     try:
         numbers = np.asarray(values, float)
     except (TypeError, ValueError):
@@ -37,11 +37,11 @@ class Pose:
     quat_xyzw: tuple[float, ...] = (0.0, 0.0, 0.0, 1.0)
 
     def __post_init__(self) -> None:
-        quaternion = _numbers("the quaternion", self.quat_xyzw, 4)
+        quaternion = bounded_numbers("the quaternion", self.quat_xyzw, 4)
         length = sum(part * part for part in quaternion) ** 0.5
         if abs(length - 1) > QUATERNION_TOLERANCE:
             raise InputError(f"the quaternion {quaternion} has length {length:.3g}: give a unit one, as x, y, z, w")
-        object.__setattr__(self, "position", _numbers("the position", self.position, 3))
+        object.__setattr__(self, "position", bounded_numbers("the position", self.position, 3))
         object.__setattr__(self, "quat_xyzw", tuple(part / length for part in quaternion))
 
     @cached_property
@@ -74,7 +74,7 @@ class _Primitive:
     def __post_init__(self) -> None:
         for field in fields(self):
             what = f"the {type(self).__name__.lower()}'s {field.name}"
-            (length,) = _numbers(what, [getattr(self, field.name)], 1)
+            (length,) = bounded_numbers(what, [getattr(self, field.name)], 1)
             if length < 0:
                 raise InputError(f"{what} is {length:g}: it cannot be negative")
             object.__setattr__(self, field.name, length)
@@ -201,7 +201,7 @@ class PointCloud:
             points = points[np.isfinite(points).all(axis=1)]
             if not _in_range(points):
                 raise InputError(f"a cloud reaches {np.abs(points).max():g}: give metres, within ±{MAX_LENGTH:g}")
-        (radius,) = _numbers("a cloud's radius", [self.radius], 1)
+        (radius,) = bounded_numbers("a cloud's radius", [self.radius], 1)
         if radius < 0:
             raise InputError(f"a cloud's radius is {radius:g}: it cannot be negative")
         object.__setattr__(self, "radius", radius)

@@ -1,6 +1,7 @@
 """The time limit and cancellation of one request."""
 
 import time
+from collections.abc import Callable
 from typing import Protocol
 
 from ep_planner.errors import ErrorCode, PlanningError
@@ -17,14 +18,21 @@ class Budget:
 
     def __init__(self, seconds: float, cancel: Flag | None = None) -> None:
         self._seconds, self._deadline, self._cancel = seconds, time.monotonic() + seconds, cancel
-        self.obstacle = ""  # what stood in the way last, for the message
+        self.obstacle = ""  # what stood in the way, for the message
+        self.witness: Callable[[], PlanningError] | None = None  # gives the evidence for that
 
     def check(self) -> None:
         if self._cancel is not None and self._cancel.is_set():
             raise PlanningError("planning was cancelled", ErrorCode.CANCELLED)
         if time.monotonic() > self._deadline:
-            cause = f": {self.obstacle}" if self.obstacle else ""
-            raise PlanningError(f"no trajectory was proven within {self._seconds:g} s{cause}", ErrorCode.TIMED_OUT)
+            raise self.failure(f"no trajectory was proven within {self._seconds:g} s", ErrorCode.TIMED_OUT)
+
+    def failure(self, summary: str, code: ErrorCode) -> PlanningError:
+        message = f"{summary}: {self.obstacle}" if self.obstacle else summary
+        if self.witness is None:
+            return PlanningError(message, code)
+        seen = self.witness()
+        return PlanningError(message, code, pair=seen.pair, positions=seen.positions, time=seen.time)
 
 
 def reraise_if_final(error: PlanningError) -> None:

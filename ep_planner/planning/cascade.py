@@ -3,19 +3,21 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.budget import Budget, reraise_if_final
-from ep_planner.planning.effort import DIRECT, SAMPLED
+from ep_planner.planning.effort import DIRECT, SAMPLED, WARM, Effort
 from ep_planner.planning.leg import Leg
 from ep_planner.planning.postures import configurations
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.targets import Target
 from ep_planner.planning.task import Start
+from ep_planner.planning.timing import SHORTEST_DURATION
 from ep_planner.planning.trajectory import Trajectory
 
 MOST_ROUNDS = 200
@@ -23,6 +25,14 @@ SAMPLING_BATCHES = 10  # in each of the first three rounds; each later three get
 SAMPLING_MARGINS = (0.003, 0.0, -0.005)  # m, by turns: a gap may be open though the spheres overlap in it
 FRESH_LEGS = 2  # in each round
 MOST_TURNED_JOINTS = 3  # continuous joints tried the other way round
+SLOWNESSES = (1.2, 2.2)  # of a first guess's duration, tried in turn to let a moving obstacle pass
+TRAFFIC_ROUNDS = 4  # after which a way that only moving obstacles bar is given up: they will soon be elsewhere
+
+
+class Solution(NamedTuple):
+    trajectory: Trajectory
+    goal_index: int
+    passes: tuple[float, ...] = ()  # the time at each via point
 
 
 class Way:
@@ -68,32 +78,41 @@ class Way:
         return None
 
 
-def search(stage: Stage, start: Start, goals: Sequence[Target], seed: Floats | None, budget: Budget) -> Trajectory:
+def search(
+    stage: Stage, start: Start, goals: Sequence[Target], seed: Trajectory | Floats | None, budget: Budget
+) -> Solution:
     """The quickest trajectory that the first successful round of seeds finds to any goal."""
-    distances = stage.end_distances(start.q, "start", ErrorCode.START_IN_COLLISION)
-    ways, refusals = [], []
-    for goal in goals:
+    ways = _ways(stage, start, goals, budget)
+    if seed is not None and (seeded := _from_seed(ways, seed)):
+        return seeded
+    for round_ in range(MOST_ROUNDS):
+        best: Solution | None = None
+        for index, way in ways.items():
+            if best is None or way.first.least_duration < best.trajectory.duration:
+                found = way.attempt(round_)
+                if found and (best is None or found.duration < best.trajectory.duration):
+                    best = Solution(found, index)
+        if best:
+            return best
+        if round_ + 1 >= TRAFFIC_ROUNDS and any(way.first.encounter is not None for way in ways.values()):
+            raise budget.failure("no way past the moving obstacles was found", ErrorCode.PATH_BLOCKED)
+    raise budget.failure("no way to the goal was found", ErrorCode.NO_PATH)
+
+
+def _ways(stage: Stage, start: Start, goals: Sequence[Target], budget: Budget) -> dict[int, Way]:
+    """By the index of each goal that is not refused, the nearest first."""
+    distances, ways, refusals = stage.start_distances(start.q), {}, []
+    for index, goal in enumerate(goals):
         budget.check()
         try:
-            ways.append(Way(stage, start, distances, goal, budget))
+            ways[index] = Way(stage, start, distances, goal, budget)
         except PlanningError as error:
             reraise_if_final(error)
             refusals.append(error)
     if not ways:
         raise refusals[0]
     budget.obstacle = ""
-    ways.sort(key=lambda way: way.first.least_duration)
-    if seed is not None and (found := _from_seed([way.first for way in ways], seed)):
-        return found
-    for round_ in range(MOST_ROUNDS):
-        best = None
-        for way in ways:
-            if best is None or way.first.least_duration < best.duration:
-                found = way.attempt(round_)
-                best = found if found and (best is None or found.duration < best.duration) else best
-        if best:
-            return best
-    raise PlanningError(f"no way to the goal was found: {budget.obstacle}", ErrorCode.NO_PATH)
+    return dict(sorted(ways.items(), key=lambda item: item[1].first.least_duration))
 
 
 def solve_leg(leg: Leg, rounds: int) -> Trajectory | None:
@@ -103,19 +122,35 @@ def solve_leg(leg: Leg, rounds: int) -> Trajectory | None:
 def _attempt(leg: Leg, round_: int) -> Trajectory | None:
     """Round 0 is the geodesic; each later one samples a path of its own."""
     if round_ == 0:
-        return leg.stay() if leg.stays else leg.solve(leg.ends, SAMPLED[0] if leg.start.tool.names else DIRECT)
+        return leg.stay() if leg.stays else _along(leg, leg.ends, SAMPLED[0] if leg.start.tool.names else DIRECT)
     path = leg.sample(round_, SAMPLING_BATCHES * (1 + (round_ - 1) // 3), SAMPLING_MARGINS[(round_ - 1) % 3])
     if path is not None:
         for effort in SAMPLED[: 1 + (round_ > 1)]:
-            if found := leg.solve(path, effort):
+            if found := _along(leg, path, effort):
                 return found
     return None
 
 
-def _from_seed(legs: Sequence[Leg], seed: Floats) -> Trajectory | None:
-    """Follow a user's path, to the goal nearest its end."""
-    leg = min(legs, key=lambda leg: float(np.linalg.norm(leg.ends[1] - seed[-1])))
-    return leg.solve(np.concatenate([leg.ends[:1], seed, leg.ends[1:]]), SAMPLED[0])
+def _along(leg: Leg, path: Floats, effort: Effort) -> Trajectory | None:
+    """As quickly as may be or else, if a moving obstacle is in the way, slowly enough to let it pass."""
+    found = leg.solve(path, effort)
+    for slowness in SLOWNESSES:
+        if found is None and leg.encounter is not None:
+            found = leg.solve(path, effort, slowness)
+    return found
+
+
+def _from_seed(ways: Mapping[int, Way], seed: Trajectory | Floats) -> Solution | None:
+    """Follow a user's path to the goal nearest its end. A trajectory that starts at the start's rates lends its timing."""
+    path = seed.positions if isinstance(seed, Trajectory) else seed
+    index = min(ways, key=lambda index: float(np.linalg.norm(ways[index].first.ends[1] - path[-1])))
+    leg = ways[index].first
+    timed = isinstance(seed, Trajectory) and seed.duration > SHORTEST_DURATION and leg.moving
+    if isinstance(seed, Trajectory) and timed and np.allclose(seed.velocities[0], leg.start.rates[0]):
+        found = leg.solve_like(seed, WARM)
+    else:
+        found = leg.solve(np.concatenate([leg.ends[:1], path, leg.ends[1:]]), SAMPLED[0])
+    return found and Solution(found, index)
 
 
 def _other_ways_round(leg: Leg) -> list[Floats]:

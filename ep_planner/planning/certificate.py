@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ep_planner._jit import Floats
-from ep_planner.errors import ErrorCode
+from ep_planner._jit import Floats, Ints
+from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.sweep import LEVEL_SHARE, Proof, Verdict, make_scratch, prove_clear
 from ep_planner.planning.tool_motion import NO_TOOL_LIMITS, ToolLimits, first_breach, make_walk, tool_speeds
-from ep_planner.planning.trajectory import Bounds, Knots, bound
+from ep_planner.planning.trajectory import Bounds, Knots, Trajectory, bound
 from ep_planner.robot.validation import RATES
 
 RATE_ROUND_OFF = 1e-9  # relative
@@ -22,11 +22,18 @@ class Fault:
     """Why a curve is refused."""
 
     message: str
-    code: ErrorCode
-    pair: int = -1  # the pair that comes too close, if that is why
+    code: ErrorCode  # PATH_BLOCKED for a moving obstacle, and then the curve is sound but for those
+    pair: int = -1  # the pair that comes too close, if that is why: among `Stage.moving`, and then the traffic's
     time: float = 0.0
     rule: int = -1  # the tool's rule that is broken, if that is why
     excess: float = 1.0  # how many times its limit a rate reaches, if that is why
+    solids: Ints | None = None  # the pair's two members
+
+    def error(self, stage: Stage, knots: Knots) -> PlanningError:
+        if self.solids is None:
+            return PlanningError(self.message, self.code)
+        q = Trajectory(stage.group.names, *knots, _space=stage.group.space).sample(self.time)[0]
+        return stage.refusal(self.message, self.code, self.solids, q, self.time)
 
 
 def certify(
@@ -49,7 +56,21 @@ def certify(
     bounds = bound(stage.group.space, knots)
     fault = _limit_fault(stage, knots, bounds, limits, span) or _forbidden_fault(stage, knots, bounds, budget)
     fault = fault or _tool_fault(stage, knots, bounds, tool, budget)
-    return fault or _clearance(stage, knots, bounds, distances, budget)
+    outcome = fault or _clearance(stage, knots, bounds, distances, budget)
+    return outcome if isinstance(outcome, Fault) else among_traffic(stage, knots, bounds, outcome, budget)
+
+
+def among_traffic(stage: Stage, knots: Knots, bounds: Bounds, clearance: float, budget: Budget) -> float | Fault:
+    """What is left of a curve's proven `clearance` among the moving obstacles, or its first fault there."""
+    if (traffic := stage.traffic) is None:
+        return clearance
+    least = stage.options.least_margin
+    if (encounter := traffic.first_encounter(stage.group.space, knots, bounds, least, budget)) is None:
+        return min(clearance, least + float(traffic.padding.min()))
+    pair, needed, time = encounter
+    solids = traffic.world.pairs[pair]
+    message = f"{stage.pair_names(solids)} come within {1e3 * needed:.1f} mm at {time:.3f} s"
+    return Fault(message, ErrorCode.PATH_BLOCKED, len(stage.moving.pairs) + pair, time, solids=solids)
 
 
 def _tool_fault(stage: Stage, knots: Knots, bounds: Bounds, tool: ToolLimits, budget: Budget) -> Fault | None:
@@ -110,5 +131,6 @@ def _clearance(stage: Stage, knots: Knots, bounds: Bounds, distances: Floats, bu
         proof = prove_clear(stage.moving, space, knots.q, bounds, required, proof, scratch)
     time = _time_at(knots, proof.segment, proof.u)
     how = "come closer than" if proof.verdict == Verdict.TOO_CLOSE else "cannot be proven to keep"
-    message = f"{stage.pair_names(proof.pair)} {how} {1e3 * required[proof.pair]:.1f} mm at {time:.3f} s"
-    return Fault(message, ErrorCode.NO_PATH, proof.pair, time)
+    solids = stage.world.pairs[proof.pair]
+    message = f"{stage.pair_names(solids)} {how} {1e3 * required[proof.pair]:.1f} mm at {time:.3f} s"
+    return Fault(message, ErrorCode.NO_PATH, proof.pair, time, solids=solids)

@@ -97,13 +97,19 @@ def make_lanes(model: Spheres) -> Lanes:
 def place_bodies(model: Spheres, q: Floats, lanes: Lanes) -> None:
     """Put the robot at up to LANES configurations."""
     place_lanes(model.tree, q, lanes.scalars[_VALUES], lanes.poses)
+    bound_bodies(model, len(q), lanes)
+
+
+@inner
+def bound_bodies(model: Spheres, count: int, lanes: Lanes) -> None:
+    """Put the bodies' outermost spheres where `lanes.poses` has their frames."""
     for body in range(len(model.frames)):
         pose, centres, root = lanes.poses[model.frames[body]], lanes.centres[body], model.roots[body]
         centre = row(model.spheres.balls, root)
-        for lane in range(len(q)):
+        for lane in range(count):
             set_lane_vector(centres, 0, lane, apply(lane_transform(pose, lane), centre))
-        middle, spread = lane_vector(centres, 0, len(q) // 2), 0.0
-        for lane in range(len(q)):
+        middle, spread = lane_vector(centres, 0, count // 2), 0.0
+        for lane in range(count):
             offset = sub(lane_vector(centres, 0, lane), middle)
             spread = max(spread, dot(offset, offset))
         set_row(lanes.swept, body, middle)

@@ -13,6 +13,7 @@ from ep_planner.planning.trajectory import Trajectory
 from ep_planner.reduction.spline import Grid, control_phases
 
 LEISURE = 1.5  # a guess takes this many times its least duration, which leaves room inside the limits
+RELAXED = 1.1  # likewise, of an earlier trajectory's duration
 
 
 class Guess(NamedTuple):
@@ -35,6 +36,15 @@ def along_path(start: Start, path: Floats, effort: Effort) -> Guess:
     points = np.empty((len(grid.breaks) + 2, space.nq))
     timing.spread_points(space, grid, path, steps, along, np.empty(space.nv), points)
     return Guess(grid, points, LEISURE * duration, length)
+
+
+def like(start: Start, earlier: Trajectory, goal: Floats, effort: Effort) -> Guess:
+    """Following an earlier trajectory, at its own pace."""
+    grid = timing.choose_grid(start.limits, earlier.duration, effort.segments, effort.samples)
+    points = earlier.sample(earlier.duration * control_phases(grid))[0]
+    points[:3], points[-3:] = start.q, goal
+    length = float(timing.path_lengths(start.group.space, points)[1][-1])
+    return Guess(grid, points, RELAXED * earlier.duration, length)
 
 
 def through_stops(start: Start, stopping: Trajectory, stops: Floats, effort: Effort) -> Guess:

@@ -1,5 +1,7 @@
 """One start and one goal: turning a seed between them into a certified trajectory."""
 
+from functools import partial
+
 import numpy as np
 
 from ep_planner._jit import Floats
@@ -7,9 +9,9 @@ from ep_planner.errors import ErrorCode
 from ep_planner.planning import timing
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.certificate import Fault, certify
-from ep_planner.planning.contacts import AT_GOAL, AT_START, GAIN, WANTED
+from ep_planner.planning.contacts import AT_GOAL, AT_START, GAIN, WANTED, Spheres
 from ep_planner.planning.effort import Effort
-from ep_planner.planning.guess import Guess, along_path, through_stops
+from ep_planner.planning.guess import Guess, along_path, like, through_stops
 from ep_planner.planning.pacing import paced
 from ep_planner.planning.postures import Postures
 from ep_planner.planning.potential import NO_DEMANDS, ArmField, Demands, arm_potential, make_field
@@ -17,8 +19,10 @@ from ep_planner.planning.sampling import sample_path
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.targets import require_constraints
 from ep_planner.planning.task import Start
+from ep_planner.planning.traffic import Crossings
 from ep_planner.planning.trajectory import Knots, Trajectory
 from ep_planner.reduction.action import Action
+from ep_planner.reduction.bumps import Bumps
 from ep_planner.reduction.minimiser import Descent, Progress, Settings, Status
 from ep_planner.reduction.rates import Timing
 
@@ -34,13 +38,19 @@ BATCH_SAMPLES = 400  # evaluations of the potential, between looks at the clock
 SHALLOW = 0.02  # a potential's share of the action above which it is dear, so that a batch is a quarter of that
 FADE = 0.07  # m of margin regained per rad of path, at phase² = 1
 RANGE_INSET = 0.01  # of a joint's range, up to 0.01 rad: control points keep this far inside
-MOVING_HEADROOM = 0.98  # of the limits, for a moving start, whose timing cannot be stretched afterwards
+MOVING_HEADROOM = 0.98  # of the limits, where the timing cannot be stretched afterwards
+TRAFFIC_BATCH = 4  # iterations, after which moving obstacles are put where the new duration has them
+TRAFFIC_REPAIR = 0.015  # m more of margin from them, after a refusal
+TRAFFIC_LEEWAY = 1.01  # of the duration, once it is held for them
 
 
 class Leg:
     """Raises PlanningError if the goal, which messages call `name`, is in collision or breaks a path constraint.
 
     With `postures`, the minimiser may move the end to any other configuration that meets their target.
+
+    Attributes:
+        encounter: when a moving obstacle was in the way of the last curve refused, if that was its only fault.
     """
 
     def __init__(
@@ -63,6 +73,7 @@ class Leg:
         self.least_duration = timing.least_duration(self.travel, start.limits)
         self.model = stage.spheres(self.ends)
         self.moving = bool(start.rates.any())
+        self.encounter: float | None = None
         self.stays = not self.moving and not self.travel.any()
         self._hull = np.minimum(start.q, goal), np.maximum(start.q, goal)
         self.span = start.within_corridor(self._widened(*start.group.soft))
@@ -77,24 +88,45 @@ class Leg:
 
     def field(self, length: float, demands: Demands = NO_DEMANDS) -> ArmField:
         """The potential's data, for a path of this length."""
-        model = self.model._replace(margins=self.model.margins.copy())
+        model, crossings = self.model._replace(margins=self.model.margins.copy()), None
+        if self.stage.traffic:
+            model, crossings = self.stage.traffic.steering(model, self.stage.options.margin)
+        return self._field(model, self.stage.forbidden.bumps(self.ends), length, demands, crossings)
+
+    def _field(
+        self, model: Spheres, bumps: Bumps, length: float, demands: Demands, crossings: Crossings | None
+    ) -> ArmField:
         if (rules := self.start.tool.rules).kinds.size:
             firmness = np.maximum(FIRMNESS / rules.bounds.min(axis=1), 1.0)
             demands = demands._replace(path=rules._replace(weights=rules.weights * firmness))
-        return make_field(model, self.space, self.stage.forbidden.bumps(self.ends), FADE * length, demands)
+        return make_field(model, self.space, bumps, FADE * length, demands, crossings)
 
     def sample(self, seed: int, batches: int, margin: float) -> Floats | None:
-        """A seed path from the sampling planner, whose spheres keep `margin` metres, besides the padding."""
-        field = self.field(0.0)._replace(bumps=self.stage.forbidden.balls(self.ends))
-        field.model.margins[:, WANTED] += margin - self.stage.options.margin
-        field.model.margins[:, AT_START : AT_GOAL + 1] += min(margin, 0.0) - 1e-3
+        """A seed path from the sampling planner, whose spheres keep `margin` metres, besides the padding.
+
+        It takes moving obstacles to stand where they were last in the way.
+        """
+        model = self.model._replace(margins=self.model.margins.copy())
+        if self.stage.traffic and self.encounter is not None:
+            model = self.stage.traffic.frozen(model, self.stage.options.margin, self.encounter, self.ends)
+        model.margins[:, WANTED] += margin - self.stage.options.margin
+        model.margins[:, AT_START : AT_GOAL + 1] += min(margin, 0.0) - 1e-3
+        field = self._field(model, self.stage.forbidden.balls(self.ends), 0.0, NO_DEMANDS, None)
         around = np.clip(self.span, self._hull[0] - np.pi, self._hull[1] + np.pi)
         box = self.start.group.by_tangent(around - self.start.q, np.pi)
-        return sample_path(field, self.ends, self.span, box, seed, batches, self.budget)
+        return sample_path(field, self.ends, self.span, box, seed, batches, self.stage.costly, self.budget)
 
-    def solve(self, path: Floats, effort: Effort) -> Trajectory | None:
-        """Minimise the action from a polyline between the ends, and certify the result."""
-        return self._minimise(along_path(self.start, path, effort), effort)
+    def solve(self, path: Floats, effort: Effort, slowness: float | None = None) -> Trajectory | None:
+        """Minimise the action from a polyline between the ends, and certify the result.
+
+        With `slowness`, the motion takes that many times as long as its first guess, and is not hurried.
+        """
+        guess = along_path(self.start, path, effort)
+        return self._minimise(guess, effort, slowness and slowness * guess.duration)
+
+    def solve_like(self, earlier: Trajectory, effort: Effort) -> Trajectory | None:
+        """The same from an earlier trajectory between nearly the same ends, timing and all."""
+        return self._minimise(like(self.start, earlier, self.ends[1], effort), effort)
 
     def solve_through(self, stopping: Trajectory, stops: Floats, effort: Effort) -> Trajectory | None:
         """The same from a trajectory that rests at via points at the times `stops`. The result passes through them."""
@@ -102,27 +134,41 @@ class Leg:
         self.span = self.start.within_corridor(self._widened(*self.start.group.soft))
         return self._minimise(through_stops(self.start, stopping, stops, effort), effort)
 
-    def _minimise(self, guess: Guess, effort: Effort) -> Trajectory | None:
-        descent = self._descent(guess, effort)
-        costly = len(self.model.trees.children) > 0  # meshes and clouds
-        batch = 1 if costly else max(1, BATCH_SAMPLES // len(guess.grid.samples.phases))
+    def _minimise(self, guess: Guess, effort: Effort, duration: float | None = None) -> Trajectory | None:
+        stage, rigid = self.stage, self.moving or self.stage.traffic is not None or duration is not None
+        descent = self._descent(guess, effort, rigid)
+        batch = 1 if stage.costly else max(1, BATCH_SAMPLES // len(guess.grid.samples.phases))
         settings = Settings(batch, TOLERANCE, effort.longest_step, LAST_BARRIER)
         for _ in range(1 + effort.repairs):
-            if costly and effort.hopeful and guess.vias is None and self._is_caught(descent, settings, effort):
+            if stage.costly and effort.hopeful and guess.vias is None and self._is_caught(descent, settings, effort):
                 return None
-            progress = self._run(descent, settings, effort.iterations)
-            if descent.action.free_end:
-                if not self._settle_end(descent):
-                    return None
-                progress = self._run(descent, settings, effort.iterations)
-            if not np.isfinite(progress.action):
+            progress = self._converge(descent, settings, effort, duration)
+            if progress is None or not np.isfinite(progress.action):
                 return None
             points, times = np.clip(descent.points, *self.span), guess.grid.breaks * progress.duration
-            trajectory, fault = self._accept(paced(self.stage.world.tree, self.start, points, times, guess.vias))
+            trajectory, fault = self._accept(paced(stage.world.tree, self.start, points, times, guess.vias, rigid))
             if fault is None or not progress.potential < effort.stuck:
                 return trajectory
             _repair(descent, fault)
         return None
+
+    def _converge(
+        self, descent: Descent, settings: Settings, effort: Effort, duration: float | None
+    ) -> Progress | None:
+        """Among moving obstacles, a free duration is held in the end, so that they are felt at their true times."""
+        chasing = self.stage.traffic is not None and duration is None
+        if chasing or duration is not None:
+            descent.hold_duration(duration)
+        batches = settings._replace(iterations=min(settings.iterations, TRAFFIC_BATCH)) if chasing else settings
+        progress = self._run(descent, batches, effort.iterations)
+        if descent.action.free_end:
+            if not self._settle_end(descent):
+                return None
+            progress = self._run(descent, batches, effort.iterations)
+        if chasing:
+            descent.hold_duration(TRAFFIC_LEEWAY * progress.duration)
+            progress = self._run(descent, settings, effort.iterations // 2)
+        return progress
 
     def _is_caught(self, descent: Descent, settings: Settings, effort: Effort) -> bool:
         """Whether a few iterations leave the curve deep in a surface, which has no inside to push it out."""
@@ -132,6 +178,7 @@ class Leg:
         enough = descent.progress.iterations + iterations
         while True:
             self.budget.check()
+            descent.data.crossings.duration[0] = descent.progress.duration
             deep = not descent.progress.potential < SHALLOW
             progress = descent.run(settings._replace(iterations=1 + settings.iterations // 4) if deep else settings)
             if progress.status != Status.RUNNING or progress.iterations >= enough:
@@ -153,15 +200,18 @@ class Leg:
         start = self.start
         outcome = certify(self.stage, knots, start.limits, self.span, self.distances, self.budget, start.tool)
         if isinstance(outcome, Fault):
-            self.budget.obstacle = self.budget.obstacle or f"on the first way tried, {outcome.message}"
+            self.encounter = outcome.time if outcome.code is ErrorCode.PATH_BLOCKED else None
+            if not self.budget.obstacle:
+                self.budget.obstacle = f"on the first way tried, {outcome.message}"
+                self.budget.witness = partial(outcome.error, self.stage, knots)
             return None, outcome
         return Trajectory(start.group.names, *knots, outcome, _space=self.space), None
 
-    def _descent(self, guess: Guess, effort: Effort) -> Descent:
+    def _descent(self, guess: Guess, effort: Effort, rigid: bool) -> Descent:
         start, demands = self.start, NO_DEMANDS
         inset = RANGE_INSET * np.minimum(self.span[1] - self.span[0], 1.0)
         lower, upper = start.group.by_tangent(self._widened(self.span[0] + inset, self.span[1] - inset), np.inf)
-        limits = start.limits * (MOVING_HEADROOM if self.moving else 1.0)
+        limits = start.limits * (MOVING_HEADROOM if rigid else 1.0)
         pace = Timing(limits, lower, upper, timing.lead_of(guess.grid.breaks, start.rates))
         weights = np.array([KINETIC_WEIGHT, SMOOTHING_WEIGHT, 0.0]) / max(guess.length, 1e-3) ** 2
         if guess.vias:
@@ -173,7 +223,7 @@ class Leg:
         action = Action(self.space, guess.grid, np.eye(self.space.nv), weights, effort.stiffness, pace, free_end)
         field = self.field(guess.length, demands)
         if effort.hopeful:
-            field.felt[self.stage.neighbours()] = False
+            field.felt[np.flatnonzero(self.stage.neighbours())] = False
         return Descent(action, arm_potential(field), field, guess.points, guess.duration, effort.barrier)
 
 
@@ -182,6 +232,8 @@ def _repair(descent: Descent, fault: Fault) -> None:
     field = descent.data
     if fault.pair >= 0 and not field.felt[fault.pair]:
         field.felt[:] = True
+    elif fault.code is ErrorCode.PATH_BLOCKED:
+        field.model.margins[field.crossings.starts[0] :, AT_START] += TRAFFIC_REPAIR
     elif fault.pair >= 0:
         margins = field.model.margins[fault.pair]
         margins[WANTED] += 0.005

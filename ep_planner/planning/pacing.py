@@ -22,16 +22,16 @@ class Vias(NamedTuple):
     samples: Ints  # and of the potential's sample there
 
 
-def paced(tree: Tree, start: Start, points: Floats, times: Floats, vias: Vias | None) -> Knots:
-    """The spline at its breaks, near `times`. From rest, it is stretched to just meet its limits."""
-    space, moving = start.group.space, start.rates.any()
-    if start.tool.cap and not moving:
+def paced(tree: Tree, start: Start, points: Floats, times: Floats, vias: Vias | None, rigid: bool) -> Knots:
+    """The spline at its breaks, which fall at `times` if those are `rigid`; else it is stretched to just meet its limits."""
+    space = start.group.space
+    if start.tool.cap and not rigid:
         times = _reallocated(tree, start, points, times)
     for _ in range(VIA_CORRECTIONS if vias else 0):
         assert vias is not None
         _pull_through(start, points, times, vias)
     knots = spline_knots(space, points, times, start.rates)
-    if moving:
+    if rigid:
         return knots
     bounds = bound(space, knots)
     velocity, acceleration, jerk = (bounds.rates / start.limits).max(axis=1).tolist()

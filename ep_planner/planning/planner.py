@@ -13,16 +13,16 @@ from numpy.typing import ArrayLike
 from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import MOST_POINTS, ORIGIN, Pose, point_array
-from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
+from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.planning import task
 from ep_planner.planning.budget import Budget, Flag
-from ep_planner.planning.cascade import search
+from ep_planner.planning.cascade import Solution, search
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.group import Group
 from ep_planner.planning.options import Options
 from ep_planner.planning.refinement import Refinement
-from ep_planner.planning.request import PoseGoal, Request
-from ep_planner.planning.route import plan_route
+from ep_planner.planning.request import Request
+from ep_planner.planning.route import is_route, plan_route
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.targets import constrain, read_target
 from ep_planner.planning.trajectory import Trajectory
@@ -68,24 +68,29 @@ class Planner:
             InputError: the request or scene is malformed, or asks for something unsupported.
             PlanningError: no trajectory was found and proven.
         """
+        return self._solve(request, scene, seed, cancel)[1].trajectory
+
+    def _solve(
+        self, request: Request, scene: Scene | None, seed: Trajectory | ArrayLike | None, cancel: Flag | None
+    ) -> tuple[Stage, Solution]:
+        """`plan`, with what else the execution of a motion needs to know."""
         self.warm_up()
         budget = Budget(self._time_limit(request), cancel)
-        stage, start, trajectory = self._search(request, scene, seed, budget)
-        if self.options.refine and not _is_route(request):
-            return Refinement(stage, start, trajectory, budget).trajectory()
-        return trajectory
+        stage, start, solution = self._search(request, scene, seed, budget)
+        if self.options.refine and not is_route(request) and stage.traffic is None:
+            return stage, solution._replace(
+                trajectory=Refinement(stage, start, solution.trajectory, budget).trajectory()
+            )
+        return stage, solution
 
     def _search(
         self, request: Request, scene: Scene | None, seed: Trajectory | ArrayLike | None, budget: Budget
-    ) -> tuple[Stage, task.Start, Trajectory]:
+    ) -> tuple[Stage, task.Start, Solution]:
         stage, start = self._set_up(task.moving_joints(self.robot, request), request, scene)
         goals = [read_target(stage, goal, "goal") for goal in task.goals_of(request)]
-        if not _is_route(request):
-            return (
-                stage,
-                start,
-                search(stage, start, goals, None if seed is None else _seed_path(start.group, seed), budget),
-            )
+        if not is_route(request):
+            path = None if seed is None else _read_seed(start.group, seed)
+            return stage, start, search(stage, start, goals, path, budget)
         if seed is not None:
             raise InputError("a seed cannot be used with via points or straight lines", ErrorCode.UNSUPPORTED)
         via = [read_target(stage, goal, f"via point {i + 1}") for i, goal in enumerate(request.via)]
@@ -132,11 +137,14 @@ class Planner:
         `inertia` is the metric on the group's velocities: a matrix, its diagonal or one number. With `refine`, multiple
         shooting solves the continuous equations.
         """
-        if _is_route(request) or request.path_constraints or request.max_tool_speed is not None:
+        if is_route(request) or request.path_constraints or request.max_tool_speed is not None:
             raise InputError("the curve of least action takes no via points or constraints", ErrorCode.UNSUPPORTED)
+        if scene and scene._drifts:
+            raise InputError("the curve of least action takes no moving obstacles", ErrorCode.UNSUPPORTED)
         warm_up(refine=True)
         budget = Budget(self._time_limit(request), cancel)
-        return Refinement(*self._search(request, scene, None, budget), budget).motion(duration, steps, inertia, refine)
+        stage, start, solution = self._search(request, scene, None, budget)
+        return Refinement(stage, start, solution.trajectory, budget).motion(duration, steps, inertia, refine)
 
     def certify(self, trajectory: Trajectory, request: Request, scene: Scene | None = None) -> float:
         """Prove any trajectory's limits and clearance, and return the clearance; else raise PlanningError.
@@ -153,17 +161,17 @@ class Planner:
         first = {name: knots.q[0, where].tolist() for name, where in group.q_slices.items()}
         stage, start = self._set_up(group.names, request, scene, first)
         distances = np.minimum(
-            stage.end_distances(knots.q[0], "start", ErrorCode.START_IN_COLLISION),
+            stage.start_distances(knots.q[0]),
             stage.end_distances(knots.q[-1], "end", ErrorCode.GOAL_IN_COLLISION),
         )
         outcome = certify(stage, knots, start.limits, start.within_corridor(start.range), distances, budget, start.tool)
         if isinstance(outcome, Fault):
-            raise PlanningError(outcome.message, outcome.code)
+            raise outcome.error(stage, knots)
         return outcome
 
     def clearance(self, positions: JointValues, scene: Scene | None = None) -> float:
         """The least distance, to 0.1% below, over all checked pairs at one configuration; 0 on contact."""
-        stage, positions = self._stage(self.robot.joint_names[:1], positions, scene)
+        stage, positions = self._stage(self.robot.joint_names[:1], positions, scene and scene._at_an_instant())
         q, world = self.robot.configuration(positions)[stage.group.q_index], stage.world
         rough = measure(world, q, self.options.margin, 1e-3)
         least = math.inf
@@ -231,13 +239,10 @@ class Planner:
         return stage, constrain(stage, task.read_start(stage.group, request, positions), request)
 
 
-def _is_route(request: Request) -> bool:
-    parts = (part for goal in task.goals_of(request) for part in task.parts_of(goal))
-    return bool(request.via) or any(isinstance(part, PoseGoal) and part.straight for part in parts)
-
-
-def _seed_path(group: Group, seed: Trajectory | ArrayLike) -> Floats:
+def _read_seed(group: Group, seed: Trajectory | ArrayLike) -> Trajectory | Floats:
     if isinstance(seed, Trajectory):
+        if seed.joint_names == group.names and seed.positions.shape[1] == group.space.nq:
+            return seed
         if set(seed.joint_names) != set(group.names):
             raise InputError(f"the seed moves {list(seed.joint_names)}, but the request moves {list(group.names)}")
         order = Group(group.robot, seed.joint_names).q_slices

@@ -12,25 +12,30 @@ import numpy as np
 
 from ep_planner._jit import Bools, Floats, Ints, callback, inner
 from ep_planner.geometry.product import Space, difference
-from ep_planner.geometry.vectors import add, cross, rotate, transform_at
+from ep_planner.geometry.vectors import add, compose, cross, relative, rotate, transform_at
 from ep_planner.planning.contacts import (
+    AT_START,
     FORCE,
     FROM_GOAL,
     FROM_START,
     SQUARES,
     TORQUE,
+    WANTED,
     Lanes,
     Spheres,
+    bound_bodies,
     make_lanes,
     may_touch,
     place_bodies,
     press,
     release,
 )
+from ep_planner.planning.encounters import displacement, grown_margin
 from ep_planner.planning.rules import NO_RULES, Rules, add_rule_terms
+from ep_planner.planning.traffic import Crossings, no_crossings
 from ep_planner.reduction.action import potential_signature
 from ep_planner.reduction.bumps import Bumps, add_bumps
-from ep_planner.robot.lanes import LANES, carry_wrench, lane_transform, place_lanes
+from ep_planner.robot.lanes import LANES, carry_wrench, lane_transform, place_lanes, set_lane_transform
 
 VIA_WEIGHT = 30.0  # m² per rad² of a miss
 
@@ -58,11 +63,19 @@ class ArmField(NamedTuple):
     space: Space
     bumps: Bumps  # the forbidden configurations
     demands: Demands
+    crossings: Crossings
 
 
-def make_field(model: Spheres, space: Space, bumps: Bumps, fade: float, demands: Demands = NO_DEMANDS) -> ArmField:
-    felt = np.ones(len(model.pairs), bool)
-    return ArmField(model, make_lanes(model), float(fade), felt, np.zeros(space.nv), space, bumps, demands)
+def make_field(
+    model: Spheres,
+    space: Space,
+    bumps: Bumps,
+    fade: float,
+    demands: Demands = NO_DEMANDS,
+    crossings: Crossings | None = None,
+) -> ArmField:
+    felt, lanes, crossings = np.ones(len(model.pairs), bool), make_lanes(model), crossings or no_crossings(model)
+    return ArmField(model, lanes, float(fade), felt, np.zeros(space.nv), space, bumps, demands, crossings)
 
 
 _potentials: list[Any] = []
@@ -100,10 +113,39 @@ def _add_contact(field: ArmField, pair: int, lane: int, gradient: Floats, hessia
 
 
 @inner
+def _add_contacts(
+    field: ArmField, begin: int, end: int, count: int, value: Floats, gradient: Floats, hessian: Floats
+) -> None:
+    """For a range of pairs, in the lanes as they are placed."""
+    model, lanes = field.model, field.lanes
+    for pair in range(begin, end):
+        if field.felt[pair] and may_touch(model, pair, count, lanes):
+            touched = press(model, pair, count, False, lanes)
+            for lane in range(count if touched else 0):
+                if touched >> lane & 1:
+                    value[lane] += _add_contact(field, pair, lane, gradient[lane], hessian[lane])
+
+
+@inner
+def _ride_with(field: ArmField, mover: int, phases: Floats) -> None:
+    """See the placed lanes from a mover, which then stands still, and grow its margins with each lane's time."""
+    crossings, lanes, margins = field.crossings, field.lanes, field.model.margins
+    course, duration = crossings.courses[mover], crossings.duration[0]
+    for lane in range(len(phases)):
+        T_seen_mover = compose(lane_transform(lanes.poses[0], lane), displacement(course, duration * phases[lane]))
+        for pose in lanes.poses:
+            set_lane_transform(pose, lane, relative(T_seen_mover, lane_transform(pose, lane)))
+        lanes.scalars[FROM_START, lane] = grown_margin(course, duration * phases[min(lane + 1, len(phases) - 1)])
+    for pair in range(crossings.starts[mover], crossings.starts[mover + 1]):
+        margins[pair, WANTED] = margins[pair, AT_START] + lanes.scalars[FROM_START, len(phases) - 1]
+    bound_bodies(field.model, len(phases), lanes)
+
+
+@inner
 def add_obstacle_terms(
     field: ArmField, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats
 ) -> None:
-    model, lanes = field.model, field.lanes
+    model, lanes, starts = field.model, field.lanes, field.crossings.starts
     add_bumps(field.space, field.bumps, q, value, gradient, hessian)
     for first in range(0, len(q) - model.sweep, LANES - model.sweep):
         count = min(LANES, len(q) - first)
@@ -111,13 +153,11 @@ def add_obstacle_terms(
         for lane in range(count):
             lanes.scalars[FROM_START, lane] = field.fade * phases[first + lane] ** 2
             lanes.scalars[FROM_GOAL, lane] = field.fade * (1.0 - phases[first + lane]) ** 2
-        for pair in range(len(model.pairs)):
-            if field.felt[pair] and may_touch(model, pair, count, lanes):
-                touched = press(model, pair, count, False, lanes)
-                for lane in range(count if touched else 0):
-                    if touched >> lane & 1:
-                        s = first + lane
-                        value[s] += _add_contact(field, pair, lane, gradient[s], hessian[s])
+        _add_contacts(field, 0, starts[0], count, value[first:], gradient[first:], hessian[first:])
+        for mover in range(len(starts) - 1):
+            _ride_with(field, mover, phases[first : first + count])
+            begin, end = starts[mover], starts[mover + 1]
+            _add_contacts(field, begin, end, count, value[first:], gradient[first:], hessian[first:])
 
 
 @inner

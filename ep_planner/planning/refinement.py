@@ -54,7 +54,7 @@ class Refinement:
         self._planned, self._budget, self._space = planned, budget, start.group.space
         self._path = planned.sample(np.linspace(0.0, planned.duration, 4 * len(planned.times)))[0]
         self._steps, self._along = path_lengths(self._space, self._path)
-        distances = stage.end_distances(start.q, "start", ErrorCode.START_IN_COLLISION)
+        distances = stage.start_distances(start.q)
         self._leg = Leg(stage, start, distances, planned.positions[-1].copy(), budget)
 
     def trajectory(self) -> Trajectory:

@@ -10,19 +10,22 @@ import numpy as np
 from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.budget import Budget, reraise_if_final
-from ep_planner.planning.cascade import solve_leg
+from ep_planner.planning.cascade import Solution, solve_leg
+from ep_planner.planning.certificate import Fault, among_traffic
 from ep_planner.planning.effort import DIRECT, SAMPLED
 from ep_planner.planning.leg import Leg
 from ep_planner.planning.lines import follow_line
 from ep_planner.planning.postures import configurations
+from ep_planner.planning.request import PoseGoal, Request
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.targets import Target
-from ep_planner.planning.task import Start
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.planning.task import Start, goals_of, parts_of
+from ep_planner.planning.trajectory import Trajectory, bound
 
 BRANCHES = 24  # configurations looked at for each via point
 CHAINS = 4  # choices of configurations planned in one pass
 PASSES = (3, 9, 60)  # rounds of seeds that a leg gets in each pass
+SAME_POINT = 1e-5  # rad or m
 
 
 class Hop(NamedTuple):
@@ -30,25 +33,53 @@ class Hop(NamedTuple):
     line: Floats | None  # the seed of a straight line
 
 
-def plan_route(
-    stage: Stage, start: Start, via: Sequence[Target], goals: Sequence[Target], budget: Budget
-) -> Trajectory:
-    """The quickest trajectory through the via points that the first successful pass finds to any goal."""
-    distances = stage.end_distances(start.q, "start", ErrorCode.START_IN_COLLISION)
+def is_route(request: Request) -> bool:
+    parts = (part for goal in goals_of(request) for part in parts_of(goal))
+    return bool(request.via) or any(isinstance(part, PoseGoal) and part.straight for part in parts)
+
+
+def plan_route(stage: Stage, start: Start, via: Sequence[Target], goals: Sequence[Target], budget: Budget) -> Solution:
+    """The quickest trajectory through the via points that the first successful pass finds to any goal.
+
+    It is not steered round moving obstacles, only proven clear of them.
+    """
+    solution = _route(stage.without_traffic(), start, stage.start_distances(start.q), via, goals, budget)
+    trajectory = solution.trajectory
+    knots = trajectory._knots
+    outcome = among_traffic(stage, knots, bound(start.group.space, knots), trajectory.clearance, budget)
+    if isinstance(outcome, Fault):
+        raise outcome.error(stage, knots)
+    trajectory.clearance = outcome
+    return solution
+
+
+def _route(
+    stage: Stage, start: Start, distances: Floats, via: Sequence[Target], goals: Sequence[Target], budget: Budget
+) -> Solution:
     choices = _Choices(stage, budget)
     for rounds in PASSES:
         found, possible = [], False
-        for goal in goals:
+        for index, goal in enumerate(goals):
             for chain in itertools.islice(choices.chains(start, distances, [*via, goal]), CHAINS):
                 possible = True
                 if trajectory := _plan_chain(chain, rounds):
-                    found.append(trajectory)
+                    found.append(Solution(trajectory, index, _passes(trajectory, chain[:-1])))
                     break
         if found:
-            return min(found, key=lambda trajectory: trajectory.duration)
+            return min(found, key=lambda solution: solution.trajectory.duration)
         if not possible:
             raise choices.refusals[min(choices.refusals)]  # the one that got furthest
-    raise PlanningError(f"no way to the goal was found: {budget.obstacle}", ErrorCode.NO_PATH)
+    raise budget.failure("no way to the goal was found", ErrorCode.NO_PATH)
+
+
+def _passes(trajectory: Trajectory, hops: Sequence[Hop]) -> tuple[float, ...]:
+    """When each hop ends. That is at one of the trajectory's points."""
+    point, times = 0, []
+    for hop in hops:
+        misses = np.abs(trajectory.positions[point:] - hop.leg.ends[1]).max(axis=1)
+        point += int(np.argmax(misses <= misses.min() + SAME_POINT))
+        times.append(float(trajectory.times[point]))
+    return tuple(times)
 
 
 class _Choices:

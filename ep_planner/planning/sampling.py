@@ -48,7 +48,7 @@ class Forest(NamedTuple):
 
 
 def sample_path(
-    field: ArmField, ends: Floats, span: Floats, box: Floats, seed: int, batches: int, budget: Budget
+    field: ArmField, ends: Floats, span: Floats, box: Floats, seed: int, batches: int, costly: bool, budget: Budget
 ) -> Floats | None:
     """A short polyline (points, nq) between the two `ends` whose spheres keep their margins, or None."""
     space, shape = field.space, (2, MOST_NODES)
@@ -64,7 +64,7 @@ def sample_path(
         RULED_STRIDE if len(field.demands.path.kinds) else STRIDE,
     )
     forest.nodes[:, 0], forest.parents[:, 0] = ends, -1
-    split = COSTLY_SPLIT if len(field.model.trees.children) else 1
+    split = COSTLY_SPLIT if costly else 1
     for _ in range(batches * split):
         budget.check()
         if _grow(field, forest, BATCH_WORK // split):

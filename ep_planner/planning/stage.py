@@ -1,5 +1,6 @@
 """A robot and a scene, set up for one request: which pairs may collide, and how close each may come."""
 
+import copy
 import math
 
 import numpy as np
@@ -16,6 +17,7 @@ from ep_planner.planning.forbidden import Forbidden
 from ep_planner.planning.group import Group
 from ep_planner.planning.options import Options
 from ep_planner.planning.sweep import LEVEL_SHARE, PRECISION, WAIVED
+from ep_planner.planning.traffic import MOST_MOVERS, Mover, Traffic
 from ep_planner.robot.bodies import Geometry, World, measure
 from ep_planner.robot.description import JointValues
 from ep_planner.robot.flatten import Mount
@@ -31,10 +33,11 @@ class Stage:
     """
     Attributes:
         geometry: the robot's bodies, then those of its loads.
-        world: every pair that is checked, with those that the group moves first.
+        world: every pair that is checked but those with a moving obstacle, with those that the group moves first.
         moving: only those.
         padding: (P,) the options' and the link's padding for a pair with an obstacle, else 0.
         guards: the pairs that keep a resting load from sinking: see `resting`.
+        traffic: the moving obstacles, or None.
     """
 
     def __init__(
@@ -60,14 +63,29 @@ class Stage:
         carriers, pairs = np.zeros(len(self._names), np.int64), world.pairs
         carriers[: len(frames)] = group.carriers[frames]
         moves = carriers[pairs[:, 0]] != carriers[pairs[:, 1]]
+        self.traffic = None
+        if movers := self._movers():
+            crossing = np.isin(pairs[:, 1], np.concatenate([mover.solids for mover in movers]))
+            self.traffic = self._traffic(world, pairs[crossing & moves], movers)
+            pairs, moves = pairs[~crossing], moves[~crossing]
         if not moves.all():
             pairs = np.concatenate([pairs[moves], pairs[~moves]])
         self.world = world._replace(pairs=pairs)
         self.moving = world._replace(pairs=pairs[: np.count_nonzero(moves)])
         self.guards = np.flatnonzero(pairs[:, 1] >= len(frames) + len(solids))
-        self.padding = (options.padding + self._link_padding(pairs[:, 0])) * (pairs[:, 1] >= len(frames))
+        self.padding = self._padding(pairs)
         self.padding[self.guards] = 0.0
         self._enough = self._standoff + float(self.padding.max(initial=0.0))
+
+    @property
+    def costly(self) -> bool:
+        """Whether there are meshes or clouds, among which a check takes many times longer."""
+        return len(self.world.obstacles.trees.children) > 0
+
+    def without_traffic(self) -> "Stage":
+        twin = copy.copy(self)
+        twin.traffic = None
+        return twin
 
     def mount(self, name: str) -> Mount:
         """Where a link or an attached object sits on the robot."""
@@ -99,8 +117,21 @@ class Stage:
         near[links] = (step == second) | (toward[step, second] == second)
         return near
 
-    def pair_names(self, pair: int) -> str:
-        return " and ".join(f"{self._kind(body)} {self._names[body]!r}" for body in self.world.pairs[pair])
+    def pair_names(self, pair: Ints) -> str:
+        return " and ".join(f"{self._kind(body)} {self._names[body]!r}" for body in pair)
+
+    def refusal(self, message: str, code: ErrorCode, pair: Ints, q: Floats, time: float | None = None) -> PlanningError:
+        """An error that shows where a pair came too close."""
+        own = {name: q[at].tolist() if len(q[at]) > 1 else q[at].item() for name, at in self.group.q_slices.items()}
+        names = self._names[pair[0]], self._names[pair[1]]
+        return PlanningError(message, code, pair=names, positions={**self._positions, **own}, time=time)
+
+    def start_distances(self, q: Floats) -> Floats:
+        """`end_distances` for the start, which also refuses one that a moving obstacle touches or holds inside."""
+        if self.traffic and (distances := measure(self.traffic.world, q, CONTACT, PRECISION)).min() < CONTACT:
+            pair = self.traffic.world.pairs[distances.argmin()]
+            raise self.refusal(f"at the start, {self.pair_names(pair)} collide", ErrorCode.START_IN_COLLISION, pair, q)
+        return self.end_distances(q, "start", ErrorCode.START_IN_COLLISION)
 
     def end_distances(self, q: Floats, end: str, code: ErrorCode) -> Floats:
         """Each pair's distance at the start or goal, as far as it matters. Refuses one that is in contact."""
@@ -114,8 +145,8 @@ class Stage:
             distances[close] = self._measure(close, q)
             room[close] = distances[close] - self.padding[close]
             if room[pair := int(room.argmin())] < CONTACT:
-                how = self._contact(q, pair, distances, end)
-                raise PlanningError(f"at the {end}, {self.pair_names(pair)} {how}", code)
+                how, solids = self._contact(q, pair, distances, end), self.world.pairs[pair]
+                raise self.refusal(f"at the {end}, {self.pair_names(solids)} {how}", code, solids, q)
         return distances
 
     def required(self, distances: Floats) -> Floats:
@@ -174,7 +205,7 @@ class Stage:
         allowed, guards, guarded = np.zeros(len(pairs), bool), [], []
         for pair, (a, b) in zip(doubtful.tolist(), pairs[doubtful].tolist(), strict=True):
             allowed[pair] = self._scene.allows(names[a], names[b])
-            may_rest = allowed[pair] and a >= self._link_bodies and b >= bodies
+            may_rest = allowed[pair] and a >= self._link_bodies and b >= bodies and names[b] not in self._scene._drifts
             if may_rest and (guard := resting.guard(world, pair, solids[b - bodies], q, self._standoff)):
                 guards.append(guard)
                 guarded.append((a, len(names)))
@@ -182,6 +213,30 @@ class Stage:
         if not guards:
             return world._replace(pairs=pairs[~allowed])
         return world._replace(obstacles=pack_obstacles(solids + guards), pairs=np.vstack([pairs[~allowed], guarded]))
+
+    def _movers(self) -> list[Mover]:
+        scene, movers, first = self._scene, [], len(self.geometry.owners)
+        if len(scene._drifts) > MOST_MOVERS:
+            raise InputError(f"the scene has {len(scene._drifts)} moving obstacles; the limit is {MOST_MOVERS}")
+        for name, solids in scene.obstacles.items() if scene._drifts else ():
+            if solids and (drift := scene._drifts.get(name)):
+                origin = scene.pose_of(name).position
+                if scene.frame_of(name) not in self.group.robot.root_frames:
+                    T_root_frame = self._frame_of(name)
+                    origin, drift = tuple(T_root_frame[:3] @ (*origin, 1.0)), drift.rotated(T_root_frame)
+                movers.append(Mover(origin, drift, range(first, first + len(solids))))
+            first += len(solids)
+        return movers
+
+    def _traffic(self, world: World, pairs: Ints, movers: list[Mover]) -> Traffic | None:
+        pairs = pairs[np.argsort(pairs[:, 1], kind="stable")]
+        return Traffic(world._replace(pairs=pairs), movers, self._padding(pairs)) if len(pairs) else None
+
+    def _padding(self, pairs: Ints) -> Floats:
+        padding = self.options.padding + self._link_padding(pairs[:, 0])
+        if padded := self._scene._obstacle_padding:
+            padding = padding + np.array([padded.get(name, 0.0) for name in self._names])[pairs[:, 1]]
+        return padding * (pairs[:, 1] >= len(self.geometry.owners))
 
     def _link_padding(self, bodies: Ints) -> Floats | float:
         scene, links = self._scene, self.group.robot.links
@@ -195,7 +250,9 @@ class Stage:
     def _kind(self, body: int) -> str:
         if body < self._link_bodies:
             return "link"
-        return "attached object" if body < len(self.geometry.owners) else "obstacle"
+        if body < len(self.geometry.owners):
+            return "attached object"
+        return "moving obstacle" if self._names[body] in self._scene._drifts else "obstacle"
 
     def _measure(self, pairs: Ints, q: Floats) -> Floats:
         return measure(self.world._replace(pairs=self.world.pairs[pairs]), q, self._enough, 1e-3)

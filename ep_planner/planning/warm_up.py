@@ -11,7 +11,6 @@ import numpy as np
 from ep_planner.collision.hull_trees import mesh_hulls, primitive_hulls
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import ORIGIN, Cone, PointCloud, Pose, Solid, Sphere
-from ep_planner.errors import ErrorCode
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.effort import DIRECT
@@ -48,13 +47,15 @@ def _plan_for_a_toy(refine: bool) -> None:
     robot = Robot("toy", links, [Joint("glide", JointType.PLANAR, "base", "puck", axis=(0.0, 0.0, 1.0))])
     scene, positions = Scene(), {"glide": (0.0, 0.0, 0.0)}
     scene.add("post", Sphere(0.1), Pose((0.5, 0.1, 0.0)))
+    scene.add("bird", Sphere(0.1), Pose((0.0, 0.0, 5.0)))
+    scene.set_twist("bird", (1.0, 0.0, 0.0))
     scene.forbid("corner", {"glide": (2.0, 2.0, 0.0)}, 0.5)
     robot.link_poses(positions)
     group = Group(robot, robot.joint_names)
     apply(group.space, Operation.INTEGRATE, np.zeros(3), np.zeros(3))  # for robots with ball joints
     stage = Stage(Geometry(robot), np.zeros((0, 2), np.int64), group, positions, scene, Options())
     start = read_start(group, Request(positions, JointGoal(positions)), positions)
-    distances = stage.end_distances(start.q, "start", ErrorCode.START_IN_COLLISION)
+    distances = stage.start_distances(start.q)
     leg = Leg(stage, start, distances, np.array([1.0, 0.0, 0.0]), Budget(math.inf))
     path = leg.sample(1, 10, 0.003)
     trajectory = None if path is None else leg.solve(path, DIRECT)
@@ -67,7 +68,7 @@ def _plan_for_a_toy(refine: bool) -> None:
         raise RuntimeError("ep_planner failed its own start-up problem: clear its cache, and report this")
     trajectory.sample(0.0)
     if refine:
-        Refinement(stage, leg.start, trajectory, leg.budget).trajectory()
+        Refinement(stage.without_traffic(), leg.start, trajectory, leg.budget).trajectory()
 
 
 def _prepare_toy_shapes() -> None:

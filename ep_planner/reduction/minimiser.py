@@ -105,6 +105,12 @@ class Descent:
         self._work.trial.points[:] = self.points
         self._work.step[:] = 0.0
 
+    def hold_duration(self, duration: float | None) -> None:
+        """Keep a timed action's duration at this many seconds or, with None, let it vary again."""
+        self.action = self.action._replace(timing=self.action.timing._replace(held=duration is not None))
+        if duration is not None:
+            self.progress = self.progress._replace(duration=float(duration))
+
     def run(self, settings: Settings) -> Progress:
         self.progress = _descend(self.action, self.potential, self.data, self._work, settings, self.progress)
         return self.progress
@@ -135,7 +141,7 @@ def _newton_step(action: Action, model: Model, slope_t: float, curvature_t: floa
     for i in range(first, last):
         step[i] = -model.gradient.flat[i]
     pull, stiffening = solve(model.hessian, first, last, step, response)
-    step_t = -(slope_t + pull) / (curvature_t - stiffening)
+    step_t = 0.0 if action.timing.held else -(slope_t + pull) / (curvature_t - stiffening)
     slope = slope_t * step_t
     for i in range(first, last):
         step[i] -= step_t * response[i]

@@ -27,6 +27,7 @@ class Timing(NamedTuple):
     lower: Floats  # (nv,) range of each line coordinate
     upper: Floats
     lead: Floats  # (degree, 2, nv): control point i is the first one moved by T lead[i, 0] + T² lead[i, 1]
+    held: bool = False  # whether T stays as it is given
 
 
 @inner_inline

@@ -1,0 +1,107 @@
+"""The obstacles that move, set up for one request. Times count from the start of the trajectory."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints
+from ep_planner.collision.distance import STACK_SIZE
+from ep_planner.collision.drift import Drift
+from ep_planner.collision.shapes import Pose
+from ep_planner.geometry.product import Space
+from ep_planner.planning.budget import Budget
+from ep_planner.planning.contacts import AT_GOAL, AT_START, GAIN, WANTED, Spheres, make_lanes, relax_ends
+from ep_planner.planning.encounters import ANGULAR, GROWTH, HORIZON, LINEAR, NOBODY, Watch, advance
+from ep_planner.planning.trajectory import Bounds, Knots
+from ep_planner.robot.bodies import World
+
+MOST_MOVERS = 100
+EXTRA_MARGIN = 0.01  # m more than from what stands still: the minimiser samples time coarsely
+_NO_COURSES = np.zeros((0, HORIZON + 1))
+
+
+class Mover(NamedTuple):
+    origin: tuple[float, ...]  # in the root frame, as is the drift
+    drift: Drift
+    solids: range  # as the seconds of pairs
+
+
+class Crossings(NamedTuple):
+    """The potential's data for M movers."""
+
+    courses: Floats  # (M, 11) as in `encounters`
+    starts: Ints  # (M + 1,) where each one's pairs begin among the model's; those before the first stand still
+    duration: Floats  # (1,) s that the curve is taken to last
+
+
+def no_crossings(model: Spheres) -> Crossings:
+    return Crossings(_NO_COURSES, np.array([len(model.pairs)]), np.ones(1))
+
+
+class Traffic:
+    """
+    Attributes:
+        world: its pairs are those of a body that the group moves and a mover's solid, in the order of the movers.
+        padding: (P,) m that each must keep beyond the least margin, at time zero.
+    """
+
+    def __init__(self, world: World, movers: Sequence[Mover], padding: Floats) -> None:
+        self.world, self.padding, self._movers = world, padding, movers
+        self._courses = np.array([(*at, *d.linear, *d.angular, d.growth, d.horizon) for at, d, _ in movers])
+        self._starts = np.searchsorted(world.pairs[:, 1], [*(m.solids.start for m in movers), movers[-1].solids.stop])
+        self._pair_courses = np.repeat(self._courses, np.diff(self._starts), axis=0)
+
+    def steering(self, model: Spheres, margin: float) -> tuple[Spheres, Crossings]:
+        """The model with the movers' pairs after its own. Their margins grow from AT_START as time passes."""
+        margins = np.full((len(self.padding), 4), math.inf)
+        margins[:, AT_START], margins[:, GAIN] = margin + EXTRA_MARGIN + self.padding, 1.0
+        margins[:, WANTED] = margins[:, AT_START]
+        return self._joined(model, margins), Crossings(self._courses, len(model.pairs) + self._starts, np.ones(1))
+
+    def frozen(self, model: Spheres, margin: float, time: float, ends: Floats) -> Spheres:
+        """The model with the movers standing where they are at `time`, for a motion between two configurations."""
+        poses = model.poses.copy()
+        for origin, drift, solids in self._movers:
+            T_then_now = drift.moved(Pose(origin), time).matrix @ Pose(tuple(-x for x in origin)).matrix
+            own = slice(solids.start - len(model.frames), solids.stop - len(model.frames))
+            poses[own] = poses[own] @ T_then_now[:3, :3].T
+            poses[own, 3] += T_then_now[:3, 3]
+        grown = self._pair_courses[:, GROWTH] * np.minimum(time, self._pair_courses[:, HORIZON])
+        margins = np.ones((len(self.padding), 4))
+        margins[:, : AT_GOAL + 1] = (margin + self.padding + grown)[:, None]
+        movers = model._replace(poses=poses, pairs=self.world.pairs, margins=margins, sweep=0)
+        relax_ends(movers, ends, make_lanes(movers))
+        return self._joined(model._replace(poses=poses), margins)
+
+    def first_encounter(
+        self, space: Space, knots: Knots, bounds: Bounds, least_margin: float, budget: Budget
+    ) -> tuple[int, float, float] | None:
+        """The first pair that cannot be proven to keep its distance, that distance, and the time."""
+        world, courses, count = self.world, self._pair_courses, len(self.padding)
+        balls = world.obstacles.hulls.balls[world.pairs[:, 1] - len(world.bodies.frames)]
+        radii = np.linalg.norm(balls[:, :3] - courses[:, :LINEAR], axis=1) + balls[:, 3]
+        speeds, turn_rates = np.linalg.norm(courses[:, LINEAR : ANGULAR + 3].reshape(-1, 2, 3), axis=2).T
+        watch = Watch(
+            courses,
+            self.padding + least_margin,
+            speeds + turn_rates * radii + courses[:, GROWTH],
+            np.zeros(count),
+            np.empty(count),
+            np.zeros((len(world.tree.parents), 3)),
+            np.empty(space.nq),
+            np.empty_like(world.tree.placements),
+            np.empty((STACK_SIZE, 2), np.int64),
+        )
+        time = float(knots.times[0])
+        while time < math.inf:
+            budget.check()
+            time, pair = advance(world, space, knots, bounds, watch, time)
+            if pair != NOBODY:
+                return pair, watch.required[pair] + courses[pair, GROWTH] * min(time, courses[pair, HORIZON]), time
+        return None
+
+    def _joined(self, model: Spheres, margins: Floats) -> Spheres:
+        pairs = np.concatenate([model.pairs, self.world.pairs])
+        return model._replace(pairs=pairs, margins=np.concatenate([model.margins, margins]))
