@@ -30,7 +30,7 @@ class Drift:
         object.__setattr__(self, "angular", bounded_numbers("the angular velocity", self.angular, 3))
         if not (0 <= self.growth < math.inf and self.horizon >= 0):
             raise InputError(
-                f"the growth is {self.growth} and the horizon {self.horizon}: give a finite growth, and neither negative"
+                f"growth is {self.growth} and horizon {self.horizon}: neither may be negative, nor the growth infinite"
             )
 
     def margin(self, seconds: float) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.interpolate import PPoly
 
 from ep_planner._jit import Floats
+from ep_planner.execution.splicing import SHORTEST_SEGMENT, switch_time
 from ep_planner.planning.certificate import RATE_ROUND_OFF
 from ep_planner.planning.trajectory import Bounds, Knots, Trajectory, bound
 
@@ -20,7 +21,6 @@ _ACCELERATION_SHARES = (0.999, 0.95, 0.9, 0.75, 0.6, 0.4, 0.25, 0.1)
 _JERK_SHARES = (0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.55, 0.4, 0.15)
 _SHARES = np.array([(a, j) for a in _ACCELERATION_SHARES for j in _JERK_SHARES]).T
 _SAMPLES = np.linspace(0.0, 1.0, 25)
-_SHORTEST_SEGMENT = 5e-4  # s: rounding would show in the jerk of a shorter one
 _STANDSTILL = 1e-6  # rad/s or m/s
 
 
@@ -71,7 +71,7 @@ class _Leader:
         stops = _Stops(speed, acceleration, jerk, hold, release, release + peak / jerk)
         times, _, *rates = self.follow(stops, stops.duration * _SAMPLES)
         allowed = (np.abs(rates) <= limits[:, None, None] * (1 + RATE_ROUND_OFF)).all(axis=(0, 2, 3))
-        allowed &= ((hold >= 0) & (stops.duration > 2 * _SHORTEST_SEGMENT))[:, 0]
+        allowed &= ((hold >= 0) & (stops.duration > 2 * SHORTEST_SEGMENT))[:, 0]
         for index in np.flatnonzero(allowed):
             yield times[index, -1], stops.pick(int(index))
 
@@ -97,31 +97,33 @@ class _Leader:
         passing = np.interp(self._travel(ahead), stop.motion(fine)[0][0], fine)
         knots = [0.0, duration]
         for time in (stop.hold.item(), stop.release.item(), *passing, *(duration * _SAMPLES)):
-            if min(abs(time - knot) for knot in knots) >= _SHORTEST_SEGMENT:
+            if min(abs(time - knot) for knot in knots) >= SHORTEST_SEGMENT:
                 knots.append(time)
         return np.round(np.sort(knots), 9)
 
 
-def remainder(trajectory: Trajectory, time: float) -> Trajectory:
-    """The same curve from `time` on, or from a moment before it, with its clock starting at zero."""
-    times = trajectory.times
-    if len(times) == 1:
-        return trajectory
-    after = int(np.clip(np.searchsorted(times, time, side="right"), 1, len(times) - 1))
-    start = max(times[after - 1], round(min(time, times[after] - 0.01), 9))
-    knots = np.append(start, times[after:])
-    return Trajectory(trajectory.joint_names, knots - start, *trajectory.sample(knots))
+class Braking(NamedTuple):
+    offset: float  # the time on the old clock at which the new trajectory starts
+    trajectory: Trajectory
+    reached: float  # the time at which the old one passes the place where the new one ends
 
 
-def brake(trajectory: Trajectory, kept_from: float, switch: float, limits: Floats) -> tuple[float, Trajectory] | None:
+def stopping_time(velocity: Floats, acceleration: Floats, limits: Floats) -> float:
+    """About how long the slowest joint needs to stop, within (3, joints) limits."""
+    gaining = np.maximum(acceleration * np.sign(velocity), 0.0)
+    speed = np.abs(velocity) + gaining**2 / (2 * limits[2])
+    peak = np.minimum(limits[1], np.sqrt(speed * limits[2])) + _STANDSTILL
+    return float((speed / peak + (gaining + peak) / limits[2]).max())
+
+
+def brake(trajectory: Trajectory, kept_from: float, switch: float, limits: Floats) -> Braking | None:
     """A trajectory that equals the given one from `kept_from` to `switch`, and then comes to rest on its path.
 
     Args:
         limits: (3, joints) bounds on velocity, acceleration and jerk. They are proven for the new part.
 
     Returns:
-        The time on the old clock at which the new trajectory starts, and that trajectory; or None if no stop was
-        found that ends before the old trajectory does.
+        None if no stop was found that ends before the old trajectory does.
     """
     if switch >= trajectory.duration:
         return None
@@ -129,22 +131,18 @@ def brake(trajectory: Trajectory, kept_from: float, switch: float, limits: Float
     first = float(times[max(int(np.searchsorted(times, kept_from, side="right")) - 1, 0)])
     for begin, leader, stop in _candidates(path, switch, limits):
         kept, offsets = times[(times >= first) & (times < begin)], leader.knots(stop)
-        q, v, a = (column[0] for column in leader.follow(stop, offsets)[1:4])
+        old_times, q, v, a = (column[0] for column in leader.follow(stop, offsets)[:4])
         v[-1] = a[-1] = 0.0
         q, v, a = (np.vstack(parts) for parts in zip(trajectory.sample(kept), (q, v, a), strict=True))
         braking = Trajectory(trajectory.joint_names, np.append(kept, begin + offsets) - first, q, v, a)
         if (_bounds(braking, len(kept)).rates <= limits * (1 + RATE_ROUND_OFF)).all():
-            return first, braking
+            return Braking(first, braking, float(old_times[-1]))
     return None
 
 
 def _candidates(path: PPoly, switch: float, limits: Floats) -> Iterator[tuple[float, _Leader, _Stops]]:
     for delay in _DELAYS:
-        begin = switch + delay
-        for knot in path.x:  # every old knot before the stop is kept, so the stop cannot begin just after one
-            if knot <= begin < knot + _SHORTEST_SEGMENT:
-                begin = knot + _SHORTEST_SEGMENT
-        begin = round(begin, 9)
+        begin = switch_time(path.x, switch + delay)
         if begin >= path.x[-1]:
             return
         speeds = np.abs(path(begin, 1))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from ep_planner.errors import ErrorCode
+from ep_planner.collision.scene import Scene
+from ep_planner.errors import Error, ErrorCode
 from ep_planner.planning.request import Request
 from ep_planner.planning.trajectory import Trajectory
 
@@ -19,39 +20,61 @@ class Phase(IntEnum):
     PLANNING = 2
     EXECUTING = 3
     BRAKING = 4
+    PAUSED = 5
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A trajectory, the complete request that it answers, the seconds that it took, and the goal that it ends at."""
+    """A trajectory, the complete request that it answers, the seconds that it took, and the goal that it ends at.
+
+    The request is `anchored`. `passes` are the trajectory's times at its via points.
+    """
 
     request: Request
     trajectory: Trajectory
     planning_time: float
     goal_index: int
+    passes: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """`plan` is the last of `replans` + 1, and `error` may hold the evidence for a failure."""
+
     code: ErrorCode
     message: str
     plan: Plan | None = None
+    replans: int = 0
+    error: Error | None = None
+
+    @classmethod
+    def of(cls, error: Error, plan: Plan | None = None, replans: int = 0) -> "Outcome":
+        return cls(error.code, str(error), plan, replans, error)
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """`request.start` is laid over the measured state, and is for `plan_only`. `on_end` is called exactly once."""
+    """`on_end` is called exactly once.
+
+    Attributes:
+        request: its `start` is laid over the measured state, and is for `plan_only`.
+        resume: whether to wait for the way to clear after a stop for an obstacle.
+        scene: with `plan_only`, the one to plan in instead of the surroundings. Its joint positions count as a start.
+    """
 
     request: Request
     on_end: Callable[[Outcome], None]
     plan_only: bool = False
     seed: Trajectory | None = None
+    resume: bool = False
+    scene: Scene | None = None
 
 
 class Progress(NamedTuple):
-    """How a goal is doing: `share` of its trajectory is done, and `clearance` is proven for the rest."""
+    """How a goal is doing: `share` of its motion is done, and `clearance` is proven for the rest."""
 
     phase: Phase
     share: float = 0.0
     time_remaining: float = math.nan
     clearance: float = math.nan
+    replans: int = 0

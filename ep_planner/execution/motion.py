@@ -1,42 +1,51 @@
-"""One plan on its way through a controller: watched until it ends, and braked if it must not go on."""
+"""The arm under way, from rest to rest: watched, steered onto new plans, and braked if it must not go on."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ep_planner.collision.scene import Scene
-from ep_planner.errors import Error, ErrorCode
-from ep_planner.execution.braking import brake, remainder
-from ep_planner.execution.drive import Drive
-from ep_planner.execution.goal import Outcome, Phase, Plan, Progress
-from ep_planner.execution.settings import Settings
-from ep_planner.planning.planner import Planner
+from ep_planner.errors import Error, ErrorCode, PlanningError
+from ep_planner.execution.braking import brake, stopping_time
+from ep_planner.execution.goal import Phase, Plan, Progress
+from ep_planner.execution.splicing import remainder, spliced
+from ep_planner.execution.station import Station, unconstrained
 from ep_planner.planning.request import PoseGoal, Request
 from ep_planner.planning.task import parts_of
-from ep_planner.planning.trajectory import Trajectory
+
+TIMING_SLACK = 0.002  # s by which the controller may slip before a proof among moving obstacles is void
+
+
+class Threat(NamedTuple):
+    """Why the rest of a motion is not proven, and from which time of its trajectory on."""
+
+    error: PlanningError
+    time: float
+    moves: bool  # whether all is well but for a moving obstacle
 
 
 class Motion:
-    """Sends the plan when it is made. `scene` is the one that the plan is proven against."""
+    """Sends the plan when it is made, which must be proven against the surroundings as they are.
 
-    def __init__(
-        self, plan: Plan, scene: Scene, planner: Planner, drive: Drive, settings: Settings, now: float
-    ) -> None:
-        self.plan = plan
-        self.stopping: Outcome | None = None
-        self._planner = planner
-        self._drive = drive
-        self._settings = settings
-        self._scene = scene
-        self._constrained = _constrained_links(plan.request, scene)
-        # Re-checks are for clearance and the robot's own limits. The goal's constraints were proven of the whole path,
-        # which braking keeps to, and their frames were taken at its start: an obstacle that was one may have gone.
-        self._request = Request(plan.request.start, plan.request.goals, plan.request.group)
-        self._clearance = plan.trajectory.clearance
-        self._offset = 0.0  # the plan's time at which the tracked trajectory starts
-        drive.start(plan.trajectory, now)
+    Attributes:
+        plan: the latest.
+        threat: what the last check found.
+        stopping: why it is braking.
+        orphaned: when its goal was preempted, if no new plan has taken over since.
+    """
+
+    def __init__(self, plan: Plan, station: Station, now: float) -> None:
+        self.threat: Threat | None = None
+        self.stopping: Error | None = None
+        self._station, self._drive = station, station.drive
+        self._offset = 0.0  # the time since the motion's start at which the drive's trajectory starts
+        limits = [station.planner.robot.limits[name] for name in plan.trajectory.joint_names]
+        self._limits = np.array([(limit.velocity, limit.acceleration, limit.jerk) for limit in limits], float).T
+        self._drive.start(plan.trajectory, now)
+        self._take_up(plan, 0.0, now)
 
     @property
     def progress(self) -> Progress:
@@ -44,11 +53,22 @@ class Motion:
         share = 1.0 - remaining / (self._offset + self._drive.trajectory.duration) if remaining > 0 else 1.0
         return Progress(Phase.BRAKING if self.stopping else Phase.EXECUTING, share, remaining, self._clearance)
 
-    def watch(self, positions: Mapping[str, float], scene: Scene, now: float) -> None:
-        """Raise an Error if the motion must not go on, given where all the joints are and what stands around."""
-        names, tolerance = self.plan.trajectory.joint_names, self._settings.tracking_tolerance
+    def via_points_passed(self, time: float) -> int:
+        """How many of the plan's, by a time of the drive's trajectory; or, once braking, by its end."""
+        reached = min(self._offset + time, self._last_reached) - self._plan_start
+        return sum(passing <= reached for passing in self.plan.passes)
+
+    def stopping_time(self, now: float) -> float:
+        """About how long braking would take."""
+        _, velocity, acceleration = self._drive.trajectory.sample(self._drive.elapsed(now))
+        return stopping_time(velocity, acceleration, self._limits)
+
+    def watch(self, now: float) -> None:
+        """Bring `threat` up to date, or raise an Error if the motion must not go on whatever stands around."""
+        station, names = self._station, self.plan.trajectory.joint_names
+        positions, start, tolerance = station.positions(now), self._request.start, station.settings.tracking_tolerance
+        station.surroundings.require_known(now)
         self._drive.check(now)
-        start = self._request.start
         drifted = {
             name: position
             for name, position in positions.items()
@@ -56,51 +76,78 @@ class Motion:
         }
         if drifted:
             self._require_constraints(drifted)
-        if drifted or scene is not self._scene:
-            self._scene, self._request = scene, replace(self._request, start={**start, **positions})
-            try:
-                self._clearance = self._certify(self._drive.trajectory, self._drive.progress)
-            except Error as error:
-                raise Error(f"the way is blocked: {error}", ErrorCode.PATH_BLOCKED) from error
+        if drifted or station.surroundings.revision != self._revision or self._has_slipped(now):
+            self._request = replace(self._request, start={**start, **positions})
+            self._check(self._drive.progress, now)
+
+    def splice(self, plan: Plan, switch: float, now: float) -> None:
+        """Go on with a plan that starts at the time `switch` of the drive's trajectory."""
+        kept_from = self._drive.elapsed(now) - self._station.settings.reaction_time
+        offset, trajectory = spliced(self._drive.trajectory, kept_from, switch, plan.trajectory)
+        self._drive.replace(trajectory, offset, now)
+        self._offset, plan_start = self._offset + offset, self._offset + switch
+        self._take_up(plan, plan_start, now)
 
     def stop(self, reason: Error, now: float) -> None:
-        """Brake along the path, whether or not that avoids contact. The first reason given is the one reported."""
+        """Brake along the path, whether or not that avoids contact. The first reason given is the one that stays."""
         if self.stopping:
             return
-        drive = self._drive
-        limits = [self._planner.robot.limits[name] for name in drive.trajectory.joint_names]
-        rates = np.array([(limit.velocity, limit.acceleration, limit.jerk) for limit in limits], float).T
-        elapsed, reaction = drive.elapsed(now), self._settings.reaction_time
-        if braking := brake(drive.trajectory, elapsed - reaction, elapsed + reaction, rates):
-            self._offset, trajectory = braking
-            drive.replace(trajectory, self._offset, now, braking=True)
-        message = str(reason)
+        self.stopping, drive = reason, self._drive
+        elapsed, reaction = drive.elapsed(now), self._station.settings.reaction_time
+        if braking := brake(drive.trajectory, elapsed - reaction, elapsed + reaction, self._limits):
+            self._offset, self._last_reached = self._offset + braking.offset, self._offset + braking.reached
+            drive.replace(braking.trajectory, braking.offset, now, braking=True)
         try:
-            self._clearance = self._certify(self._drive.trajectory, elapsed - self._offset)
+            self._check(drive.elapsed(now), now)
         except Error as error:
-            self._clearance = math.nan
-            message += f"; the arm brakes, but may not stop clear: {error}"
-        self.stopping = Outcome(reason.code, message, self.plan)
+            self.threat = Threat(PlanningError(str(error), error.code), 0.0, False)
 
-    def outcome(self, now: float) -> Outcome | None:
-        """How the motion ended, or None while the arm is still under way."""
-        if self.stopping:
-            return self.stopping if self._drive.at_rest(now) else None
-        if not self._drive.arrived(now):
-            return None
-        return Outcome(ErrorCode.SUCCESS, "the arm is at the goal", self.plan)
+    def remarks(self) -> str:
+        """What else there is to say of a stop."""
+        doubt = f"; the arm brakes, but may not stop clear: {self.threat.error}" if self.threat else ""
+        return doubt + (f"; {self._drive.halted}" if self._drive.halted else "")
+
+    def _take_up(self, plan: Plan, start: float, now: float) -> None:
+        self.plan, self._plan_start, self._clearance, self.threat = plan, start, plan.trajectory.clearance, None
+        self.orphaned, self._last_reached = math.inf, math.inf
+        self._constrained = _constrained_links(plan.request, self._station.surroundings.loads.scene)
+        self._request = unconstrained(plan.request)
+        self._note_proof(now)
+
+    def _note_proof(self, now: float) -> None:
+        self._revision, self._timing = self._station.surroundings.revision, (now, self._drive.elapsed(now))
+        self._pace = self._drive.pace
+
+    def _has_slipped(self, now: float) -> bool:
+        """Whether the last proof rested on a timing that the controller has not kept."""
+        if not self._station.surroundings.moving:
+            return False
+        then, elapsed = self._timing
+        expected = min(elapsed + self._pace * (now - then), self._drive.trajectory.duration)
+        slip = min(self._drive.elapsed(now), self._drive.trajectory.duration) - expected
+        return self._drive.pace != self._pace or abs(slip) > TIMING_SLACK
+
+    def _check(self, time: float, now: float) -> None:
+        """Prove the drive's trajectory from `time` on."""
+        trajectory = self._drive.trajectory
+        rest = remainder(trajectory, time)
+        begin = trajectory.duration - rest.duration
+        scene = self._station.scene(now, begin - min(self._drive.elapsed(now), trajectory.duration))
+        self._note_proof(now)
+        try:
+            self._clearance, self.threat = self._station.planner.certify(rest, self._request, scene), None
+        except PlanningError as error:
+            time = rest.duration if error.code is ErrorCode.GOAL_IN_COLLISION else error.time or 0.0
+            self._clearance, self.threat = math.nan, Threat(error, begin + time, error.code is ErrorCode.PATH_BLOCKED)
 
     def _require_constraints(self, drifted: Mapping[str, float]) -> None:
         """A path constraint's proof is void once a joint outside the plan has moved its link."""
-        robot, start = self._planner.robot, self._request.start
+        robot, start = self._station.planner.robot, self._request.start
         before, after = robot.link_poses(start), robot.link_poses({**start, **drifted})
         for link in self._constrained:
             if not np.allclose(before[link], after[link], rtol=0, atol=1e-9):
                 message = f"the joints {list(drifted)} are not in the plan, and have moved the constrained {link!r}"
                 raise Error(message, ErrorCode.CONSTRAINT_VIOLATED)
-
-    def _certify(self, trajectory: Trajectory, time: float) -> float:
-        return self._planner.certify(remainder(trajectory, time), self._request, self._scene)
 
 
 def _constrained_links(request: Request, scene: Scene) -> set[str]:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from ep_planner.collision.shapes import ORIGIN, Pose, Solid
+from ep_planner.collision.shapes import ORIGIN, Pose, Solid, bounded_numbers
 from ep_planner.errors import InputError
 from ep_planner.planning.stage import MOST_OBSTACLES
 from ep_planner.robot.description import JointType
@@ -18,6 +18,10 @@ class Obstacle:
         frame: empty for the robot's root.
         carried: whether it moves with `frame`, which is then a link.
         touch_obstacles: what it may touch while it is carried.
+        twist: its origin's velocity and its angular velocity, along the axes of `frame`; None to have them estimated.
+        stamp: when it was at `pose`; None for one that is never taken to move.
+        padding: metres of further clearance from it.
+        swarm: whether its solids are spheres that each move on their own, and come in any order.
         placed: the solids, posed in `frame`.
     """
 
@@ -28,10 +32,20 @@ class Obstacle:
     pose: Pose = ORIGIN
     carried: bool = False
     touch_obstacles: tuple[str, ...] = ()
+    twist: tuple[float, ...] | None = None
+    stamp: float | None = field(default=None, compare=False)
+    padding: float = 0.0
+    swarm: bool = False
     placed: tuple[Solid, ...] = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         require_few_solids(len(self.solids))
+        if self.twist is not None:
+            object.__setattr__(self, "twist", bounded_numbers("the twist", self.twist, 6))
+            if any(self.twist) and self.stamp is None:
+                raise InputError("a twist needs the time at which the pose held")
+        if not 0 <= self.padding < math.inf:
+            raise InputError(f"its padding is {self.padding}: it must be finite and not negative")
         placed = self.solids
         if self.pose != ORIGIN:
             placed = tuple(Solid(solid.shape, self.pose * solid.pose) for solid in placed)

@@ -17,6 +17,11 @@ class Settings:
     joint_state_timeout: float = 0.25
     progress_timeout: float = 5.0
     reaction_time: float = 0.05
+    replan_time: float = 0.05
+    prediction_error: float = 0.5
+    prediction_horizon: float = 1.0
+    resume: bool = False
+    resume_timeout: float = 30.0
 
     @property
     def joint_noise(self) -> float:

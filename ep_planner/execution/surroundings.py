@@ -1,13 +1,17 @@
 """The obstacles that the sources have reported, and whether that picture can be trusted."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ep_planner.collision.scene import Scene
+from ep_planner.collision.shapes import Pose, Solid, Sphere
 from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.loads import Loads
-from ep_planner.execution.obstacle import Obstacle, fixed_frames, require_frame
+from ep_planner.execution.movers import Movers
+from ep_planner.execution.obstacle import Obstacle, fixed_frames, require_few_solids, require_frame
+from ep_planner.execution.prediction import Forecast
+from ep_planner.execution.settings import Settings
 from ep_planner.robot.model import Robot
 
 
@@ -35,7 +39,7 @@ class Surroundings:
         self.sources = dict(sources)
         self.revision = 0
         self._robot: Robot | None = None
-        self._tracking_tolerance = 0.0
+        self._movers = Movers(Settings())
         self._obstacles: dict[str, Obstacle] = {}
         self._refusals: dict[str, str] = {}
         self._scene = (0, Scene())
@@ -53,13 +57,34 @@ class Surroundings:
     def carried(self) -> dict[str, Obstacle]:
         return {name: obstacle for name, obstacle in self._obstacles.items() if obstacle.carried}
 
-    def set_robot(self, robot: Robot, tracking_tolerance: float) -> None:
+    @property
+    def moving(self) -> bool:
+        return bool(self._movers.moving)
+
+    @property
+    def forecasts(self) -> dict[str, Forecast]:
+        """For each moving obstacle, and each moving sphere of a swarm, by its name in the scene."""
+        return {
+            f"{name}[{index}]" if self._obstacles[name].swarm else name: forecast
+            for name, parts in self._movers.moving.items()
+            for index, forecast in parts.items()
+        }
+
+    def standing(self, name: str) -> tuple[Solid, ...]:
+        """Those of an obstacle's solids that have no forecast, in its own frame."""
+        obstacle, moving = self._obstacles[name], self._movers.moving.get(name, {})
+        if not obstacle.swarm:
+            return () if moving else obstacle.solids
+        return tuple(solid for index, solid in enumerate(obstacle.solids) if index not in moving)
+
+    def set_robot(self, robot: Robot, settings: Settings) -> None:
         """Check all that has arrived so far against the robot, as will be all that follows."""
-        self._robot, self._tracking_tolerance = robot, tracking_tolerance
-        self.loads = Loads(robot, {}, tracking_tolerance)
+        self._robot, self._movers = robot, Movers(settings)
+        self.loads = Loads(robot, {}, settings.tracking_tolerance)
         early, refusals, self._obstacles = self._obstacles, dict(self._refusals), {}
         for name, obstacle in early.items():
             self.put(name, obstacle)
+        self._movers.vouch()  # their stamps have aged while the robot was loading
         self._refusals |= refusals
 
     def get(self, name: str) -> Obstacle:
@@ -77,39 +102,62 @@ class Surroundings:
             self._refusals[name] = entry
             if name in self._obstacles and not self._obstacles[name].carried:
                 del self._obstacles[name]
+                self._movers.forget(name)
             return
+        moved = name in self._movers.moving
         try:
             self._admit(name, entry)
+            self._movers.see(name, entry)
         except Error as error:
             self.put(name, str(error))
         else:
-            self.revision += self._refusals.pop(name, None) is not None or self._obstacles.get(name) != entry
+            changed = moved or name in self._movers.moving or self._obstacles.get(name) != entry
+            self.revision += self._refusals.pop(name, None) is not None or changed
             self._obstacles[name] = entry
+
+    def put_spheres(self, name: str, centres: Sequence[Sequence[float]], radius: float, stamp: float) -> None:
+        """Replace a swarm. Each of its spheres, centred in the root frame, goes on from the nearest earlier one."""
+        require_few_solids(len(centres))
+        sphere = Sphere(radius)
+        self.put(name, Obstacle(tuple(Solid(sphere, Pose(tuple(c))) for c in centres), stamp=stamp, swarm=True))
 
     def remove(self, name: str) -> None:
         self._admit(name, None)
         self.revision += name in self._obstacles or name in self._refusals
         self._obstacles.pop(name, None)
         self._refusals.pop(name, None)
+        self._movers.forget(name)
 
     def expire(self, now: float) -> None:
         """Drop the obstacles whose lifetime is over, unless that may be because a source has fallen silent."""
+        for name, age in self._movers.misdated(now).items():
+            when = f"{age:.2g} s ago" if age > 0 else f"{-age:.2g} s ahead"
+            self.put(name, f"it moves, and is stamped {when}: check the clocks and use_sim_time, or give a zero stamp")
+        self.revision += self._movers.expire(now)
         if self._silence(now) is None:
             for name, obstacle in self.obstacles.items():
                 if obstacle.expires <= now and not obstacle.carried:
                     self.remove(name)
 
-    def scene(self, now: float) -> Scene:
-        """A snapshot that is never changed afterwards, and is the same object until the obstacles change.
-
-        Raises:
-            Error: there may be obstacles that it would lack.
-        """
+    def require_known(self, now: float) -> None:
+        """Raise an Error if there may be obstacles that a scene would lack."""
         if silence := self._silence(now):
             raise Error(silence, ErrorCode.OBSTACLES_UNKNOWN)
+        for name, why in self._refusals.items():
+            raise Error(f"obstacle {name!r} was refused: {why}", ErrorCode.OBSTACLES_UNKNOWN)
+
+    def scene(self, now: float, delay: float = 0.0, pace: float = 1.0, caution: float = 1.0) -> Scene:
+        """A snapshot for a trajectory that starts `delay` from now, as in `Forecast.add_to`, or an Error.
+
+        It is never changed afterwards. While nothing moves, it is the same object until the obstacles change.
+        """
+        self.require_known(now)
         if self._scene[0] != self.revision:
             self._scene = (self.revision, self._build())
-        return self._scene[1]
+        scene = self._scene[1].copy() if self.moving else self._scene[1]
+        for name, forecast in self.forecasts.items():
+            forecast.add_to(scene, name, now + delay, pace, caution)
+        return scene
 
     def _admit(self, name: str, obstacle: Obstacle | None) -> None:
         """Refuse what does not fit the robot, and bring `loads` up to date."""
@@ -129,15 +177,14 @@ class Surroundings:
         if obstacle and obstacle.carried:
             carried[name] = obstacle
         if carried != self.loads.carried:
-            self.loads = Loads(robot, carried, self._tracking_tolerance)
+            self.loads = Loads(robot, carried, self._movers.settings.tracking_tolerance)
 
     def _build(self) -> Scene:
-        for name, why in self._refusals.items():
-            raise Error(f"obstacle {name!r} was refused: {why}", ErrorCode.OBSTACLES_UNKNOWN)
+        """All that stands still."""
         scene = self.loads.scene.copy() if self._robot else Scene()
         for name, obstacle in self._obstacles.items():
             if not obstacle.carried:
-                scene.add(name, obstacle.solids, obstacle.pose, frame=obstacle.frame)
+                scene.add(name, self.standing(name), obstacle.pose, frame=obstacle.frame, padding=obstacle.padding)
             for other in obstacle.touch_obstacles if obstacle.carried else obstacle.touch_links:
                 scene.allow(name, other)
         return scene

@@ -141,7 +141,7 @@ def _along(leg: Leg, path: Floats, effort: Effort) -> Trajectory | None:
 
 
 def _from_seed(ways: Mapping[int, Way], seed: Trajectory | Floats) -> Solution | None:
-    """Follow a user's path to the goal nearest its end. A trajectory that starts at the start's rates lends its timing."""
+    """Follow a user's path to the goal nearest its end. A trajectory with the start's velocity lends its timing."""
     path = seed.positions if isinstance(seed, Trajectory) else seed
     index = min(ways, key=lambda index: float(np.linalg.norm(ways[index].first.ends[1] - path[-1])))
     leg = ways[index].first

@@ -23,7 +23,7 @@ class Vias(NamedTuple):
 
 
 def paced(tree: Tree, start: Start, points: Floats, times: Floats, vias: Vias | None, rigid: bool) -> Knots:
-    """The spline at its breaks, which fall at `times` if those are `rigid`; else it is stretched to just meet its limits."""
+    """The spline at its breaks: at `times` if those are `rigid`, else stretched to just meet its limits."""
     space = start.group.space
     if start.tool.cap and not rigid:
         times = _reallocated(tree, start, points, times)

@@ -1,10 +1,12 @@
 """The planner."""
 
+import copy
 import math
 import os
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -208,6 +210,11 @@ class Planner:
             robot.link_pose(held.link, positions)  # refuses positions that leave out a joint that carries it
         cloud = point_array("a cloud's points", points, MOST_POINTS)
         return without_robot(robot._tree, bodies, robot.configuration(positions), cloud, pose, float(margin))
+
+    def _with_padding(self, padding: float) -> "Planner":
+        twin = copy.copy(self)
+        twin.options = replace(self.options, padding=padding)
+        return twin
 
     def _time_limit(self, request: Request) -> float:
         if request.time_limit is not None and not request.time_limit > 0:

@@ -32,6 +32,7 @@ CONTACT = 1e-6  # m, below which two solids touch
 class Stage:
     """
     Attributes:
+        positions: of all the joints, at the start.
         geometry: the robot's bodies, then those of its loads.
         world: every pair that is checked but those with a moving obstacle, with those that the group moves first.
         moving: only those.
@@ -43,7 +44,7 @@ class Stage:
     def __init__(
         self, geometry: Geometry, self_pairs: Ints, group: Group, positions: JointValues, scene: Scene, options: Options
     ) -> None:
-        self.group, self.options, self._scene, self._positions = group, options, scene, positions
+        self.group, self.options, self._scene, self.positions = group, options, scene, positions
         self.forbidden = Forbidden(group, positions, scene)
         self._refused: set[str] = set()
         self._link_bodies = len(geometry.owners)
@@ -101,12 +102,12 @@ class Stage:
         if name not in robot.root_frames and name not in robot.links and name not in scene.frames:
             if name in scene._anchored:
                 parent, anchor = scene._anchored[name]
-                return frame_pose(robot, scene.frames, parent, self._positions) @ anchor.matrix
+                return frame_pose(robot, scene.frames, parent, self.positions) @ anchor.matrix
             if name in scene.obstacles:
                 return self._frame_of(name) @ scene.pose_of(name).matrix
             if held := scene.attached.get(name):
                 return self.frame_pose(held.link) @ held.pose_in_link(robot, scene.frames)
-        return frame_pose(robot, scene.frames, name, self._positions)
+        return frame_pose(robot, scene.frames, name, self.positions)
 
     def neighbours(self) -> Bools:
         """Which of the moving pairs are links at most two joints apart."""
@@ -124,7 +125,7 @@ class Stage:
         """An error that shows where a pair came too close."""
         own = {name: q[at].tolist() if len(q[at]) > 1 else q[at].item() for name, at in self.group.q_slices.items()}
         names = self._names[pair[0]], self._names[pair[1]]
-        return PlanningError(message, code, pair=names, positions={**self._positions, **own}, time=time)
+        return PlanningError(message, code, pair=names, positions={**self.positions, **own}, time=time)
 
     def start_distances(self, q: Floats) -> Floats:
         """`end_distances` for the start, which also refuses one that a moving obstacle touches or holds inside."""
@@ -194,7 +195,7 @@ class Stage:
 
     def _frame_of(self, obstacle: str) -> Floats:
         try:
-            return frame_pose(self.group.robot, self._scene.frames, self._scene.frame_of(obstacle), self._positions)
+            return frame_pose(self.group.robot, self._scene.frames, self._scene.frame_of(obstacle), self.positions)
         except InputError as error:
             raise InputError(f"obstacle {obstacle!r}: {error}") from None
 

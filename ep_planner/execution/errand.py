@@ -1,0 +1,201 @@
+"""A goal that has the arm, from its arrival to its end: when to plan, what to send, and when to stop or wait."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ep_planner.errors import Error, ErrorCode, PlanningError
+from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress
+from ep_planner.execution.motion import Motion
+from ep_planner.execution.replanning import Replanning, unfinished
+from ep_planner.execution.station import Attempt, Station
+from ep_planner.robot.description import JointValues
+
+RETRY_PERIOD = 0.1  # s between attempts to resume
+OBSTRUCTIONS = (
+    ErrorCode.PATH_BLOCKED,
+    ErrorCode.START_IN_COLLISION,
+    ErrorCode.GOAL_IN_COLLISION,
+    ErrorCode.NO_PATH,
+    ErrorCode.TIMED_OUT,
+)
+
+
+class Errand:
+    """It may inherit a `motion` from the goal that it preempts, and then steers it or waits for it to stop.
+
+    Attributes:
+        outcome: how it has ended, or None.
+    """
+
+    def __init__(self, goal: Goal, station: Station, motion: Motion | None, now: float) -> None:
+        self.goal, self.motion = goal, motion
+        self.outcome: Outcome | None = None
+        self._station, self._settings = station, station.settings
+        self._request = station.capped(goal.request)  # what is left to do
+        self._plan: Plan | None = None  # the latest that was sent
+        self._replans = 0
+        self._replanning = Replanning(station)
+        self._attempt: tuple[Attempt, float] | None = None  # from rest, and when it began
+        self._delay = 0.0  # s that the last of those took
+        self._ending: Error | None = None
+        self._pause: _Pause | None = None
+        self._waiting_since = now
+
+    @property
+    def progress(self) -> Progress:
+        if self.motion and (self._plan or self.motion.stopping):
+            return self.motion.progress._replace(replans=self._replans)
+        return Progress(Phase.PAUSED if self._pause else Phase.PLANNING, replans=self._replans)
+
+    def stop(self, reason: Error, now: float) -> None:
+        """Brake, and end at rest for this reason, unless there is one already."""
+        self._ending = self._ending or reason
+        self._abandon()
+        if self.motion:
+            self.motion.stop(reason, now)
+        else:
+            self._end(Outcome.of(reason))
+
+    def hand_over(self, reason: Error) -> Motion | None:
+        """End at once, and leave the arm under way to another goal."""
+        self._abandon()
+        self._end(Outcome.of(self._ending or reason))
+        return self.motion
+
+    def step(self, now: float) -> None:
+        try:
+            if self.motion:
+                self._drive(self.motion, now)
+            if not self.motion and not self.outcome:
+                self._set_off(now)
+        except Error as error:
+            self.stop(error, now)
+
+    def _drive(self, motion: Motion, now: float) -> None:
+        drive = self._station.drive
+        if motion.stopping:
+            if drive.at_rest(now):
+                self._come_to_rest(motion, now)
+            elif not self._ending:
+                self._require_known(now)
+            return
+        motion.watch(now)
+        if self._plan and drive.arrived(now):
+            self._abandon()
+            self._end(Outcome(ErrorCode.SUCCESS, "the arm is at the goal"))
+        elif self._plan is None:
+            self._take_up(self._replanning.redirect(motion, self._request, self.goal.seed, now))
+        elif motion.threat or self._replanning.busy:
+            self._take_up(self._replanning.dodge(motion, now))
+        if motion.stopping and self._plan and not self.goal.resume:
+            self._ending = motion.stopping
+
+    def _take_up(self, plan: Plan | None) -> None:
+        if plan:
+            self._replans += self._plan is not None
+            self._station.latest_plan = self._plan = plan
+
+    def _come_to_rest(self, motion: Motion, now: float) -> None:
+        assert motion.stopping
+        drive, reason = self._station.drive, self._ending or motion.stopping
+        self.motion, self._waiting_since = None, now
+        if self._ending or drive.yielded or drive.halted:
+            self._end(Outcome(reason.code, f"{reason}{motion.remarks()}", error=reason))
+        elif self._plan:
+            self._request = unfinished(self._plan, motion.via_points_passed(math.inf))
+            self._pause = _Pause(reason, self._station.positions(now), now)
+
+    def _set_off(self, now: float) -> None:
+        """Plan from rest, and send the plan."""
+        if self._pause:
+            self._require_known(now)
+            self._pause.require_patience(self._station, now)
+        if self._attempt and self._attempt[0].future.done():
+            (attempt, began), self._attempt = self._attempt, None
+            self._delay = now - began
+            try:
+                self._send(attempt, now)
+            except Error as error:
+                self._wait_out(error, attempt, now)
+        if not (self._attempt or self.motion or self.outcome) and (
+            not self._pause or self._pause.is_due(self._station, now)
+        ):
+            request, scenes = self._station.started(self._request, now), self._station.scenes(now, self._delay)
+            if self._is_at_rest(now):
+                self._attempt = self._station.attempt(request, scenes, None if self._plan else self.goal.seed), now
+
+    def _send(self, attempt: Attempt, now: float) -> None:
+        """Send a plan if all that it rests on still holds. If the world has changed under it, leave it."""
+        station = self._station
+        station.latest_plan = plan = attempt.future.result()
+        if refusal := station.refusal_to_execute(plan):
+            self._end(Outcome.of(refusal, plan))
+            return
+        station.drive.require_ready(now)
+        positions, scene = station.drive.start_positions(station.joint_names, now), station.scene(now)
+        try:
+            _require_unmoved(
+                positions, plan.request.start, 2 * self._settings.joint_noise, "the motion was being planned"
+            )
+            station.recheck(plan, attempt, scene)
+        except Error:
+            if not self._pause and now - self._waiting_since > self._settings.progress_timeout:
+                raise
+        else:
+            self.motion, self._pause = Motion(plan, station, now), None
+            self._take_up(plan)
+
+    def _wait_out(self, error: Error, attempt: Attempt, now: float) -> None:
+        """Pause for what may pass, if the goal allows it."""
+        if self.goal.resume and error.code is ErrorCode.PATH_BLOCKED and not self._pause:
+            self._pause = _Pause(error, self._station.positions(now), now)
+        if not self._pause or error.code not in OBSTRUCTIONS:
+            raise error
+        self._pause.reason, self._pause.tried = error, (now, attempt.revision)
+
+    def _is_at_rest(self, now: float) -> bool:
+        moving = self._station.joint_states.moving(self._station.joint_names)
+        if moving and now - self._waiting_since > self._settings.progress_timeout:
+            raise Error(f"the joints {moving} keep moving, and this node is not moving them", ErrorCode.ARM_MOVING)
+        return not moving
+
+    def _require_known(self, now: float) -> None:
+        """No goal resumes after the arm or its surroundings have been out of sight."""
+        self._station.positions(now)
+        self._station.surroundings.require_known(now)
+
+    def _abandon(self) -> None:
+        self._replanning.abandon()
+        if self._attempt:
+            self._attempt[0].abandon()
+            self._attempt = None
+
+    def _end(self, outcome: Outcome) -> None:
+        self.outcome = replace(outcome, plan=outcome.plan or self._plan, replans=self._replans)
+
+
+class _Pause:
+    """A wait at rest for the way to clear. `tried` is the time and the revision of the last attempt."""
+
+    def __init__(self, reason: Error, positions: dict[str, float], now: float) -> None:
+        self.reason, self.tried = reason, (-math.inf, -1)
+        self._positions, self._since = positions, now
+
+    def is_due(self, station: Station, now: float) -> bool:
+        changed = station.surroundings.moving or station.surroundings.revision != self.tried[1]
+        return bool(changed) and now - self.tried[0] >= RETRY_PERIOD
+
+    def require_patience(self, station: Station, now: float) -> None:
+        settings = station.settings
+        _require_unmoved(station.positions(now), self._positions, settings.tracking_tolerance, "the goal was paused")
+        if now - self._since > settings.resume_timeout:
+            summary = f"the way has not cleared in {settings.resume_timeout:g} s"
+            raise PlanningError._because(self.reason, summary, ErrorCode.PATH_BLOCKED)
+
+
+def _require_unmoved(positions: dict[str, float], earlier: JointValues, tolerance: float, meanwhile: str) -> None:
+    for name, position in positions.items():
+        if not np.abs(np.subtract(position, earlier.get(name, math.nan))) <= tolerance:
+            raise Error(f"joint {name!r} moved while {meanwhile}", ErrorCode.ARM_MOVING)

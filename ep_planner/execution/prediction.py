@@ -1,0 +1,126 @@
+"""Where obstacles are going: from a twist that their source gives, or else from their successive poses."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ep_planner._jit import Floats
+from ep_planner.collision.drift import Drift
+from ep_planner.collision.scene import Scene
+from ep_planner.collision.shapes import Pose, Solid
+
+WINDOW = 0.6  # s of poses that an estimate may rest on
+FEWEST_POSES, MOST_POSES = 3, 64
+FASTEST = 5.0  # m/s: an obstacle that seems quicker has been put somewhere else
+SIGNIFICANT = 4.0  # standard errors that a speed must reach to count as motion
+SURPRISING = 3.0  # standard deviations by which a line must miss the poses to show a change of course
+DOUBT = 2.0  # standard errors of the velocity that add to the growth of the margin
+LEAST_NOISE = 1e-4  # m
+_MEDIAN_DEVIATION = 0.6745  # of a normal distribution, in standard deviations
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Solids that were at `pose` in `frame` at the time `stamp`, and `drift` on until the time `until`."""
+
+    solids: tuple[Solid, ...]
+    frame: str
+    pose: Pose
+    stamp: float
+    drift: Drift
+    padding: float
+    until: float = math.inf
+
+    def solids_at(self, time: float) -> tuple[Solid, ...]:
+        pose = self.drift.moved(self.pose, time - self.stamp)
+        return tuple(Solid(solid.shape, pose * solid.pose) for solid in self.solids)
+
+    def margin_at(self, time: float) -> float:
+        return self.padding + self.drift.margin(time - self.stamp)
+
+    def add_to(self, scene: Scene, name: str, time: float, pace: float, caution: float) -> None:
+        """For a trajectory that starts at `time` and runs at `pace`, with the margin growing `caution` times as fast."""
+        age = time - self.stamp
+        drift = replace(self.drift, growth=caution * self.drift.growth)
+        padding = self.padding + drift.margin(age)
+        scene.add(name, self.solids, drift.moved(self.pose, age), frame=self.frame, padding=padding)
+        drift = replace(drift, horizon=max(drift.horizon - max(age, 0.0), 0.0)).paced(pace)
+        scene.set_twist(name, drift.linear, drift.angular, growth=drift.growth, horizon=drift.horizon)
+
+
+class Track:
+    """The recent poses of one rigid obstacle.
+
+    Args:
+        radius: metres from its origin to its furthest point; zero if it does not matter how it turns.
+        noise: the standard deviation of a reported coordinate, in metres, unless the poses show a greater one.
+    """
+
+    def __init__(self, radius: float, noise: float) -> None:
+        self.radius, self._noise = radius, max(noise, LEAST_NOISE)
+        self._seen: deque[tuple[float, Pose]] = deque(maxlen=MOST_POSES)
+
+    def see(self, stamp: float, pose: Pose) -> tuple[Floats, float] | None:
+        """Take in a pose. Returns the twist, and the doubt about it in m/s; or None if it seems to stand still."""
+        seen = self._seen
+        if seen and seen[-1][0] == stamp:
+            seen.pop()
+        if seen and not self.within_reach(stamp, pose.position):
+            seen.clear()
+        seen.append((stamp, pose))
+        while seen[0][0] < stamp - WINDOW:
+            seen.popleft()
+        if len(seen) < FEWEST_POSES or all(earlier == pose for _, earlier in seen):
+            return None
+        ages, poses = np.array([stamp - then for then, _ in reversed(seen)]), [pose for _, pose in reversed(seen)]
+        linear, doubt = _velocity(ages, np.array([earlier.position for earlier in poses]), self._noise)
+        angular = np.zeros(3)
+        if self.radius and any(earlier.quat_xyzw != pose.quat_xyzw for earlier in poses):
+            rim, rim_doubt = _velocity(ages, self.radius * _turns(poses), self._noise)
+            angular, doubt = rim / self.radius, doubt + rim_doubt
+        twist = np.r_[linear, angular]
+        return (twist, doubt) if twist.any() else None
+
+    def within_reach(self, stamp: float, position: tuple[float, ...]) -> bool:
+        then, last = self._seen[-1]
+        return then <= stamp and math.dist(last.position, position) <= FASTEST * (stamp - then) + 10 * self._noise
+
+
+def _turns(poses: list[Pose]) -> Floats:
+    """Each orientation as a rotation vector from the first, summed step by step so that it never wraps."""
+    rotations = Rotation.from_quat([pose.quat_xyzw for pose in poses])
+    return np.vstack([np.zeros(3), (rotations[1:] * rotations[:-1].inv()).as_rotvec().cumsum(axis=0)])
+
+
+def _velocity(ages: Floats, points: Floats, least_noise: float) -> tuple[Floats, float]:
+    """The slope of the longest line that fits the newest of (n, 3) points, and the doubt; zeros if noise explains it.
+
+    Row k of each sum is for the line through the k + 2 newest points.
+    """
+    noise, points = max(least_noise, _scatter(ages, points)), points - points[0]
+    count = np.arange(2.0, len(ages) + 1)
+    age, point = ages.cumsum()[1:] / count, points.cumsum(axis=0)[1:] / count[:, None]
+    spread = np.square(ages).cumsum()[1:] - count * age**2
+    slopes = ((ages[:, None] * points).cumsum(axis=0)[1:] - (count * age)[:, None] * point) / spread[:, None]
+    squares = np.square(points).sum(axis=1).cumsum()[1:] - count * np.square(point).sum(axis=1)
+    misfit, freedom = (squares - spread * np.square(slopes).sum(axis=1)) / noise**2, 3 * (count - 2)
+    newest_miss = np.linalg.norm(point - age[:, None] * slopes, axis=1) / noise
+    fits = (misfit <= freedom + SURPRISING * np.sqrt(2 * freedom)) & (newest_miss <= SURPRISING + 0.5)
+    k = max(np.flatnonzero(fits).max(initial=0), FEWEST_POSES - 2)
+    error = noise / math.sqrt(spread[k])
+    turned = k < len(count) - 1  # just after a change of course, a doubtful estimate beats none
+    if np.linalg.norm(slopes[k]) < (DOUBT if turned else SIGNIFICANT) * error:
+        return np.zeros(3), 0.0
+    return -slopes[k], DOUBT * error
+
+
+def _scatter(ages: Floats, points: Floats) -> float:
+    """The noise that the points show, by how far each lies from between its neighbours. One turn does not sway it."""
+    if len(ages) < 2 * FEWEST_POSES:
+        return 0.0
+    share = ((ages[1:-1] - ages[:-2]) / (ages[2:] - ages[:-2]))[:, None]
+    misses = (points[1:-1] - (1 - share) * points[:-2] - share * points[2:]) / np.sqrt(1 + share**2 + (1 - share) ** 2)
+    return float(np.median(np.abs(misses))) / _MEDIAN_DEVIATION

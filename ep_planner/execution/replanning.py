@@ -1,0 +1,143 @@
+"""Planning for an arm that is under way: from the state that it will have been told to have a moment from now."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from ep_planner.errors import Error, ErrorCode, PlanningError
+from ep_planner.execution.goal import Plan
+from ep_planner.execution.motion import Motion, Threat
+from ep_planner.execution.splicing import remainder, switch_time
+from ep_planner.execution.station import Attempt, Station
+from ep_planner.planning.request import JointGoal, Request
+from ep_planner.planning.route import is_route
+from ep_planner.planning.task import goals_of, moving_joints
+from ep_planner.planning.trajectory import Trajectory
+
+RETRY_PERIOD = 0.03  # s between attempts to dodge
+PATIENCE = 4  # times `replan_time`, for which a motion may go on after its goal was preempted
+STOPPING_SHARE = 0.6  # of the time that braking takes, in which the arm would cover the same way without it
+
+
+class _Pending(NamedTuple):
+    attempt: Attempt
+    trajectory: Trajectory  # that it is to be spliced onto
+    switch: float  # at this time of that
+
+
+class Replanning:
+    """One attempt at a time. Each method either splices and returns the plan, or waits, or brakes the motion."""
+
+    def __init__(self, station: Station) -> None:
+        self._station, self._settings = station, station.settings
+        self._pending: _Pending | None = None
+        self._retry_at = 0.0
+
+    @property
+    def busy(self) -> bool:
+        return self._pending is not None
+
+    def abandon(self) -> None:
+        if self._pending:
+            self._pending.attempt.abandon()
+            self._pending = None
+
+    def redirect(self, motion: Motion, request: Request, seed: Trajectory | None, now: float) -> Plan | None:
+        """Steer a motion, whose own goal is gone, to a new one."""
+        motion.orphaned = min(motion.orphaned, now)
+        try:
+            if motion.threat or now - motion.orphaned > PATIENCE * self._settings.replan_time:
+                raise Error("there is no time to plan on the way", ErrorCode.PREEMPTED)
+            if self._pending:
+                return self._conclude(motion, now)
+            if moving_joints(self._station.planner.robot, request) != motion.plan.trajectory.joint_names:
+                raise Error("the new goal moves other joints", ErrorCode.PREEMPTED)
+            self._begin(self._station.started(request, now), seed, self._switch(now), now)
+        except Error as error:
+            self._brake(motion, error, now)
+        return None
+
+    def dodge(self, motion: Motion, now: float) -> Plan | None:
+        """Steer a threatened motion round to its goal. It may keep trying while a moving obstacle is far off."""
+        if (threat := motion.threat) is None:
+            self.abandon()
+            return None
+        try:
+            if self._pending:
+                return self._conclude(motion, now)
+            switch = self._switch(now)
+            if threat.time < switch + STOPPING_SHARE * motion.stopping_time(now):
+                self._brake(motion, _blocked(threat), now)
+            elif now >= self._retry_at or not self._can_wait(motion, threat, now):
+                request = _same_posture(unfinished(motion.plan, motion.via_points_passed(switch)), motion.plan)
+                seed = None if is_route(request) else remainder(self._station.drive.trajectory, switch)
+                self._begin(self._station.started(request, now), seed, switch, now)
+        except Error:
+            self.abandon()
+            self._retry_at = now + RETRY_PERIOD
+            if not self._can_wait(motion, threat, now):
+                self._brake(motion, _blocked(threat), now)
+        return None
+
+    def _can_wait(self, motion: Motion, threat: Threat, now: float) -> bool:
+        """What stands still is never left on the path: a planner that died would leave the arm running into it."""
+        return threat.moves and threat.time > self._lead(now) + self._settings.replan_time + motion.stopping_time(now)
+
+    def _lead(self, now: float) -> float:
+        drive = self._station.drive
+        return drive.elapsed(now) + max(drive.pace, 1.0) * (self._settings.replan_time + self._settings.reaction_time)
+
+    def _switch(self, now: float) -> float:
+        trajectory = self._station.drive.trajectory
+        if (
+            not self._settings.replan_time
+            or (switch := switch_time(trajectory.times, self._lead(now))) >= trajectory.duration
+        ):
+            raise Error("there is no time to plan on the way", ErrorCode.TIMED_OUT)
+        return switch
+
+    def _begin(self, request: Request, seed: Trajectory | None, switch: float, now: float) -> None:
+        station, trajectory = self._station, self._station.drive.trajectory
+        q, v, a = (dict(zip(trajectory.joint_names, x.tolist(), strict=True)) for x in trajectory.sample(switch))
+        request = replace(request, start={**request.start, **q}, start_velocity=v, start_acceleration=a)
+        scenes = station.scenes(now, switch - station.drive.elapsed(now))
+        self._pending = _Pending(station.attempt(request, scenes, seed), trajectory, switch)
+
+    def _conclude(self, motion: Motion, now: float) -> Plan | None:
+        """Splice the attempt's plan, if there is one yet. Raises an Error if it has failed or comes too late."""
+        assert self._pending
+        station, (attempt, trajectory, switch) = self._station, self._pending
+        ahead = switch - station.drive.elapsed(now)
+        if trajectory is not station.drive.trajectory or ahead < station.drive.pace * self._settings.reaction_time:
+            raise Error(f"planning took longer than {self._settings.replan_time:g} s", ErrorCode.TIMED_OUT)
+        if not attempt.future.done():
+            return None
+        self._pending, plan = None, attempt.future.result()
+        station.recheck(plan, attempt, station.scene(now, ahead))
+        motion.splice(plan, switch, now)
+        return plan
+
+    def _brake(self, motion: Motion, reason: Error, now: float) -> None:
+        self.abandon()
+        motion.stop(reason, now)
+
+
+def unfinished(plan: Plan, via_points_passed: int) -> Request:
+    """What is left of a plan's request, with no start."""
+    via = plan.request.via[via_points_passed:]
+    return replace(plan.request, start={}, start_velocity={}, start_acceleration={}, via=via)
+
+
+def _same_posture(request: Request, plan: Plan) -> Request:
+    """On the way, a goal is met in the posture that was chosen for it, unless the request needs its pose."""
+    goals = list(goals_of(request))
+    if is_route(request) or (request.max_tool_speed is not None and not request.tool_link):
+        return request
+    trajectory = plan.trajectory
+    goals[plan.goal_index] = JointGoal(
+        dict(zip(trajectory.joint_names, trajectory.positions[-1].tolist(), strict=True))
+    )
+    return replace(request, goals=goals)
+
+
+def _blocked(threat: Threat) -> Error:
+    return PlanningError._because(threat.error, "the way is blocked", ErrorCode.PATH_BLOCKED)

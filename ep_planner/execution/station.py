@@ -1,0 +1,143 @@
+"""The arm and all that is known of it, and the planning of requests for it away from the caller's thread."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ep_planner.collision.scene import Scene
+from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
+from ep_planner.execution.drive import Drive
+from ep_planner.execution.goal import Plan
+from ep_planner.execution.joint_states import JointStates
+from ep_planner.execution.settings import Settings
+from ep_planner.execution.surroundings import Surroundings
+from ep_planner.planning.anchoring import anchored
+from ep_planner.planning.planner import Planner
+from ep_planner.planning.request import Request
+from ep_planner.planning.trajectory import Trajectory
+
+CAUTION = 1.4  # times as fast as it must, that a plan's margin grows if it can: the next estimate will differ a little
+SLOWEST_PACE = 0.02  # that a paused controller is taken to run at
+
+
+class Attempt(NamedTuple):
+    """Planning that is under way, against the surroundings at `revision`."""
+
+    future: Future[Plan]
+    cancel: threading.Event
+    revision: int
+
+    def abandon(self) -> None:
+        self.cancel.set()
+        self.future.cancel()
+
+
+@dataclass
+class Station:
+    """`on_planned` is called from a worker when an attempt ends."""
+
+    planner: Planner
+    settings: Settings
+    joint_states: JointStates
+    surroundings: Surroundings
+    drive: Drive
+    workers: Executor
+    on_planned: Callable[[], None]
+    latest_plan: Plan | None = None
+
+    @property
+    def joint_names(self) -> list[str]:
+        """The joints that must be known: those that move collision geometry."""
+        return self.surroundings.loads.joint_names
+
+    def positions(self, now: float) -> dict[str, float]:
+        return self.joint_states.positions(self.joint_names, now)
+
+    def scene(self, now: float, ahead: float = 0.0, caution: float = 1.0) -> Scene:
+        """For a trajectory that the controller starts `ahead` of now on its own clock, at the pace that it has."""
+        pace = max(self.drive.pace, SLOWEST_PACE)
+        return self.surroundings.scene(now, ahead / pace, pace, caution)
+
+    def scenes(self, now: float, ahead: float) -> list[Scene]:
+        """Those to plan in, the more cautious first."""
+        return [self.scene(now, ahead, caution) for caution in ((CAUTION, 1.0) if self.surroundings.moving else (1.0,))]
+
+    def started(self, request: Request, now: float) -> Request:
+        """The request, from where the arm stands as far as it gives no start of its own."""
+        robot = self.planner.robot
+        if unknown := set(request.start) - set(robot.joints):
+            raise InputError(f"the start state names {sorted(unknown)}, which the robot does not have")
+        start = self.drive.start_positions((name for name in self.joint_names if name not in request.start), now)
+        for name in set(robot.joint_names) - set(self.joint_names):
+            with suppress(Error):  # it moves no geometry, so it matters only if it is to be planned for
+                start |= self.drive.start_positions([name], now)
+        return replace(request, start={**start, **request.start})
+
+    def capped(self, request: Request) -> Request:
+        cap = self.settings.max_speed_scale
+        scales = min(request.velocity_scale, cap), min(request.acceleration_scale, cap)
+        return replace(request, velocity_scale=scales[0], acceleration_scale=scales[1])
+
+    def refusal_to_execute(self, plan: Plan) -> Error | None:
+        limits = self.planner.robot.assumed_limits
+        assumed = {name: limits[name] for name in plan.trajectory.joint_names if limits.get(name)}
+        if assumed and not self.settings.allow_assumed_limits:
+            message = f"planned, but not sent: give the limits {assumed} in a limits file, or set allow_assumed_limits"
+            return Error(message, ErrorCode.LIMITS_ASSUMED)
+        return None
+
+    def recheck(self, plan: Plan, attempt: Attempt, scene: Scene) -> None:
+        """Prove a plan again, if the obstacles have changed since its attempt began or its timing matters."""
+        if self.surroundings.moving or self.surroundings.revision != attempt.revision:
+            try:
+                plan.trajectory.clearance = self.planner.certify(plan.trajectory, unconstrained(plan.request), scene)
+            except PlanningError as error:
+                raise PlanningError._because(
+                    error, "obstacles keep blocking each new plan", ErrorCode.PATH_BLOCKED
+                ) from error
+
+    def attempt(self, request: Request, scenes: Sequence[Scene], seed: Trajectory | None) -> Attempt:
+        """Start planning, in each of the scenes in turn until there is a plan."""
+        tools = [*self.planner.robot.links, *scenes[0].attached, *request.attached]
+        if request.tool_link and request.tool_link not in tools:
+            raise InputError(f"tool_link is {request.tool_link!r}: use a link or an attached object, one of {tools}")
+        cancel = threading.Event()
+        future = self.workers.submit(self._plan, request, scenes, seed, cancel)
+        future.add_done_callback(lambda _: self.on_planned())
+        return Attempt(future, cancel, self.surroundings.revision)
+
+    def _plan(
+        self, request: Request, scenes: Sequence[Scene], seed: Trajectory | None, cancel: threading.Event
+    ) -> Plan:
+        began = time.perf_counter()  # only reported
+        try:
+            for scene in scenes:
+                try:
+                    stage, (trajectory, goal_index, passes) = self.planner._solve(request, scene, seed, cancel)
+                    break
+                except PlanningError as error:
+                    if scene is scenes[-1] or error.code is not ErrorCode.PATH_BLOCKED:
+                        raise
+            return Plan(anchored(stage, request), trajectory, time.perf_counter() - began, goal_index, passes)
+        except Error:
+            raise
+        except Exception as error:
+            raise Error(f"the planner failed unexpectedly: {error!r}", ErrorCode.INTERNAL_ERROR) from error
+
+
+def unconstrained(request: Request) -> Request:
+    """What a re-check needs: clearance and the robot's own limits. The constraints were proven of the whole path."""
+    return replace(
+        request,
+        start_velocity={},
+        start_acceleration={},
+        velocity_scale=1.0,
+        acceleration_scale=1.0,
+        path_constraints=None,
+        max_tool_speed=None,
+        time_limit=None,
+    )

@@ -1,0 +1,37 @@
+"""A request that means the same from any start, so that a motion can be planned again on the way."""
+
+from dataclasses import replace
+
+from ep_planner.collision.shapes import Pose
+from ep_planner.planning.request import AllOf, Goal, JointGoal, PoseGoal, Request
+from ep_planner.planning.stage import Stage
+from ep_planner.planning.task import goals_of, parts_of
+
+
+def anchored(stage: Stage, request: Request) -> Request:
+    """With every pose in the root frame, and every joint that a joint goal leaves out named at its start."""
+    started = {name: stage.positions[name] for name in stage.group.names}
+
+    def in_root(goal: Goal) -> Goal:
+        return AllOf(*(_in_root(stage, part) if isinstance(part, PoseGoal) else part for part in parts_of(goal)))
+
+    def complete(goal: Goal) -> Goal:
+        parts = parts_of(goal)
+        named = {name for part in parts if isinstance(part, JointGoal) for name in part.positions}
+        left_out = {name: position for name, position in started.items() if name not in named}
+        if left_out and not any(isinstance(part, PoseGoal) for part in parts):
+            return AllOf(goal, JointGoal(left_out))
+        return in_root(goal)
+
+    return replace(
+        request,
+        goals=[complete(goal) for goal in goals_of(request)],
+        via=[complete(goal) for goal in request.via],
+        path_constraints=request.path_constraints and in_root(request.path_constraints),
+    )
+
+
+def _in_root(stage: Stage, goal: PoseGoal) -> PoseGoal:
+    if not goal.frame:
+        return goal
+    return replace(goal, frame="", pose=Pose.from_matrix(stage.frame_pose(goal.frame) @ goal.pose.matrix))
