@@ -42,7 +42,7 @@ class Forecast:
         return self.padding + self.drift.margin(time - self.stamp)
 
     def add_to(self, scene: Scene, name: str, time: float, pace: float, caution: float) -> None:
-        """For a trajectory that starts at `time` and runs at `pace`, with the margin growing `caution` times as fast."""
+        """For a trajectory that starts at `time` and runs at `pace`. The margin grows `caution` times as fast."""
         age = time - self.stamp
         drift = replace(self.drift, growth=caution * self.drift.growth)
         padding = self.padding + drift.margin(age)

@@ -50,7 +50,7 @@ class Leg:
     With `postures`, the minimiser may move the end to any other configuration that meets their target.
 
     Attributes:
-        encounter: when a moving obstacle was in the way of the last curve refused, if that was its only fault.
+        encounter: when a moving obstacle was in the way of the last curve that had no other fault.
     """
 
     def __init__(
@@ -200,7 +200,8 @@ class Leg:
         start = self.start
         outcome = certify(self.stage, knots, start.limits, self.span, self.distances, self.budget, start.tool)
         if isinstance(outcome, Fault):
-            self.encounter = outcome.time if outcome.code is ErrorCode.PATH_BLOCKED else None
+            if outcome.code is ErrorCode.PATH_BLOCKED:
+                self.encounter = outcome.time
             if not self.budget.obstacle:
                 self.budget.obstacle = f"on the first way tried, {outcome.message}"
                 self.budget.witness = partial(outcome.error, self.stage, knots)

@@ -8,7 +8,8 @@ from referee import RATES, controller_spline, controller_ticks
 from scipy.spatial import KDTree
 
 import ep_planner as ep
-from ep_planner.execution.braking import brake, remainder
+from ep_planner.execution.braking import brake
+from ep_planner.execution.splicing import remainder
 
 START = np.array([-1.0, 0.5, 1.4, -0.33, -1.57, 0.0])
 
@@ -44,7 +45,7 @@ def test_braking_joins_smoothly_keeps_the_limits_and_stays_on_the_path(demo_robo
     braked = 0
     for switch in (*np.linspace(0.05, trajectory.duration, 12), *(trajectory.times[3] + np.array([-1e-4, 0, 1e-4]))):
         if braking := brake(trajectory, switch - 0.1, switch, limits):
-            offset, stop = braking
+            offset, stop, _ = braking
             new, ticks = controller_ticks(*points(stop)[1:])
             before = np.linspace(max(switch - 0.1, 0.0), switch, 20)
             assert offset <= before[0] and stop.times[0] == 0
@@ -65,7 +66,7 @@ def test_a_stop_from_full_speed_is_as_quick_as_the_limits_allow(demo_robot, limi
     trajectory = planned(demo_robot, 4, 1.0)
     middle, (velocity, acceleration, jerk) = trajectory.duration / 2, limits[:, 0]
     assert abs(trajectory.sample(middle)[1][0]) == pytest.approx(velocity, rel=0.02)
-    offset, stop = brake(trajectory, middle, middle, limits)
+    offset, stop, _ = brake(trajectory, middle, middle, limits)
     assert offset + stop.duration - middle == pytest.approx(velocity / acceleration + acceleration / jerk, rel=0.03)
 
 

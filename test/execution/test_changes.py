@@ -10,6 +10,7 @@ from ep_planner.errors import Error
 from ep_planner.execution.changes import Changes
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.obstacle import Obstacle
+from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Source, Surroundings
 
 NOW = 11.0
@@ -47,7 +48,7 @@ class Tree:
 class World:
     def __init__(self, robot, transforms=None):
         self.robot, self.surroundings = robot, Surroundings({})
-        self.surroundings.set_robot(robot, 0.005)
+        self.surroundings.set_robot(robot, Settings())
         states = JointStates(0.25, 1e-3)
         for time in np.linspace(10.0, NOW, 11).tolist():
             states.update(DEMO_JOINTS, list(joints(time).values()), time, time)

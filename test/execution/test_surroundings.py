@@ -3,6 +3,7 @@ import pytest
 from ep_planner.collision.shapes import Plane, Solid, Sphere
 from ep_planner.errors import Error
 from ep_planner.execution.obstacle import Obstacle
+from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Source, Surroundings
 
 BALL = (Solid(Sphere(0.1)),)
@@ -32,10 +33,10 @@ def test_the_scene_is_a_snapshot_that_a_repeated_report_leaves_alone():
 def test_what_was_not_understood_is_never_empty_space(demo_robot, entry, early):
     surroundings = Surroundings({})
     if not early:
-        surroundings.set_robot(demo_robot, 0.005)
+        surroundings.set_robot(demo_robot, Settings())
     surroundings.put("part", entry)
     if early:
-        surroundings.set_robot(demo_robot, 0.005)
+        surroundings.set_robot(demo_robot, Settings())
     for _ in range(2):
         with pytest.raises(Error, match="'part' was refused"):
             surroundings.scene(0.0)
