@@ -14,6 +14,7 @@ from ep_planner.planning.task import goals_of, moving_joints
 from ep_planner.planning.trajectory import Trajectory
 
 RETRY_PERIOD = 0.03  # s between attempts to dodge
+ROUNDS = 2  # of seeds: more would come too late
 PATIENCE = 4  # times `replan_time`, for which a motion may go on after its goal was preempted
 STOPPING_SHARE = 0.6  # of the time that braking takes, in which the arm would cover the same way without it
 
@@ -100,7 +101,7 @@ class Replanning:
         q, v, a = (dict(zip(trajectory.joint_names, x.tolist(), strict=True)) for x in trajectory.sample(switch))
         request = replace(request, start={**request.start, **q}, start_velocity=v, start_acceleration=a)
         scenes = station.scenes(now, switch - station.drive.elapsed(now))
-        self._pending = _Pending(station.attempt(request, scenes, seed), trajectory, switch)
+        self._pending = _Pending(station.attempt(request, scenes, seed, ROUNDS), trajectory, switch)
 
     def _conclude(self, motion: Motion, now: float) -> Plan | None:
         """Splice the attempt's plan, if there is one yet. Raises an Error if it has failed or comes too late."""

@@ -16,6 +16,7 @@ from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Surroundings
 from ep_planner.planning.anchoring import anchored
+from ep_planner.planning.budget import MOST_ROUNDS
 from ep_planner.planning.planner import Planner
 from ep_planner.planning.request import Request
 from ep_planner.planning.trajectory import Trajectory
@@ -100,27 +101,29 @@ class Station:
                     error, "obstacles keep blocking each new plan", ErrorCode.PATH_BLOCKED
                 ) from error
 
-    def attempt(self, request: Request, scenes: Sequence[Scene], seed: Trajectory | None) -> Attempt:
+    def attempt(
+        self, request: Request, scenes: Sequence[Scene], seed: Trajectory | None, rounds: int = MOST_ROUNDS
+    ) -> Attempt:
         """Start planning, in each of the scenes in turn until there is a plan."""
         tools = [*self.planner.robot.links, *scenes[0].attached, *request.attached]
         if request.tool_link and request.tool_link not in tools:
             raise InputError(f"tool_link is {request.tool_link!r}: use a link or an attached object, one of {tools}")
         cancel = threading.Event()
-        future = self.workers.submit(self._plan, request, scenes, seed, cancel)
+        future = self.workers.submit(self._plan, request, scenes, seed, rounds, cancel)
         future.add_done_callback(lambda _: self.on_planned())
         return Attempt(future, cancel, self.surroundings.revision)
 
     def _plan(
-        self, request: Request, scenes: Sequence[Scene], seed: Trajectory | None, cancel: threading.Event
+        self, request: Request, scenes: Sequence[Scene], seed: Trajectory | None, rounds: int, cancel: threading.Event
     ) -> Plan:
         began = time.perf_counter()  # only reported
         try:
             for scene in scenes:
                 try:
-                    stage, (trajectory, goal_index, passes) = self.planner._solve(request, scene, seed, cancel)
+                    stage, (trajectory, goal_index, passes) = self.planner._solve(request, scene, seed, cancel, rounds)
                     break
                 except PlanningError as error:
-                    if scene is scenes[-1] or error.code is not ErrorCode.PATH_BLOCKED:
+                    if scene is scenes[-1] or error.code not in (ErrorCode.PATH_BLOCKED, ErrorCode.NO_PATH):
                         raise
             return Plan(anchored(stage, request), trajectory, time.perf_counter() - began, goal_index, passes)
         except Error:

@@ -6,6 +6,8 @@ from typing import Protocol
 
 from ep_planner.errors import ErrorCode, PlanningError
 
+MOST_ROUNDS = 200
+
 
 class Flag(Protocol):
     """Such as a `threading.Event`."""
@@ -14,9 +16,14 @@ class Flag(Protocol):
 
 
 class Budget:
-    """Kernels work in batches of a few milliseconds at most, and `check` is called between them."""
+    """Kernels work in batches of a few milliseconds at most, and `check` is called between them.
 
-    def __init__(self, seconds: float, cancel: Flag | None = None) -> None:
+    Attributes:
+        rounds: of seeds, that a search may try.
+    """
+
+    def __init__(self, seconds: float, cancel: Flag | None = None, rounds: int = MOST_ROUNDS) -> None:
+        self.rounds = rounds
         self._seconds, self._deadline, self._cancel = seconds, time.monotonic() + seconds, cancel
         self.obstacle = ""  # what stood in the way, for the message
         self.witness: Callable[[], PlanningError] | None = None  # gives the evidence for that

@@ -20,7 +20,6 @@ from ep_planner.planning.task import Start
 from ep_planner.planning.timing import SHORTEST_DURATION
 from ep_planner.planning.trajectory import Trajectory
 
-MOST_ROUNDS = 200
 SAMPLING_BATCHES = 10  # in each of the first three rounds; each later three get as many more
 SAMPLING_MARGINS = (0.003, 0.0, -0.005)  # m, by turns: a gap may be open though the spheres overlap in it
 FRESH_LEGS = 2  # in each round
@@ -38,18 +37,21 @@ class Solution(NamedTuple):
 class Way:
     """The legs that lead to one goal: the long ways round for a joint goal, and other postures for a pose."""
 
-    def __init__(self, stage: Stage, start: Start, distances: Floats, target: Target, budget: Budget) -> None:
+    def __init__(
+        self, stage: Stage, start: Start, distances: Floats, target: Target, near: Floats | None, budget: Budget
+    ) -> None:
+        """The first leg ends in the posture that `near` leads to, if there is one."""
         self._refusals: list[PlanningError] = []
-        self._fresh = self._valid_legs(stage, start, distances, target, budget)
+        self._fresh = self._valid_legs(stage, start, distances, target, near, budget)
         if (first := next(self._fresh, None)) is None:
             raise self._refusals[0]
         self.first = first
         self._tries = {first: 0}
 
     def _valid_legs(
-        self, stage: Stage, start: Start, distances: Floats, target: Target, budget: Budget
+        self, stage: Stage, start: Start, distances: Floats, target: Target, near: Floats | None, budget: Budget
     ) -> Iterator[Leg]:
-        for q, postures in configurations(stage, start, target, budget):
+        for q, postures in configurations(stage, start, target, budget, near):
             try:
                 leg = Leg(stage, start, distances, q, budget, postures=postures)
             except PlanningError as error:
@@ -82,10 +84,11 @@ def search(
     stage: Stage, start: Start, goals: Sequence[Target], seed: Trajectory | Floats | None, budget: Budget
 ) -> Solution:
     """The quickest trajectory that the first successful round of seeds finds to any goal."""
-    ways = _ways(stage, start, goals, budget)
+    path = seed.positions if isinstance(seed, Trajectory) else seed
+    ways = _ways(stage, start, goals, None if path is None else path[-1].copy(), budget)
     if seed is not None and (seeded := _from_seed(ways, seed)):
         return seeded
-    for round_ in range(MOST_ROUNDS):
+    for round_ in range(budget.rounds):
         best: Solution | None = None
         for index, way in ways.items():
             if best is None or way.first.least_duration < best.trajectory.duration:
@@ -94,18 +97,20 @@ def search(
                     best = Solution(found, index)
         if best:
             return best
-        if round_ + 1 >= TRAFFIC_ROUNDS and any(way.first.encounter is not None for way in ways.values()):
+        if round_ + 1 >= min(TRAFFIC_ROUNDS, budget.rounds) and any(
+            way.first.encounter is not None for way in ways.values()
+        ):
             raise budget.failure("no way past the moving obstacles was found", ErrorCode.PATH_BLOCKED)
     raise budget.failure("no way to the goal was found", ErrorCode.NO_PATH)
 
 
-def _ways(stage: Stage, start: Start, goals: Sequence[Target], budget: Budget) -> dict[int, Way]:
+def _ways(stage: Stage, start: Start, goals: Sequence[Target], near: Floats | None, budget: Budget) -> dict[int, Way]:
     """By the index of each goal that is not refused, the nearest first."""
     distances, ways, refusals = stage.start_distances(start.q), {}, []
     for index, goal in enumerate(goals):
         budget.check()
         try:
-            ways[index] = Way(stage, start, distances, goal, budget)
+            ways[index] = Way(stage, start, distances, goal, near, budget)
         except PlanningError as error:
             reraise_if_final(error)
             refusals.append(error)

@@ -17,7 +17,7 @@ from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import MOST_POINTS, ORIGIN, Pose, point_array
 from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.planning import task
-from ep_planner.planning.budget import Budget, Flag
+from ep_planner.planning.budget import MOST_ROUNDS, Budget, Flag
 from ep_planner.planning.cascade import Solution, search
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.group import Group
@@ -73,13 +73,18 @@ class Planner:
         return self._solve(request, scene, seed, cancel)[1].trajectory
 
     def _solve(
-        self, request: Request, scene: Scene | None, seed: Trajectory | ArrayLike | None, cancel: Flag | None
+        self,
+        request: Request,
+        scene: Scene | None,
+        seed: Trajectory | ArrayLike | None,
+        cancel: Flag | None,
+        rounds: int = MOST_ROUNDS,
     ) -> tuple[Stage, Solution]:
         """`plan`, with what else the execution of a motion needs to know."""
         self.warm_up()
-        budget = Budget(self._time_limit(request), cancel)
+        budget = Budget(self._time_limit(request), cancel, rounds)
         stage, start, solution = self._search(request, scene, seed, budget)
-        if self.options.refine and not is_route(request) and stage.traffic is None:
+        if self.options.refine and not is_route(request) and stage.traffic is None and not start.rates.any():
             return stage, solution._replace(
                 trajectory=Refinement(stage, start, solution.trajectory, budget).trajectory()
             )

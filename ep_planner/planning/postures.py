@@ -133,12 +133,14 @@ class Postures:
 
 
 def configurations(
-    stage: Stage, start: Start, target: Target, budget: Budget
+    stage: Stage, start: Start, target: Target, budget: Budget, near: Floats | None = None
 ) -> Iterator[tuple[Floats, Postures | None]]:
-    """Each with the solver that may move it further, if the target leaves any freedom."""
+    """Each with the solver that may move it further, if the target leaves any freedom. That `near` leads to is first."""
     if not target.poses:
         yield task.read_goal(start, target.joints), None
         return
     postures = Postures(stage, start, target)
+    if near is not None and (q := postures.settle(near)) is not None:
+        yield q, None
     for q in postures.solutions(budget):
         yield q, postures if postures.redundant and not target.joints.positions else None

@@ -57,7 +57,7 @@ def _route(
     stage: Stage, start: Start, distances: Floats, via: Sequence[Target], goals: Sequence[Target], budget: Budget
 ) -> Solution:
     choices = _Choices(stage, budget)
-    for rounds in PASSES:
+    for rounds in dict.fromkeys(min(rounds, budget.rounds) for rounds in PASSES):
         found, possible = [], False
         for index, goal in enumerate(goals):
             for chain in itertools.islice(choices.chains(start, distances, [*via, goal]), CHAINS):

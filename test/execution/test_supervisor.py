@@ -96,7 +96,8 @@ def test_stop_discards_the_waiting_goal_too(cell):
     assert waiting[0].code is ErrorCode.STOPPED and len(cell.sent) == 2 and cell.supervisor.phase is Phase.READY
 
 
-def test_a_new_obstacle_on_the_way_stops_the_arm_short_of_it(cell, demo_referee):
+def test_with_no_replanning_a_new_obstacle_on_the_way_stops_the_arm_short_of_it(demo_robot, demo_referee):
+    cell = Cell(demo_robot, replan_time=0.0)
     _, outcomes = under_way(cell, 0.5)
     cell.surroundings.put("wall", box(*WALL))
     outcome = cell.finish(outcomes)
@@ -253,7 +254,8 @@ def test_an_unknown_tool_link_is_refused_even_if_nothing_needs_it(cell):
 
 
 @pytest.mark.parametrize(("loaded", "code"), [(False, ErrorCode.SUCCESS), (True, ErrorCode.PATH_BLOCKED)])
-def test_a_new_obstacle_that_only_the_load_would_hit_stops_the_arm(cell, demo_robot, loaded, code):
+def test_a_new_obstacle_that_only_the_load_would_hit_stops_the_arm(demo_robot, loaded, code):
+    cell = Cell(demo_robot, replan_time=0.0)
     if loaded:
         cell.surroundings.put("rod", rod())
     _, outcomes = under_way(cell, 0.5)
@@ -262,7 +264,8 @@ def test_a_new_obstacle_that_only_the_load_would_hit_stops_the_arm(cell, demo_ro
     assert outcome.code is code and ("'rod'" in outcome.message) == loaded and "may not" not in outcome.message
 
 
-def test_a_load_that_is_attached_on_the_way_is_checked(cell, demo_robot):
+def test_a_load_that_is_attached_on_the_way_is_checked(demo_robot):
+    cell = Cell(demo_robot, replan_time=0.0)
     cell.surroundings.put("post", low_post(demo_robot))
     _, outcomes = under_way(cell, 0.5)
     cell.surroundings.put("rod", rod())
@@ -289,4 +292,4 @@ def test_a_joint_outside_the_group_that_moves_a_constrained_link_stops_the_arm(c
     cell.run(0.2)
     cell.offset[3] = 0.2
     outcome = cell.finish(outcomes)
-    assert outcome.code is ErrorCode.CONSTRAINT_VIOLATED and "wrist_1" in outcome.message and len(cell.sent) == 2
+    assert outcome.code is ErrorCode.CONSTRAINT_VIOLATED and "wrist_1" in outcome.message and len(cell.sent) >= 2

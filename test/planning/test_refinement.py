@@ -39,7 +39,8 @@ def ball_joint(tmp_path):
 
 def refinement_of(planner, request, scene):
     planner.warm_up()
-    return Refinement(*planner._search(request, scene, None, Budget(math.inf)), Budget(math.inf))
+    stage, start, solution = planner._search(request, scene, None, Budget(math.inf))
+    return Refinement(stage, start, solution.trajectory, Budget(math.inf))
 
 
 def restart_error(group, dynamics, field, curve):
