@@ -25,6 +25,13 @@
     progress_timeout: 5.0        # s to wait for the arm to advance, or to come to rest
     reaction_time: 0.05          # s for a braking trajectory to be computed and to reach the controller
 
+    # Moving obstacles
+    replan_time: 0.05        # s for planning on the way; 0 always stops first
+    prediction_error: 0.5    # share of an obstacle's predicted travel that adds to its margin
+    prediction_horizon: 1.0  # s ahead for which that margin keeps growing
+    resume: false            # goals from the topics go on after a stop for an obstacle
+    resume_timeout: 30.0     # s to wait for the way to clear
+
     # Obstacle sources. Goals wait for a required one; one that is silent for longer than its timeout stops the arm.
     tf_timeout: 0.5  # s to wait for a frame from TF, and after which its latest transform is stale
     obstacles:

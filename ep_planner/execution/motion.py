@@ -41,6 +41,7 @@ class Motion:
         self.threat: Threat | None = None
         self.stopping: Error | None = None
         self._station, self._drive = station, station.drive
+        self._request: Request = plan.request
         self._offset = 0.0  # the time since the motion's start at which the drive's trajectory starts
         limits = [station.planner.robot.limits[name] for name in plan.trajectory.joint_names]
         self._limits = np.array([(limit.velocity, limit.acceleration, limit.jerk) for limit in limits], float).T

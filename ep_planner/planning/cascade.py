@@ -155,7 +155,7 @@ def _from_seed(ways: Mapping[int, Way], seed: Trajectory | Floats) -> Solution |
         found = leg.solve_like(seed, WARM)
     else:
         found = leg.solve(np.concatenate([leg.ends[:1], path, leg.ends[1:]]), SAMPLED[0])
-    return found and Solution(found, index)
+    return Solution(found, index) if found else None
 
 
 def _other_ways_round(leg: Leg) -> list[Floats]:

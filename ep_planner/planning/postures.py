@@ -135,7 +135,7 @@ class Postures:
 def configurations(
     stage: Stage, start: Start, target: Target, budget: Budget, near: Floats | None = None
 ) -> Iterator[tuple[Floats, Postures | None]]:
-    """Each with the solver that may move it further, if the target leaves any freedom. That `near` leads to is first."""
+    """Each with the solver that may move it further, if it is free to. The first is the one that `near` leads to."""
     if not target.poses:
         yield task.read_goal(start, target.joints), None
         return

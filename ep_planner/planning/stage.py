@@ -234,9 +234,9 @@ class Stage:
         return Traffic(world._replace(pairs=pairs), movers, self._padding(pairs)) if len(pairs) else None
 
     def _padding(self, pairs: Ints) -> Floats:
-        padding = self.options.padding + self._link_padding(pairs[:, 0])
+        padding = np.full(len(pairs), self.options.padding) + self._link_padding(pairs[:, 0])
         if padded := self._scene._obstacle_padding:
-            padding = padding + np.array([padded.get(name, 0.0) for name in self._names])[pairs[:, 1]]
+            padding += np.array([padded.get(name, 0.0) for name in self._names])[pairs[:, 1]]
         return padding * (pairs[:, 1] >= len(self.geometry.owners))
 
     def _link_padding(self, bodies: Ints) -> Floats | float:

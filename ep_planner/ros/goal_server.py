@@ -80,9 +80,9 @@ class GoalServer:
     def publish_feedback(self) -> None:
         for handle, arrival, ended in self._active.values():
             if self.supervisor and (goal := arrival.goal) and not ended.done():
-                phase, share, remaining, clearance = self.supervisor.progress(goal)
+                phase, share, remaining, clearance, replans = self.supervisor.progress(goal)
                 feedback = Move.Feedback(
-                    state=int(phase), progress=share, time_remaining=remaining, clearance=clearance
+                    state=int(phase), progress=share, time_remaining=remaining, clearance=clearance, replans=replans
                 )
                 handle.publish_feedback(feedback)
 

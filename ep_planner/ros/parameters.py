@@ -51,6 +51,17 @@ PARAMETERS = {
         Settings.reaction_time, "Time allowed for a braking trajectory to reach the controller, in s", (0.01, 1.0)
     ),
     "tf_timeout": Parameter(TF_TIMEOUT, "Wait for a transform, and age at which one is stale, in s", (1e-3, 60.0)),
+    "replan_time": Parameter(
+        Settings.replan_time, "Time allowed for planning on the way, in s; 0 always stops first", (0.0, 2.0)
+    ),
+    "prediction_error": Parameter(
+        Settings.prediction_error, "Share of a moving obstacle's predicted travel that adds to its margin", (0.0, 2.0)
+    ),
+    "prediction_horizon": Parameter(
+        Settings.prediction_horizon, "How far ahead that margin keeps growing, in s", (0.0, 60.0)
+    ),
+    "resume": Parameter(Settings.resume, "Have goals from the topics go on after a stop for an obstacle"),
+    "resume_timeout": Parameter(Settings.resume_timeout, "Longest wait for the way to clear, in s", (0.1, 3600.0)),
     "obstacles.required": Parameter(False, "Refuse goals until ~/obstacles has spoken"),
     "obstacles.timeout": Parameter(0.0, "Longest silence on ~/obstacles, in s; 0 for no limit", (0.0, 3600.0)),
     "obstacle_poses.required": Parameter(False, "Refuse goals until ~/obstacle_poses has spoken"),
