@@ -18,7 +18,7 @@ endif
 INSTALLED := source install/local_setup.bash &&
 SOURCES := $(shell find ep_planner action config launch msg resource scripts -name __pycache__ -prune -o -print)
 
-.PHONY: demo test lint benchmark build clean
+.PHONY: demo test test-full lint benchmark build clean
 
 demo: build
 	$(INSTALLED) install/lib/ep_planner/demo --picture out/demo.png
@@ -26,6 +26,10 @@ demo: build
 # From the top folder, the sources would hide the installed copy from any Python that a test starts.
 test: build .venv/.test
 	$(INSTALLED) cd test && pytest $(ARGS)
+
+# Needs a sourced ROS 2 install with the real controller and the other programs that package.xml names.
+test-full: build .venv/.test
+	$(INSTALLED) cd test/full && pytest $(ARGS)
 
 lint: .venv/.lint
 	ruff check .

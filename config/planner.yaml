@@ -17,6 +17,7 @@
 
     # Execution
     execute: false               # nothing reaches the controller until this is true
+    controller_interface: auto   # action, topic, or auto: the action if control_msgs is installed
     max_speed_scale: 0.1         # caps the share of the velocity and acceleration limits in use
     allow_assumed_limits: false  # execute even if the files lack some limits
     tracking_tolerance: 0.005    # rad or m off the path at which the arm is stopped; obstacles are padded to cover it

@@ -1,16 +1,32 @@
 """What the controller was told, and whether it is doing it."""
 
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
+from ep_planner._jit import Floats
 from ep_planner.errors import Error, ErrorCode
-from ep_planner.execution.controller import Controller
+from ep_planner.execution.controller import Answer, Controller, Receipt, allowed_lag
+from ep_planner.execution.feedback import Feedback
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.settings import Settings
-from ep_planner.execution.tracking import Tracker
+from ep_planner.execution.tracking import STALLED, Tracker
 from ep_planner.planning.trajectory import Trajectory
+
+PATIENCE = 4  # reaction times for which an answer is awaited while the arm moves
+START_PATIENCE = 1.0  # s more for a trajectory that starts from rest
+LONGEST_STEP = 0.04  # s: time in which we did not look is not held against the controller
+LEAP = 1.0  # s: a longer step is a jump of the clock, or as bad as one
+KEPT = 4  # trajectories that the controller may still be running
+
+
+@dataclass
+class _Command:
+    tracker: Tracker
+    receipt: Receipt
+    patience: float  # s that are left for the controller to take it up
 
 
 class Drive:
@@ -21,114 +37,320 @@ class Drive:
 
     Attributes:
         yielded: another commander has the arm, so nothing more is sent until the next `start`.
-        halted: why the controller was told to hold at once, off the braking trajectory; empty if it was not.
+        halted: why the arm was stopped at once, off any braking trajectory; empty if it was not.
     """
 
     def __init__(
         self, controller: Controller, joint_states: JointStates, settings: Settings, continuous: Collection[str] = ()
     ) -> None:
-        self.yielded = False
-        self.halted = ""
-        self._controller = controller
-        self._joint_states = joint_states
-        self._settings = settings
-        self._tracker: Tracker | None = None
+        self.feedback = Feedback(joint_states, settings)
+        self._controller, self._joint_states, self._settings = controller, joint_states, settings
+        self._continuous = joint_states.continuous = frozenset(continuous)
+        self._commands: list[_Command] = []  # the last is taken to be running
         self._now = 0.0
+        self._begin()
+
+    def _begin(self) -> None:
+        self.yielded, self.halted = False, ""
+        self._fault: Error | None = None
+        self._braking = False
+        self._closed = False  # nothing more may be sent
+        self._hold_due = False  # but for a hold, once the arm has been seen
+        self._over = False  # nothing is left to watch
+        self._paused = -math.inf  # when the controller last said that it pauses
+        self._jumped = False  # the clock has, so no stamp is safe
+        self._stamp_at_jump: float | None = None
+        self._standing: Mapping[str, float] | None = None  # the reference from before the start, until it changes
 
     @property
     def trajectory(self) -> Trajectory:
-        """What the controller runs. If it rejects a replacement, this is the earlier trajectory again."""
-        return self._tracked.trajectory
+        """What the controller runs. If it does not take a replacement, this is the earlier trajectory again."""
+        return self._tracker.trajectory
 
     @property
     def progress(self) -> float:
         """The time on `trajectory` up to which the arm itself has been seen to come."""
-        return self._tracked.progress
+        return self._tracker.arm.furthest
 
     @property
     def pace(self) -> float:
-        """Seconds of the trajectory for each second of the clock: exactly 1 when on time."""
-        return 1.0
+        """Seconds of the trajectory for each second of the clock: exactly 1 when on time.
+
+        At rest it is the speed scaling that the controller reports, or 1.
+        """
+        if self._commands and not self._over:
+            return self._tracker.guide.pace
+        return 1.0 if self.feedback.scaling is None else self.feedback.scaling
 
     def elapsed(self, now: float) -> float:
         """The controller's time on `trajectory`."""
-        return self._tracked.elapsed(now)
+        return self._tracker.elapsed(self._tracker.guide.seen if self._lost else now)
 
-    def require_ready(self, now: float) -> None:
-        """Raise an Error unless a trajectory could be sent now."""
-        if not self._controller.connected():
-            message = "nothing subscribes to joint_trajectory: remap it to the controller's topic"
-            raise Error(message, ErrorCode.CONTROLLER_FAILED)
+    def require_ready(self, now: float, names: Collection[str] = ()) -> None:
+        """Raise an Error unless a trajectory, of these joints if any are named, could be sent now."""
+        if absence := self._controller.absence():
+            raise Error(absence, ErrorCode.CONTROLLER_FAILED)
+        self.feedback.require_sound(names, now)
 
     def start_positions(self, names: Iterable[str], now: float) -> dict[str, float]:
-        """Where a motion from rest starts, or an Error if a joint's position cannot be trusted."""
-        return self._joint_states.positions(names, now)
+        """Where a motion from rest starts, or an Error if a joint's position cannot be trusted.
+
+        That is the controller's reference if the joint is there, so that nothing steps, and else the measured position.
+        Whole turns are counted as the controller counts them.
+        """
+        positions, commanded = self._joint_states.positions(names, now), self.feedback.commanded(now)
+        left = (
+            dict(zip(self.trajectory.joint_names, self.trajectory.positions[-1], strict=True)) if self._commands else {}
+        )
+        for name, measured in positions.items():
+            held = commanded.get(name, left.get(name, measured))
+            turns = math.tau * round((held - measured) / math.tau) if name in self._continuous else 0.0
+            there = abs(measured + turns - held) <= self._settings.tracking_tolerance
+            if name in commanded:
+                positions[name] = held if there else measured + turns
+            elif there:
+                positions[name] = measured + turns
+        return positions
 
     def start(self, trajectory: Trajectory, now: float) -> None:
         """Send a trajectory that starts from rest, on arrival."""
-        self.yielded, self.halted = False, ""
-        self._tracker = Tracker(trajectory, now, self._settings.tracking_tolerance)
-        self._controller.send(trajectory, None)
+        self._begin()
+        self._now, self._standing = now, self.feedback.commanded(now)
+        tracker = self._track(trajectory, self._controller.clock())
+        if self.feedback.scaling is not None:
+            tracker.arm.pace = tracker.reference.pace = self.feedback.scaling
+        self._commands = [_Command(tracker, self._controller.send(trajectory, None), START_PATIENCE + self._patience)]
 
     def replace(self, trajectory: Trajectory, offset: float, now: float, *, braking: bool = False) -> None:
-        """Send a trajectory whose time zero is `offset` on the present one, and that repeats it for a while."""
-        origin = self._tracked.origin + offset
-        self._controller.send(trajectory, origin)
-        self._tracker = Tracker(trajectory, origin, self._settings.tracking_tolerance)
+        """Send a trajectory whose time zero is `offset` on the present one, and that repeats it for a while.
+
+        If that cannot be done without a jolt, the present one stays, and `check` says why. A stop is then made in
+        another way.
+        """
+        self._braking, self._over = braking, False
+        if self._closed:
+            self._fail("the arm is being held, so the motion cannot be changed")
+        elif self._lost:
+            self._halt("the clock has jumped, and it is not known where the controller is")
+        elif self._stalled and (braking or self._tracker.guide is self._tracker.arm):
+            # If it is held rather than paused, a trajectory would start at speed.
+            self._fail("the arm stands still in the middle of its trajectory, so the motion cannot be changed")
+            self._closed = self._hold_due = True
+        else:
+            self._send(trajectory, offset)
+        self._hold_if_due(now)
 
     def observe(self, now: float) -> Error | None:
         """Take in what is new. If the clock has jumped, the Error returned says so: no goal may outlive that."""
-        jump, self._now = now - self._now, now
-        if jump < 0:
-            self._joint_states.clear()
-            if self._tracker:
-                self._tracker.shift(jump)
-            return Error(f"the clock jumped back by {-jump:.3g} s", ErrorCode.CLOCK_MISMATCH)
-        if (tracker := self._tracker) and tracker.progress < tracker.trajectory.duration:
-            names = tracker.trajectory.joint_names
-            with suppress(Error):  # with no fresh state, the last estimate stands
-                tracker.observe(self._joint_states.positions(names, now), self._joint_states.stamp(names))
-        return None
+        step, self._now = now - self._now, now
+        jump = self._notice_jump(step, now)
+        if reference := self._controller.poll():
+            self.feedback.hear(reference, now)
+        if self._commands and not self._over:
+            self._commands[-1].patience -= min(max(step, 0.0), LONGEST_STEP)
+            self._read_answers()
+            self._follow(now)
+            if self._braking and not self._closed and self._stalled and not self._tracker.played_out():
+                self._closed = self._hold_due = True  # or the rest of the stop would be run when the pause ends
+            self._hold_if_due(now)
+            self._over = self.at_rest(now) if self._braking or self._closed else self.arrived(now)
+        return jump
 
     def check(self, now: float) -> None:
         """Raise an Error if the motion must not go on."""
-        tracker, tolerance = self._tracked, self._settings.tracking_tolerance
-        names, worst = tracker.trajectory.joint_names, int(np.argmax(tracker.errors))
-        if not tracker.errors[worst] <= tolerance:
+        if self._fault:
+            raise self._fault
+        tracker, settings = self._tracker, self._settings
+        names = tracker.trajectory.joint_names
+        self.require_ready(now, names)
+        if not tracker.arm.miss <= settings.tracking_tolerance:
             raise Error(
-                f"joint {names[worst]!r} is {tracker.errors[worst]:.4f} off the path, "
-                f"and tracking_tolerance is {tolerance:g}",
+                f"joint {names[np.abs(tracker.arm.deviation).argmax()]!r} is {tracker.arm.miss:.4f} off the path, "
+                f"and tracking_tolerance is {settings.tracking_tolerance:g}",
                 ErrorCode.TRACKING_ERROR,
             )
-        if now - tracker.advanced > self._settings.progress_timeout:
+        if tracker.guide is tracker.reference and tracker.arm.sighted:
+            self._require_close(tracker.lag())
+        if now - max(tracker.arm.advanced, self._paused) > settings.progress_timeout:
             raise Error(
-                f"the arm has made no progress for {self._settings.progress_timeout:g} s: "
+                f"the arm has made no progress for {settings.progress_timeout:g} s: "
                 f"check that the controller is active, and that its joints are {list(names)}",
                 ErrorCode.CONTROLLER_FAILED,
             )
 
     def arrived(self, now: float) -> bool:
-        """Whether the arm is seen at rest at the trajectory's end."""
-        names = self.trajectory.joint_names
-        if self._tracked.overdue(now) < 0 or self._joint_states.moving(names):
-            return False
-        try:
-            return self._tracked.at_end(self._joint_states.positions(names, now))
-        except Error:
-            return False
+        """Whether the arm is seen at rest at the trajectory's end, and the controller agrees."""
+        tracker = self._tracker
+        return (
+            not self._fault
+            and self._commands[-1].receipt.answer in (Answer.NONE, Answer.SUCCEEDED)
+            and tracker.played_out()
+            and self._in_sight(now)
+            and not self._joint_states.moving(tracker.trajectory.joint_names)
+            and tracker.distance_to_end() <= self._settings.tracking_tolerance
+        )
 
     def at_rest(self, now: float) -> bool:
         """Whether a stop is over: the arm rests, wherever that is, or there is no more use in waiting for it."""
-        names, overdue = self.trajectory.joint_names, self._tracked.overdue(now)
-        if overdue < 0:
-            return False
-        try:
-            self._joint_states.positions(names, now)
-        except Error:
+        tracker = self._tracker
+        if self.yielded or now - tracker.arm.advanced > self._settings.progress_timeout:
             return True
-        return not self._joint_states.moving(names) or overdue > self._settings.progress_timeout
+        if not self._in_sight(now):
+            awaited = self._commands[-1].receipt.answer is Answer.AWAITED and not self._closed
+            return not awaited and not self._lost and tracker.elapsed(now) >= tracker.trajectory.duration
+        held = self._closed and not self._hold_due
+        return (held or tracker.played_out()) and not self._joint_states.moving(tracker.trajectory.joint_names)
 
     @property
-    def _tracked(self) -> Tracker:
-        assert self._tracker, "nothing has been started"
-        return self._tracker
+    def _tracker(self) -> Tracker:
+        return self._commands[-1].tracker
+
+    @property
+    def _patience(self) -> float:
+        return PATIENCE * self._settings.reaction_time
+
+    @property
+    def _lost(self) -> bool:
+        return self._tracker.guide.stamp == self._stamp_at_jump
+
+    @property
+    def _stalled(self) -> bool:
+        return self._tracker.guide.pace < STALLED and not self._joint_states.moving(self.trajectory.joint_names)
+
+    def _in_sight(self, now: float) -> bool:
+        return self._tracker.arm.sighted and now - self._tracker.arm.seen <= self._settings.joint_state_timeout
+
+    def _track(self, trajectory: Trajectory, now: float) -> Tracker:
+        turns = np.array([math.tau * (name in self._continuous) for name in trajectory.joint_names])
+        return Tracker(trajectory, turns, self._settings, now)
+
+    def _send(self, trajectory: Trajectory, offset: float) -> None:
+        """The controller enters a replacement at the time since its stamp, whatever its pace has been.
+
+        So a trajectory that takes d longer to arrive than foreseen is entered (1 - pace) d too late if it is stamped,
+        and pace d too early if it is cut to start on arrival.
+        """
+        present, now = self._tracker, self._controller.clock()
+        tracker, entry = self._track(trajectory, now), present.elapsed(now) - offset
+        tracker.arm.carry_on(present.arm, offset)
+        tracker.reference.carry_on(present.reference, offset)
+        origin = present.robot_time(now) - entry
+        if present.guide.pace < 0.5 or origin <= 0 or self._jumped:
+            receipt = self._controller.send(_from(trajectory, entry), None)
+        else:
+            receipt = self._controller.send(trajectory, origin)
+            tracker.origin = origin if present.guide.pace == 1 else None
+        self._commands = [*self._commands[1 - KEPT :], _Command(tracker, receipt, self._patience)]
+
+    def _notice_jump(self, step: float, now: float) -> Error | None:
+        under_way = bool(self._commands) and not self._over and not self._tracker.played_out()
+        if step < 0:
+            self.feedback.jump_back(-step, now)
+        elif step <= max(LEAP, self._settings.joint_state_timeout) or not under_way:
+            return None
+        self._jumped, self._paused = True, -math.inf
+        self._stamp_at_jump = self._tracker.guide.stamp if under_way else None
+        for command in self._commands:
+            command.tracker.arm.jump(max(-step, 0.0), now)
+            command.tracker.reference.jump(max(-step, 0.0), now)
+        what = f"jumped back by {-step:.3g} s" if step < 0 else f"jumped forward by {step:.3g} s, or this node stalled"
+        return Error(f"the clock {what}", ErrorCode.CLOCK_MISMATCH)
+
+    def _read_answers(self) -> None:
+        if self._closed:
+            return
+        latest = self._commands[-1]
+        if failed := [c.receipt for c in self._commands if c.receipt.answer is Answer.FAILED]:
+            self._halt(f"the controller aborted the trajectory: {failed[0].detail}", ErrorCode.TRACKING_ERROR)
+        elif latest.receipt.answer is Answer.DISPLACED:
+            self._yield(f"another commander has the controller, or it was deactivated: {latest.receipt.detail}")
+        elif latest.receipt.answer is Answer.REJECTED:
+            self._fall_back(len(self._commands) - 2, "rejected")
+        elif latest.receipt.answer is Answer.AWAITED and latest.patience < 0:
+            if self._braking or len(self._commands) == 1:
+                self._halt(f"the controller did not confirm {self._latest_kind} in time")
+            else:
+                self._fail("the controller did not confirm the trajectory in time")
+
+    def _follow(self, now: float) -> None:
+        if self.feedback.scaling == 0 and not self.feedback.silent(now):
+            self._paused = now
+        if self.feedback.commanded(now) != self._standing:
+            self._standing = None
+        latest = self._commands[-1]
+        if self._sight(latest.tracker) or self._closed:
+            return
+        for index in reversed(range(len(self._commands) - 1)):
+            if self._sight(self._commands[index].tracker):
+                if latest.receipt.answer is Answer.NONE and (latest.patience < 0 or not self._braking):
+                    self._fall_back(index, "did not take up")
+                return
+        if latest.tracker.guide is latest.tracker.reference and self._standing is None:
+            self._yield("the controller's reference has left the trajectory: another commander has it, or it gave up")
+
+    def _sight(self, tracker: Tracker) -> bool:
+        """Show the tracker the latest feedback, and return whether that fits its trajectory."""
+        names = tracker.trajectory.joint_names
+        if sighting := self.feedback.arm_sighting(names):
+            tracker.arm.observe(sighting)
+        if sighting := self.feedback.reference_sighting(names):
+            tracker.reference.observe(sighting, self.feedback.scaling)
+        return tracker.on_course
+
+    def _require_close(self, lag: Floats) -> None:
+        allowed = allowed_lag(self.trajectory, self._settings)
+        if lag[worst := int((lag - allowed).argmax())] > allowed[worst]:
+            raise Error(
+                f"joint {self.trajectory.joint_names[worst]!r} is {lag[worst]:.4f} from the controller's reference, "
+                f"and tracking_tolerance and reaction_time allow {allowed[worst]:.4f}",
+                ErrorCode.TRACKING_ERROR,
+            )
+
+    @property
+    def _latest_kind(self) -> str:
+        return "the braking trajectory" if self._braking else "the trajectory"
+
+    def _fall_back(self, index: int, verb: str) -> None:
+        """The latest trajectory is not running: the one at `index` is or, if that is negative, none."""
+        reason = f"the controller {verb} {self._latest_kind}"
+        if index < 0:
+            self._fail(
+                f"{reason}: its log says why. Is it active, with the joints {list(self.trajectory.joint_names)}?"
+            )
+            self._closed = True
+            return
+        del self._commands[index + 1 :]
+        if self._braking:
+            self._halt(reason)
+        else:
+            self._fail(reason)
+
+    def _fail(self, reason: str, code: ErrorCode = ErrorCode.CONTROLLER_FAILED) -> None:
+        self._fault = self._fault or Error(reason, code)
+
+    def _yield(self, reason: str) -> None:
+        self._fail(reason)
+        self.yielded = self._closed = True
+
+    def _halt(self, reason: str, code: ErrorCode = ErrorCode.CONTROLLER_FAILED) -> None:
+        """The last resort, which keeps neither the limits nor exactly the path."""
+        self._fail(reason, code)
+        self.halted, self._closed = f"{reason}, so the arm was told to hold at once", True
+        self._hold_due = not self._controller.cancel()
+
+    def _hold_if_due(self, now: float) -> None:
+        """One point, to which the controller draws its own curve. It is stamped, to expire if it is held up."""
+        tracker = self._tracker
+        if self._hold_due and self._in_sight(now) and not self._lost:
+            self._hold_due = False
+            point = tracker.ahead(self._patience / 2, now)[None]
+            hold = Trajectory(self.trajectory.joint_names, [self._patience], point, 0 * point, 0 * point)
+            self._controller.send(hold, None if self._jumped else tracker.robot_time(now))
+
+
+def _from(trajectory: Trajectory, time: float) -> Trajectory:
+    """The same curve from `time` on, with its clock starting at zero."""
+    start = round(min(max(time, 0.0), trajectory.duration), 9)
+    knots = np.append(start, trajectory.times[trajectory.times > start + 1e-6])
+    q, v, a = trajectory.sample(np.append(knots[:-1], trajectory.duration))
+    return Trajectory(trajectory.joint_names, knots - start, q, v, a)

@@ -4,9 +4,11 @@ import math
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from ep_planner.errors import Error, ErrorCode, InputError
+from ep_planner.execution.skew import Skew
 
 MAX_TRANSIT = 1.0  # s: a stamp that is older than this on arrival comes from another clock
 REST_TIME = 0.05  # s for which a joint must stay put to count as being at rest
@@ -20,6 +22,7 @@ class _Reading(NamedTuple):
     received: float
     rest_position: float
     rest_since: float
+    skew: Skew
 
 
 class JointStates:
@@ -30,31 +33,47 @@ class JointStates:
     Args:
         timeout: seconds after which a position is stale.
         noise: how far a joint at rest may seem to move.
+
+    Attributes:
+        continuous: the joints that a driver may report wrapped. Their positions are passed on as they come.
     """
 
     def __init__(self, timeout: float, noise: float) -> None:
+        self.continuous: frozenset[str] = frozenset()
         self._timeout = timeout
         self._noise = noise
         self._readings: dict[str, _Reading] = {}
         self._past: dict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=MOST_REMEMBERED))
+        self._skews: dict[str, Skew] = defaultdict(Skew)  # a publisher is known by the first joint that it names
 
     def update(self, names: Sequence[str], positions: Sequence[float], stamp: float, now: float) -> None:
         """Take in one message. A `stamp` of zero means now."""
         if len(positions) not in (0, len(names)):
             raise InputError(f"a joint state has {len(names)} names and {len(positions)} positions")
-        stamp = stamp or now
-        for name, position in zip(names, positions, strict=False):
+        if not len(positions):
+            return
+        stamp, skew = stamp or now, self._skews[names[0]]
+        skew.add(stamp, now)
+        for name, position in zip(names, positions, strict=True):
             if math.isfinite(position):
                 self._remember(name, position, stamp)
                 last = self._readings.get(name)
-                if last and last.stamp <= stamp and abs(position - last.rest_position) <= self._noise:
-                    self._readings[name] = _Reading(position, stamp, now, last.rest_position, last.rest_since)
+                if (
+                    last
+                    and last.stamp <= stamp
+                    and abs(self._travel(name, last.rest_position, position)) <= self._noise
+                ):
+                    self._readings[name] = _Reading(position, stamp, now, last.rest_position, last.rest_since, skew)
                 else:
-                    self._readings[name] = _Reading(position, stamp, now, position, stamp)
+                    self._readings[name] = _Reading(position, stamp, now, position, stamp, skew)
 
-    def clear(self) -> None:
-        self._readings.clear()
+    def forget_after(self, now: float) -> None:
+        """Drop what came before the clock jumped back to `now`."""
+        self._readings = {name: reading for name, reading in self._readings.items() if reading.received <= now}
         self._past.clear()
+        self._skews.clear()
+        for name, reading in self._readings.items():
+            self._remember(name, reading.position, reading.stamp)
 
     def positions(self, names: Iterable[str], now: float) -> dict[str, float]:
         """The positions of these joints, or an Error that names one whose position cannot be trusted."""
@@ -76,17 +95,34 @@ class JointStates:
                 )
             if later < len(past):
                 (t0, q0), (t1, q1) = past[later - 1], past[later]
-                positions[name] = q0 + (q1 - q0) * (stamp - t0) / (t1 - t0)
+                positions[name] = q0 + self._travel(name, q0, q1) * (stamp - t0) / (t1 - t0)
         return positions
 
     def stamp(self, names: Iterable[str]) -> float:
         """When the oldest of these positions was measured; -inf if one never was."""
         return min((self._readings[name].stamp if name in self._readings else -math.inf for name in names), default=0)
 
+    def latest(self, names: Iterable[str]) -> tuple[list[float], float, float] | None:
+        """The last positions, trusted or not, with the stamp and arrival of the oldest; None if one is missing."""
+        try:
+            readings = [self._readings[name] for name in names]
+        except KeyError:
+            return None
+        oldest = min(readings, key=attrgetter("stamp"))
+        return [reading.position for reading in readings], oldest.stamp, oldest.received
+
+    def skew(self, names: Iterable[str]) -> float:
+        """The most by which the clock that stamps one of these joints is behind ours; negative if it is ahead."""
+        skews = {self._readings[name].skew for name in names if name in self._readings}
+        return max((skew.behind for skew in skews), key=abs, default=0.0)
+
     def moving(self, names: Iterable[str]) -> list[str]:
         """Those of these joints that have not been seen at rest."""
         readings = ((name, self._readings.get(name)) for name in names)
         return [name for name, reading in readings if not reading or reading.stamp - reading.rest_since < REST_TIME]
+
+    def _travel(self, name: str, start: float, end: float) -> float:
+        return math.remainder(end - start, math.tau) if name in self.continuous else end - start
 
     def _remember(self, name: str, position: float, stamp: float) -> None:
         past = self._past[name]

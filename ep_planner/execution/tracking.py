@@ -1,75 +1,192 @@
-"""How far an arm has come along the trajectory that it was sent, judged from its joint positions."""
+"""How far the controller and the arm have come along a trajectory. Speed scaling makes the clock no guide."""
 
-from collections.abc import Mapping
+import math
+from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
 from ep_planner._jit import Floats
+from ep_planner.execution.curve import Curve
+from ep_planner.execution.settings import Settings
 from ep_planner.planning.trajectory import Trajectory
 
-MAX_DELIVERY = 0.01  # s of lag that are put down to the trajectory reaching the controller late
-SEARCH_SLACK = 0.25  # s by which a measurement's stamp may mislead
+SEARCH_SLACK = 0.25  # s by which a stamp may mislead
+PACE_WINDOW = 0.2  # s over which the pace is measured
+RESOLUTION = 0.005  # s: a position tells the time only if the curve leaves the noise within this
+STALLED = 0.05  # a pace below this counts as standing still
+REFERENCE_NOISE = 1e-6  # rad or m: the reference is computed, not measured
+_EXACT = 1e-10
+
+
+class Sighting(NamedTuple):
+    """A point of `Curve`'s kind, with its time on the robot's clock (`stamp`) and on ours (`seen`)."""
+
+    point: Floats
+    stamp: float
+    seen: float
+
+
+class Timeline:
+    """Where on a curve one series of sightings lies. A sighting that fits many times is put at the expected one.
+
+    Attributes:
+        time: on the curve, at the last sighting; `stamp` and `seen` are that sighting's.
+        pace: seconds of the curve for each second of the clock, at most 1.
+        deviation: of the last sighting from the curve's nearest point; `miss` is its largest part.
+        furthest: the greatest `time` so far, and `advanced`: when that was, on our clock.
+        sighted: whether there has been a sighting at all.
+    """
+
+    def __init__(self, curve: Curve, turns: Floats, noise: float, tolerance: float, now: float) -> None:
+        """`turns` is 2π for each joint whose whole turns are all one, and 0 for the others."""
+        self.time = self.furthest = self.miss = 0.0
+        self.stamp = self.seen = self.advanced = now
+        self.pace, self.sighted, self.deviation = 1.0, False, np.zeros(len(turns))
+        self._curve, self._noise, self._tolerance = curve, noise, tolerance
+        self._turns = turns if turns.any() else None
+        self._latest = SEARCH_SLACK  # no controller gets beyond this time
+        self._clock = 0.0  # runs with the stamps, but for their jumps
+        self._history: deque[tuple[float, float]] = deque()  # of the clock and the time
+
+    def carry_on(self, earlier: "Timeline", offset: float) -> None:
+        """Go on from a curve whose time `offset` is this one's zero."""
+        self.time, self.furthest = earlier.time - offset, max(earlier.furthest - offset, 0.0)
+        self.stamp, self.seen, self.advanced = earlier.stamp, earlier.seen, earlier.advanced
+        self.pace, self.sighted, self._clock = earlier.pace, earlier.sighted, earlier._clock
+        self._latest = self.time + SEARCH_SLACK
+        self._history.extend((clock, time - offset) for clock, time in earlier._history)
+
+    def at(self, now: float) -> float:
+        return self.time + self.pace * (now - self.seen)
+
+    def observe(self, sighting: Sighting, pace: float | None = None) -> None:
+        """`pace` is what the controller reports, if it does."""
+        by_stamps, by_us = sighting.stamp - self.stamp, sighting.seen - self.seen
+        if by_stamps == 0 or (by_us < 0 and not self.sighted):
+            return
+        passed = by_stamps if 0 < by_stamps <= by_us + SEARCH_SLACK else max(by_us, 0.0)
+        self.stamp, self.seen, self.sighted = sighting.stamp, sighting.seen, True
+        self._clock += passed
+        self._latest += max(passed, by_stamps)
+        expected = self.time + self.pace * passed
+        if expected < 0 < self.pace:  # still on the curve that this one replaced
+            self.time = expected
+        else:
+            self._locate(self._unwrapped(sighting.point, expected), expected)
+        if pace is not None:
+            self.pace = pace
+        if self.furthest < (reached := min(self.time, self._curve.duration)):
+            self.furthest, self.advanced = reached, self.seen
+
+    def jump(self, back: float, now: float) -> None:
+        """Carry on after our clock has jumped, `back` by so many seconds or else forward."""
+        self.seen, self.advanced = self.seen - back, now
+        self._history.clear()
+
+    def _unwrapped(self, point: Floats, time: float) -> Floats:
+        if self._turns is None:
+            return point
+        count, unwrapped = len(self._turns), point.copy()
+        unwrapped[:count] -= self._turns * np.rint((point[:count] - self._curve.at(time)[0, :count]) / math.tau)
+        return unwrapped
+
+    def _locate(self, point: Floats, expected: float) -> None:
+        time, deviation, telling = self._project(point, expected)
+        miss = float(np.abs(deviation).max())
+        if miss > self._noise:
+            nearest = self._curve.nearest(point, min(self.time, self.furthest) - SEARCH_SLACK, self._latest)
+            other_time, other, _ = self._project(point, nearest)
+            if (other_miss := float(np.abs(other).max())) + self._noise < miss:
+                time, deviation, miss, telling = other_time, other, other_miss, True
+        self.deviation, self.miss = deviation, miss
+        self.time = time if miss <= self._tolerance else expected  # a point off the curve says nothing of the time
+        if telling and miss <= self._tolerance and time < self._curve.duration:
+            self._measure_pace()
+
+    def _project(self, point: Floats, time: float) -> tuple[float, Floats, bool]:
+        """Slide to the nearest point close by: its time, the deviation, and whether positions tell the time there."""
+        for steps_left in range(3, -1, -1):
+            on_curve, rate = self._curve.at(time)[:, : len(point)]
+            deviation, squared_speed = point - on_curve, float(rate @ rate)
+            if not (telling := squared_speed > (self._noise / RESOLUTION) ** 2 and time < self._curve.duration):
+                break
+            step = min(max(float(deviation @ rate) / squared_speed, -4 * RESOLUTION), 4 * RESOLUTION)
+            if abs(step) < _EXACT or not steps_left:
+                break
+            time = min(max(time + step, 0.0), self._latest)
+        return time, deviation, telling
+
+    def _measure_pace(self) -> None:
+        history = self._history
+        if self.time == 0 and self._clock < PACE_WINDOW:  # the trajectory may still be on its way
+            return
+        history.append((self._clock, self.time))
+        while len(history) > 2 and history[1][0] <= self._clock - PACE_WINDOW:
+            history.popleft()
+        passed, gained = self._clock - history[0][0], self.time - history[0][1]
+        if passed >= PACE_WINDOW / 2:
+            self.pace = 1.0 if gained > passed - RESOLUTION else max(gained / passed, 0.0)
 
 
 class Tracker:
-    """Follows one trajectory. Elapsed time alone would mislead when the controller runs slow or pauses.
+    """Follows one trajectory: by the controller's reference where there is one, and by the arm's positions.
 
     Attributes:
-        progress: the furthest time on the trajectory at which the arm has been seen.
-        advanced: when `progress` last grew.
-        origin: when the trajectory would have started, had the controller come this far at the planned pace.
-        errors: each joint's distance from the nearest point of the path.
+        origin: the time on the robot's clock that the trajectory was stamped with, if it was.
     """
 
-    def __init__(self, trajectory: Trajectory, started: float, tolerance: float) -> None:
+    def __init__(self, trajectory: Trajectory, turns: Floats, settings: Settings, now: float) -> None:
         self.trajectory = trajectory
-        self.progress = 0.0
-        self.advanced = self.origin = self._started = self._seen = started
-        self.errors = np.zeros(len(trajectory.joint_names))
-        self._tolerance = tolerance
+        self.origin: float | None = None
+        self._settings = settings
+        self._curve = Curve(trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
+        self.arm = Timeline(self._curve, turns, settings.joint_noise, settings.tracking_tolerance, now)
+        self.reference = Timeline(self._curve, turns, REFERENCE_NOISE, settings.tracking_tolerance, now)
 
-    def observe(self, positions: Mapping[str, float], stamp: float) -> None:
-        if stamp <= self._seen:
-            return
-        self._seen = stamp
-        measured = self._ordered(positions)
-        elapsed = stamp - self._started
-        nearest = self._nearest(measured, self.progress - SEARCH_SLACK, elapsed + SEARCH_SLACK)
-        on_path, on_time = self.trajectory.sample(np.array([nearest, min(elapsed, self.trajectory.duration)]))[0]
-        self.errors = np.abs(measured - on_path)
-        if nearest > self.progress:
-            self.progress, self.advanced = nearest, stamp
-        if np.abs(measured - on_time).max() <= self._tolerance:
-            # The rest of the lag is the servos': the controller's reference is still on time.
-            self.origin = self._started + float(np.clip(elapsed - nearest, 0.0, MAX_DELIVERY))
-        else:
-            self.origin = stamp - nearest
+    @property
+    def guide(self) -> Timeline:
+        """The better witness of the controller's time."""
+        outdated = self.arm.seen - self.reference.seen > self._settings.joint_state_timeout
+        return self.reference if self.reference.sighted and not outdated else self.arm
+
+    @property
+    def on_course(self) -> bool:
+        return self.guide.miss <= self._settings.tracking_tolerance
 
     def elapsed(self, now: float) -> float:
         """The best estimate of the controller's time on the trajectory."""
-        return max(now - self.origin, 0.0)
+        guide, servo_lag = self.guide, 0.0
+        if guide is self.arm and guide.pace == 1 and self.origin is not None:
+            lag = guide.stamp - self.origin - guide.time
+            servo_lag = lag if abs(lag) <= self._settings.reaction_time else 0.0
+        return max(guide.at(now) + servo_lag, 0.0)
 
-    def overdue(self, now: float) -> float:
-        """Seconds since the trajectory would have ended at the planned pace; negative before that."""
-        return now - self._started - self.trajectory.duration
+    def robot_time(self, now: float) -> float:
+        return now + (self.guide.stamp - self.guide.seen)
 
-    def at_end(self, positions: Mapping[str, float]) -> bool:
-        return bool(np.abs(self._ordered(positions) - self.trajectory.positions[-1]).max() <= self._tolerance)
+    def lag(self) -> Floats:
+        """How far each joint was from the reference when it was last seen."""
+        commanded = self.reference.time + self.reference.pace * (self.arm.stamp - self.reference.stamp)
+        return np.abs(self._positions(self.arm.time) + self.arm.deviation - self._positions(commanded))
 
-    def shift(self, jump: float) -> None:
-        """Carry on after the clock has jumped by this many seconds."""
-        self.advanced += jump
-        self.origin += jump
-        self._started += jump
-        self._seen += jump
+    def ahead(self, seconds: float, now: float) -> Floats:
+        """Where the arm will be after so many seconds, as far off the path as it is now."""
+        return self._positions(self.elapsed(now + seconds)) + self.arm.deviation
 
-    def _ordered(self, positions: Mapping[str, float]) -> Floats:
-        return np.array([positions[name] for name in self.trajectory.joint_names])
+    def distance_to_end(self) -> float:
+        """How far the arm is from the last point, by the joint that is furthest."""
+        return float(np.abs(self._positions(self.arm.time) + self.arm.deviation - self.trajectory.positions[-1]).max())
 
-    def _nearest(self, measured: Floats, earliest: float, latest: float) -> float:
-        """The time of the path's nearest point, to a few nanoseconds for each second of the interval."""
-        for _ in range(5):
-            times = np.linspace(max(earliest, 0.0), min(latest, self.trajectory.duration), 80)
-            best = int(np.argmin(np.square(self.trajectory.sample(times)[0] - measured).sum(axis=1)))
-            earliest, latest = times[max(best - 1, 0)], times[min(best + 1, len(times) - 1)]
-        return float(times[best])
+    def played_out(self) -> bool:
+        """Whether the controller has been seen at the end, or the arm at a standstill as near as servos come to it."""
+        guide, trajectory = self.guide, self.trajectory
+        if guide.time >= trajectory.duration:
+            return True
+        if guide is not self.arm or guide.pace >= STALLED:
+            return False
+        rest = np.vstack([self._positions(guide.time), trajectory.positions[trajectory.times > guide.time]])
+        return bool(np.abs(rest - rest[-1]).max() <= self._settings.tracking_tolerance)
+
+    def _positions(self, time: float) -> Floats:
+        return self._curve.at(time)[0, : len(self.trajectory.joint_names)]

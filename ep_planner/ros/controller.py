@@ -1,23 +1,28 @@
-"""A joint_trajectory_controller, reached through its topic."""
+"""The choice between a controller's action and its topic."""
 
 from rclpy.node import Node
-from trajectory_msgs.msg import JointTrajectory
 
-from ep_planner.planning.trajectory import Trajectory
-from ep_planner.ros.conversions import joint_trajectory
-from ep_planner.ros.running import time_message
+from ep_planner.errors import InputError
+from ep_planner.execution.controller import Controller
+from ep_planner.execution.settings import Settings
+from ep_planner.ros.controller_names import have_control_msgs
+from ep_planner.ros.controller_topic import TopicController
+
+INTERFACES = ("auto", "action", "topic")
 
 
-class TopicController:
-    """The supervisor's `Controller`. The topic confirms nothing, so only the joint states show that it listened."""
+def connect(node: Node, interface: str, settings: Settings) -> Controller:
+    if interface not in INTERFACES:
+        raise InputError(f"the parameter controller_interface is {interface!r}: use one of {list(INTERFACES)}")
+    if not have_control_msgs():
+        if interface == "action":
+            raise InputError("the parameter controller_interface is 'action', which needs the package control_msgs")
+        node.get_logger().info("control_msgs is not installed: using the controller's topic, and not reading its state")
+        return TopicController(node, lambda: None)
 
-    def __init__(self, node: Node) -> None:
-        self._publisher = node.create_publisher(JointTrajectory, "joint_trajectory", 10)
+    from ep_planner.ros.controller_action import ActionController
+    from ep_planner.ros.controller_state import ControllerState
 
-    def connected(self) -> bool:
-        return bool(self._publisher.get_subscription_count())
-
-    def send(self, trajectory: Trajectory, start: float | None) -> None:
-        message = joint_trajectory(trajectory)
-        message.header.stamp = time_message(start or 0.0)
-        self._publisher.publish(message)
+    return (
+        TopicController(node, ControllerState(node).take) if interface == "topic" else ActionController(node, settings)
+    )

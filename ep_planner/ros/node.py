@@ -17,7 +17,7 @@ from ep_planner.execution.supervisor import Supervisor
 from ep_planner.formats.files import blame, read_bytes
 from ep_planner.formats.robot import load_robot, parse_robot
 from ep_planner.planning.planner import Planner
-from ep_planner.ros.controller import TopicController
+from ep_planner.ros.controller import connect
 from ep_planner.ros.display import Display
 from ep_planner.ros.goal_server import GoalServer
 from ep_planner.ros.joint_state_topic import JointStateTopic
@@ -49,7 +49,7 @@ class PlannerNode(Node):
         self._workers = ThreadPoolExecutor(2, "planner")
 
         self._joint_states = JointStates(self._settings.joint_state_timeout, self._settings.joint_noise)
-        self._controller = TopicController(self)
+        self._controller = connect(self, self._values["controller_interface"], self._settings)
         self._reports = Reports(self)
         self._display = Display(self, self._values["tool_link"])
         self._joint_state_topic = JointStateTopic(self, self._joint_states)
@@ -163,8 +163,7 @@ class PlannerNode(Node):
     def _diagnose(self) -> None:
         self._obstacles.check_publishers()
         self._goals.check_publishers()
-        measured = self._joint_states.stamp(self._supervisor.joint_names) if self._supervisor else math.nan
-        self._reports.diagnose(now(self) - measured)
+        self._reports.diagnose(self._supervisor)
 
 
 def main() -> int:

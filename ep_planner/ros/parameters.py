@@ -31,6 +31,7 @@ PARAMETERS = {
     "time_limit": Parameter(Options.time_limit, "Time allowed for planning, in s", (1e-3, 3600.0)),
     "refine": Parameter(Options.refine, "Refine each path with the integrators of the reduced equations"),
     "execute": Parameter(Settings.execute, "Send trajectories to the controller"),
+    "controller_interface": Parameter("auto", "action, topic, or auto: the action if control_msgs is installed"),
     "max_speed_scale": Parameter(
         Settings.max_speed_scale, "Cap on the share of the velocity and acceleration limits in use", (1e-3, 1.0)
     ),

@@ -8,8 +8,9 @@ from rclpy.node import Node
 
 from ep_planner.errors import ErrorCode
 from ep_planner.execution.goal import Outcome, Phase
+from ep_planner.execution.supervisor import Supervisor
 from ep_planner.msg import Status
-from ep_planner.ros.running import LATCHED
+from ep_planner.ros.running import LATCHED, now
 
 
 class Reports:
@@ -46,14 +47,11 @@ class Reports:
             self._statuses.publish(status)
             self._unpublished = False
 
-    def diagnose(self, joint_state_age: float) -> None:
+    def diagnose(self, supervisor: Supervisor | None) -> None:
         status = self._status
-        values = {
-            "joint_state_age": joint_state_age,
-            "obstacle_count": status.obstacle_count,
-            "planning_time": status.planning_time,
-            "clearance": status.clearance,
-        }
+        values: dict[str, float] = {"obstacle_count": status.obstacle_count}
+        if supervisor:
+            values |= _measures(supervisor, now(self._node))
         entry = DiagnosticStatus(
             level=DiagnosticStatus.WARN if status.problems else DiagnosticStatus.OK,
             name=self._node.get_fully_qualified_name(),
@@ -63,3 +61,17 @@ class Reports:
         message = DiagnosticArray(status=[entry])
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._diagnostics.publish(message)
+
+
+def _measures(supervisor: Supervisor, time: float) -> dict[str, float]:
+    """In seconds and metres. NaN stands for what is not known."""
+    drive, plan = supervisor.drive, supervisor.latest_plan
+    arm = drive.feedback.arm_sighting(supervisor.joint_names) if supervisor.joint_names else None
+    return {
+        "planning_time": plan.planning_time if plan else math.nan,
+        "clearance": plan.trajectory.clearance if plan else math.nan,
+        "joint_state_age": time - arm.stamp if arm else math.nan,
+        "controller_state_age": time - drive.feedback.heard,
+        "clock_offset": drive.feedback.skew(supervisor.joint_names),
+        "pace": drive.pace,
+    }

@@ -5,7 +5,7 @@ import os
 import secrets
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -34,10 +34,21 @@ class Sandbox:
         self.processes: list[subprocess.Popen[bytes]] = []
 
     def start(
-        self, executable: str, *files: Path, parameters: Mapping[str, Any], log: IO[bytes] | None = None
+        self,
+        executable: str,
+        *files: Path,
+        parameters: Mapping[str, Any],
+        log: IO[bytes] | None = None,
+        package: str = "ep_planner",
+        arguments: Sequence[str] = (),
+        wrapper: Sequence[str] = (),
     ) -> subprocess.Popen[bytes]:
-        """Run one of the package's executables with these parameter files, and `parameters` over them."""
-        command = [sys.executable, str(Path(get_package_prefix("ep_planner"), "lib", "ep_planner", executable))]
+        """Run one of a package's executables with these parameter files, and `parameters` over them.
+
+        `arguments` are for the executable, and `wrapper` is a command that runs it.
+        """
+        program = str(Path(get_package_prefix(package), "lib", package, executable))
+        command = [*wrapper, *([sys.executable] if package == "ep_planner" else []), program, *arguments]
         command += ["--ros-args", "-r", f"__ns:={self.namespace}"]
         for file in files:
             command += ["--params-file", str(file)]

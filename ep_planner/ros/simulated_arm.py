@@ -1,52 +1,80 @@
 """A node that stands in for a robot's driver and its joint_trajectory_controller."""
 
 import math
+from collections.abc import Callable
 
+from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
 from ep_planner.errors import InputError
-from ep_planner.execution.simulation import SimulatedArm, Waypoint
+from ep_planner.execution.simulation import SimulatedArm
+from ep_planner.ros.controller_names import TOPIC, have_control_msgs
 from ep_planner.ros.running import declare, now, run, seconds, time_message
+from ep_planner.ros.waypoints import read_waypoints
 
 
 class SimulatedArmNode(Node):
     def __init__(self) -> None:
         super().__init__("simulated_arm")
-        names = declare(self, "joints", Parameter.Type.STRING_ARRAY, "The joints that a trajectory must name")
-        positions = declare(
-            self, "initial_positions", Parameter.Type.DOUBLE_ARRAY, "One for each joint; zeros if unset"
-        )
+        self._arm = self._configured_arm()
         rate = declare(self, "rate", 250.0, "Joint states per second", (1.0, 2000.0))
+        slider = ParameterDescriptor(
+            description="Share of a trajectory's pace at which it is run; may be changed at any time",
+            floating_point_range=[FloatingPointRange(from_value=0.0, to_value=1.0)],
+        )
+        self.declare_parameter("speed_scaling", 1.0, slider)
+        self._time = 0.0
+        self._states = self.create_publisher(JointState, "joint_states", 100)
+        self.create_subscription(JointTrajectory, TOPIC, self._command, 10)
+        self._update_action: Callable[[float], None] = lambda _: None
+        if have_control_msgs():
+            from ep_planner.ros.simulated_action import SimulatedAction
+
+            self._update_action = SimulatedAction(self, self._arm, self._command, self._advance).update
+        self.create_timer(1.0 / rate, self._publish_state)
+
+    def _configured_arm(self) -> SimulatedArm:
+        strings, numbers = Parameter.Type.STRING_ARRAY, Parameter.Type.DOUBLE_ARRAY
+        names = declare(self, "joints", strings, "The joints that a trajectory must name")
+        positions = declare(self, "initial_positions", numbers, "One for each joint; zeros if unset")
+        continuous = declare(self, "continuous_joints", strings, "Those that take the short way to a first point") or []
         if not names or len(set(names)) != len(names):
             raise InputError("the parameter joints must name each of the arm's joints once")
         positions = positions or [0.0] * len(names)
         if len(positions) != len(names) or not all(map(math.isfinite, positions)):
             raise InputError("the parameter initial_positions needs one finite number for each joint")
-        self._arm = SimulatedArm(dict(zip(names, positions, strict=True)))
-        self._states = self.create_publisher(JointState, "joint_states", 100)
-        self.create_subscription(JointTrajectory, "joint_trajectory", self._on_trajectory, 10)
-        self.create_timer(1.0 / rate, self._publish_state)
+        if unknown := [name for name in continuous if name not in names]:
+            raise InputError(f"the parameter continuous_joints names {unknown}, which are not among the joints")
+        return SimulatedArm(dict(zip(names, positions, strict=True)), continuous)
 
-    def _on_trajectory(self, message: JointTrajectory) -> None:
-        received = now(self)
-        points = [
-            Waypoint(seconds(p.time_from_start), p.positions, p.velocities, p.accelerations, p.effort)
-            for p in message.points
-        ]
+    def _advance(self) -> float:
+        """The time, with the arm told of a clock that went back and of the speed scaling."""
+        time = now(self)
+        self._arm.shift(min(time - self._time, 0.0))
+        self._time = time
+        if (scaling := self.get_parameter("speed_scaling").value) != self._arm.scaling:
+            self._arm.scale(scaling, time)
+        return time
+
+    def _command(self, message: JointTrajectory) -> bool:
+        received = self._advance()
         try:
-            self._arm.command(message.joint_names, points, seconds(message.header.stamp), received)
+            self._arm.command(message.joint_names, read_waypoints(message), seconds(message.header.stamp), received)
         except InputError as error:
             self.get_logger().error(f"rejected a trajectory: {error}")
+            return False
+        return True
 
     def _publish_state(self) -> None:
-        time = now(self)
+        time = self._advance()
         positions, velocities = self._arm.state(time)
         state = JointState(name=self._arm.joint_names, position=positions.tolist(), velocity=velocities.tolist())
         state.header.stamp = time_message(time)
         self._states.publish(state)
+        self._update_action(time)
 
 
 def main() -> int:

@@ -1,38 +1,110 @@
 """A simulated arm behind its controller, on a clock that the test advances."""
 
+import math
+
 import numpy as np
 
+from ep_planner.errors import InputError
+from ep_planner.execution.controller import Answer, Receipt, Reference
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.simulation import SimulatedArm, Waypoint
 
 TICK = 0.004
 
 
+def waypoints(trajectory):
+    columns = (trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
+    return [Waypoint(*point) for point in zip(*columns, strict=True)]
+
+
 class Rig:
-    """Is a drive's `Controller`. `pace` is its speed scaling, and `offset` the error of the joint states."""
+    """Is a drive's `Controller`: by default a topic, with nothing coming back but joint states.
 
-    def __init__(self, positions, settings):
-        self.now = self.arm_time = 100.0
-        self.pace, self.offset = 1.0, np.zeros(len(positions))
-        self.reporting = self.listening = True
-        self.sent, self.executed = [], []
-        self.arm = SimulatedArm(positions)
+    Attributes:
+        action: it answers for each trajectory, and can cancel.
+        referring: it gives its reference; with `telling_pace`, also its speed scaling, which is `pace`.
+        listening, rejecting: whether trajectories arrive, after `latency`, and whether they are all rejected.
+        reporting: joint states come, wrong by `offset`, `servo_ticks` behind, and wrapped for `continuous` joints.
+        skew: by which the robot's clock is ahead of `now`.
+    """
+
+    def __init__(self, positions, settings, continuous=()):
+        self.now, self.skew, self.latency, self.servo_ticks = 100.0, 0.0, 0.0, 0
+        self.offset, self.continuous = np.zeros(len(positions)), continuous
+        self.reporting = self.listening = self.present = True
+        self.action = self.referring = self.telling_pace = self.rejecting = False
+        self.sent, self.executed, self.cancels = [], [], 0
+        self.arm = SimulatedArm(positions, continuous)
         self.states = JointStates(settings.joint_state_timeout, settings.joint_noise)
+        self._in_flight, self._goal, self._reference = [], None, None
 
-    def connected(self):
-        return True
+    @property
+    def robot_time(self):
+        return self.now + self.skew
+
+    @property
+    def pace(self):
+        return self.arm.scaling
+
+    @pace.setter
+    def pace(self, pace):
+        self.arm.scale(pace, self.robot_time)
+
+    def absence(self):
+        return "" if self.present else "the controller has gone"
+
+    def clock(self):
+        return self.now
 
     def send(self, trajectory, start):
         self.sent.append(trajectory)
-        columns = (trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
+        receipt = Receipt(Answer.AWAITED if self.action else Answer.NONE)
         if self.listening:
-            self.arm_time = self.now  # as in the real controller, a replacement resets the scaled clock
-            points = [Waypoint(*point) for point in zip(*columns, strict=True)]
-            self.arm.command(trajectory.joint_names, points, start or 0.0, self.now)
+            self._in_flight.append((self.now + self.latency, trajectory, start or 0.0, receipt))
+            self._deliver()
+        return receipt
+
+    def cancel(self):
+        self.cancels += self.action
+        if self.action and self._goal:
+            self.end_goal(Answer.DISPLACED)
+            self.arm.hold(self.robot_time)
+        return self.action
+
+    def poll(self):
+        reference, self._reference = self._reference, None
+        return reference
+
+    def end_goal(self, answer, detail=""):
+        if self._goal:
+            self._goal.answer, self._goal.detail, self._goal = answer, detail, None
 
     def tick(self):
         self.now += TICK
-        self.arm_time += TICK * self.pace
-        self.executed.append(self.arm.state(self.arm_time)[0])
+        self._deliver()
+        names, time = self.arm.joint_names, self.robot_time
+        positions, velocities = self.arm.reference(time)
+        self.executed.append(positions)
+        if self._goal and self.arm.finished(time):
+            self.end_goal(Answer.SUCCEEDED)
+        if self.referring:
+            columns = (dict(zip(names, column.tolist(), strict=True)) for column in (positions, velocities))
+            self._reference = Reference(time, *columns, self.pace if self.telling_pace else 0.0)
         if self.reporting:
-            self.states.update(self.arm.joint_names, (self.executed[-1] + self.offset).tolist(), self.now, self.now)
+            measured = (self.executed[max(len(self.executed) - 1 - self.servo_ticks, 0)] + self.offset).tolist()
+            for index in map(names.index, self.continuous):
+                measured[index] = math.remainder(measured[index], math.tau)
+            self.states.update(names, measured, time, self.now)
+
+    def _deliver(self):
+        while self._in_flight and self._in_flight[0][0] <= self.now + 1e-9:
+            _, trajectory, start, receipt = self._in_flight.pop(0)
+            try:
+                points = [] if self.rejecting else waypoints(trajectory)
+                self.arm.command(trajectory.joint_names, points, start, self.robot_time)
+            except InputError:
+                receipt.answer = Answer.REJECTED if self.action else Answer.NONE
+                continue
+            if self.action:
+                self.end_goal(Answer.DISPLACED)
+                self._goal, receipt.answer = receipt, Answer.ACCEPTED

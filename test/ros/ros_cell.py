@@ -55,13 +55,17 @@ class Cell(Client):
         self.sandbox, self.log, self.sent, self.planner = sandbox, log, [], None
         self.commands = self.create_subscription(JointTrajectory, "joint_trajectory", self.sent.append, 10)
 
-    def start_planner(self, **parameters):
+    def start_planner(self, arguments=(), wrapper=(), **parameters):
+        """It uses the controller's topic, which alone needs no control_msgs, and alone can be overheard."""
+        parameters = FILES | PATIENT | {"controller_interface": "topic"} | parameters
         with self.log.open("ab") as log:
-            self.planner = self.sandbox.start("planner", parameters=FILES | PATIENT | parameters, log=log)
+            self.planner = self.sandbox.start(
+                "planner", parameters=parameters, log=log, arguments=arguments, wrapper=wrapper
+            )
         self.check = self._check_alive
 
     def start_arm(self, **parameters):
-        parameters |= {"joints": DEMO_JOINTS, "initial_positions": HOME, "rate": 100.0}
+        parameters = {"joints": DEMO_JOINTS, "initial_positions": HOME, "rate": 100.0} | parameters
         self.record_joint_states()
         return self.sandbox.start("simulated_arm", parameters=parameters)
 

@@ -1,0 +1,72 @@
+"""A joint_trajectory_controller, reached through its topic."""
+
+from collections import deque
+from collections.abc import Callable
+
+from rclpy.node import Node
+from trajectory_msgs.msg import JointTrajectory
+
+from ep_planner.errors import InputError
+from ep_planner.execution.controller import Answer, Receipt, Reference
+from ep_planner.execution.simulation import validate
+from ep_planner.planning.trajectory import Trajectory
+from ep_planner.ros.controller_names import TOPIC
+from ep_planner.ros.conversions import joint_trajectory
+from ep_planner.ros.running import now, seconds, time_message
+from ep_planner.ros.subscriptions import NeverExecuted, best_effort, waiting
+from ep_planner.ros.waypoints import read_waypoints
+
+DEPTH = 10
+
+
+class TopicController:
+    """The drive's `Controller`. The topic confirms nothing, but it does show what others send."""
+
+    def __init__(self, node: Node, take_reference: Callable[[], Reference | None]) -> None:
+        self._node, self._take_reference = node, take_reference
+        # When a broken link comes back, only the latest trajectory may be delivered.
+        self._publisher = node.create_publisher(JointTrajectory, TOPIC, 1)
+        self._subscription = node.create_subscription(
+            JointTrajectory, TOPIC, lambda _: None, best_effort(DEPTH), callback_group=NeverExecuted()
+        )
+        self._sent: deque[JointTrajectory] = deque(maxlen=DEPTH)
+        self._receipt = Receipt(Answer.NONE)
+
+    def absence(self) -> str:
+        if self._publisher.get_subscription_count() > 1:  # one is ours
+            return ""
+        return f"nothing subscribes to {self._publisher.topic_name}: remap joint_trajectory to the controller's topic"
+
+    def clock(self) -> float:
+        return now(self._node)
+
+    def send(self, trajectory: Trajectory, start: float | None) -> Receipt:
+        message = joint_trajectory(trajectory)
+        message.header.stamp = time_message(start or 0.0)
+        self._overhear()
+        self._publisher.publish(message)
+        self._sent.appendleft(message)
+        self._receipt = Receipt(Answer.NONE)
+        return self._receipt
+
+    def cancel(self) -> bool:
+        return False
+
+    def poll(self) -> Reference | None:
+        self._overhear()
+        return self._take_reference()
+
+    def _overhear(self) -> None:
+        for message, _ in waiting(self._subscription):
+            if self._sent and message not in self._sent and self._displaces(message):
+                self._receipt.answer = Answer.DISPLACED
+                self._receipt.detail = f"another node published a trajectory on {self._publisher.topic_name}"
+
+    def _displaces(self, message: JointTrajectory) -> bool:
+        """One that the controller rejects leaves ours running, and ours must then still be watched."""
+        own_names, stamp = self._sent[0].joint_names, seconds(message.header.stamp)
+        try:
+            validate(own_names, message.joint_names, read_waypoints(message), stamp, self.clock())
+        except InputError:
+            return False
+        return True
