@@ -14,6 +14,8 @@ from ep_planner.execution.prediction import Forecast
 from ep_planner.execution.settings import Settings
 from ep_planner.robot.model import Robot
 
+FOLLOWED = "planning_scene/"  # begins the names of move_group's objects; alone, it is the name of a doubt about them
+
 
 @dataclass
 class Source:
@@ -42,7 +44,8 @@ class Surroundings:
         self._movers = Movers(Settings())
         self._obstacles: dict[str, Obstacle] = {}
         self._refusals: dict[str, str] = {}
-        self._scene = (0, Scene())
+        self._link_rules: tuple[frozenset[frozenset[str]], dict[str, float]] = frozenset(), {}
+        self._scene = self._own_scene = (0, Scene())
 
     @property
     def names(self) -> list[str]:
@@ -128,6 +131,11 @@ class Surroundings:
         self._refusals.pop(name, None)
         self._movers.forget(name)
 
+    def set_link_rules(self, touching: frozenset[frozenset[str]], padding: Mapping[str, float]) -> None:
+        """Replace move_group's rules: the pairs of links that may touch, and each link's padding in metres."""
+        self.revision += self._link_rules != (touching, padding)
+        self._link_rules = touching, dict(padding)
+
     def expire(self, now: float) -> None:
         """Drop the obstacles whose lifetime is over, unless that may be because a source has fallen silent."""
         for name, age in self._movers.misdated(now).items():
@@ -139,12 +147,14 @@ class Surroundings:
                 if obstacle.expires <= now and not obstacle.carried:
                     self.remove(name)
 
-    def require_known(self, now: float) -> None:
-        """Raise an Error if there may be obstacles that a scene would lack."""
+    def require_known(self, now: float, followed: bool = True) -> None:
+        """Raise an Error if there may be obstacles that a scene would lack, not counting move_group's unless asked."""
         if silence := self._silence(now):
             raise Error(silence, ErrorCode.OBSTACLES_UNKNOWN)
         for name, why in self._refusals.items():
-            raise Error(f"obstacle {name!r} was refused: {why}", ErrorCode.OBSTACLES_UNKNOWN)
+            if followed or not name.startswith(FOLLOWED):
+                what = "the planning scene is unknown" if name == FOLLOWED else f"obstacle {name!r} was refused"
+                raise Error(f"{what}: {why}", ErrorCode.OBSTACLES_UNKNOWN)
 
     def scene(self, now: float, delay: float = 0.0, pace: float = 1.0, caution: float = 1.0) -> Scene:
         """A snapshot for a trajectory that starts `delay` from now, as in `Forecast.add_to`, or an Error.
@@ -155,8 +165,18 @@ class Surroundings:
         if self._scene[0] != self.revision:
             self._scene = (self.revision, self._build())
         scene = self._scene[1].copy() if self.moving else self._scene[1]
+        return self._with_movers(scene, now + delay, pace, caution)
+
+    def own_scene(self, now: float) -> Scene:
+        """A new `scene` for a trajectory that starts now, without move_group's objects and rules."""
+        self.require_known(now, followed=False)
+        if self._own_scene[0] != self.revision:
+            self._own_scene = (self.revision, self._build_own())
+        return self._with_movers(self._own_scene[1].copy(), now)
+
+    def _with_movers(self, scene: Scene, start: float, pace: float = 1.0, caution: float = 1.0) -> Scene:
         for name, forecast in self.forecasts.items():
-            forecast.add_to(scene, name, now + delay, pace, caution)
+            forecast.add_to(scene, name, start, pace, caution)
         return scene
 
     def _admit(self, name: str, obstacle: Obstacle | None) -> None:
@@ -181,8 +201,23 @@ class Surroundings:
 
     def _build(self) -> Scene:
         """All that stands still."""
-        scene = self.loads.scene.copy() if self._robot else Scene()
-        for name, obstacle in self._obstacles.items():
+        scene = self._filled(self.loads.scene.copy() if self._robot else Scene(), self._obstacles)
+        touching, padding = self._link_rules
+        for first, second in touching:
+            scene.allow(first, second)
+        for link, metres in padding.items():
+            scene.pad(link, metres + scene.padding.get(link, 0.0))
+        return scene
+
+    def _build_own(self) -> Scene:
+        own = {name: obstacle for name, obstacle in self._obstacles.items() if not name.startswith(FOLLOWED)}
+        carried, loads = {name: obstacle for name, obstacle in own.items() if obstacle.carried}, self.loads
+        if self._robot and carried != loads.carried:
+            loads = Loads(self._robot, carried, self._movers.settings.tracking_tolerance)
+        return self._filled(loads.scene.copy(), own)
+
+    def _filled(self, scene: Scene, obstacles: Mapping[str, Obstacle]) -> Scene:
+        for name, obstacle in obstacles.items():
             if not obstacle.carried:
                 scene.add(name, self.standing(name), obstacle.pose, frame=obstacle.frame, padding=obstacle.padding)
             for other in obstacle.touch_obstacles if obstacle.carried else obstacle.touch_links:

@@ -89,8 +89,13 @@ class Stage:
         return twin
 
     def mount(self, name: str) -> Mount:
-        """Where a link or an attached object sits on the robot."""
-        mount = self.group.robot._mounts.get(name) or self._load_mounts.get(name)
+        """Where a link, an attached object or a frame that is fixed to one sits on the robot."""
+        links, loads = self.group.robot._mounts, self._load_mounts
+        mount = links.get(name) or loads.get(name)
+        if mount is None and name in self._scene._anchored:
+            parent, anchor = self._scene._anchored[name]
+            if carrier := links.get(parent) or loads.get(parent):
+                mount = Mount(carrier.frame, carrier.T_frame_link @ anchor.matrix)
         if mount is None:
             known = [*self.group.robot.links, *self._load_mounts]
             raise InputError(f"{name!r} is neither a link nor an attached object: use one of {known}")
@@ -102,7 +107,7 @@ class Stage:
         if name not in robot.root_frames and name not in robot.links and name not in scene.frames:
             if name in scene._anchored:
                 parent, anchor = scene._anchored[name]
-                return frame_pose(robot, scene.frames, parent, self.positions) @ anchor.matrix
+                return self.frame_pose(parent) @ anchor.matrix
             if name in scene.obstacles:
                 return self._frame_of(name) @ scene.pose_of(name).matrix
             if held := scene.attached.get(name):
