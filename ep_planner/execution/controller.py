@@ -11,6 +11,8 @@ from ep_planner._jit import Floats
 from ep_planner.execution.settings import Settings
 from ep_planner.planning.trajectory import Trajectory
 
+PATIENCE = 4  # reaction times
+
 
 class Answer(Enum):
     """What the controller has said about one trajectory."""
@@ -61,6 +63,11 @@ class Controller(Protocol):
 
     def poll(self) -> Reference | None:
         """Bring the receipts up to date, and return the latest reference if one has come since the last call."""
+
+
+def patience(settings: Settings) -> float:
+    """The seconds after which a trajectory that the controller has not taken up counts as lost."""
+    return PATIENCE * settings.reaction_time
 
 
 def allowed_lag(trajectory: Trajectory, settings: Settings) -> Floats:

@@ -8,14 +8,13 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.errors import Error, ErrorCode
-from ep_planner.execution.controller import Answer, Controller, Receipt, allowed_lag
+from ep_planner.execution.controller import Answer, Controller, Receipt, allowed_lag, patience
 from ep_planner.execution.feedback import Feedback
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.tracking import STALLED, Tracker
 from ep_planner.planning.trajectory import Trajectory
 
-PATIENCE = 4  # reaction times for which an answer is awaited while the arm moves
 START_PATIENCE = 1.0  # s more for a trajectory that starts from rest
 LONGEST_STEP = 0.04  # s: time in which we did not look is not held against the controller
 LEAP = 1.0  # s: a longer step is a jump of the clock, or as bad as one
@@ -207,7 +206,7 @@ class Drive:
 
     @property
     def _patience(self) -> float:
-        return PATIENCE * self._settings.reaction_time
+        return patience(self._settings)
 
     @property
     def _lost(self) -> bool:

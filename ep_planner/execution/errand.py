@@ -133,7 +133,7 @@ class Errand:
         if refusal := station.refusal_to_execute(plan):
             self._end(Outcome.of(refusal, plan))
             return
-        station.drive.require_ready(now)
+        station.drive.require_ready(now, plan.trajectory.joint_names)
         positions, scene = station.drive.start_positions(station.joint_names, now), station.scene(now)
         try:
             _require_unmoved(

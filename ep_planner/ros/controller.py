@@ -18,11 +18,13 @@ def connect(node: Node, interface: str, settings: Settings) -> Controller:
         if interface == "action":
             raise InputError("the parameter controller_interface is 'action', which needs the package control_msgs")
         node.get_logger().info("control_msgs is not installed: using the controller's topic, and not reading its state")
-        return TopicController(node, lambda: None)
+        return TopicController(node, settings, lambda: None)
 
     from ep_planner.ros.controller_action import ActionController
     from ep_planner.ros.controller_state import ControllerState
 
     return (
-        TopicController(node, ControllerState(node).take) if interface == "topic" else ActionController(node, settings)
+        TopicController(node, settings, ControllerState(node).take)
+        if interface == "topic"
+        else ActionController(node, settings)
     )

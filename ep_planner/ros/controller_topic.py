@@ -3,11 +3,14 @@
 from collections import deque
 from collections.abc import Callable
 
+from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 from trajectory_msgs.msg import JointTrajectory
 
 from ep_planner.errors import InputError
-from ep_planner.execution.controller import Answer, Receipt, Reference
+from ep_planner.execution.controller import Answer, Receipt, Reference, patience
+from ep_planner.execution.settings import Settings
 from ep_planner.execution.simulation import validate
 from ep_planner.planning.trajectory import Trajectory
 from ep_planner.ros.controller_names import TOPIC
@@ -22,10 +25,11 @@ DEPTH = 10
 class TopicController:
     """The drive's `Controller`. The topic confirms nothing, but it does show what others send."""
 
-    def __init__(self, node: Node, take_reference: Callable[[], Reference | None]) -> None:
+    def __init__(self, node: Node, settings: Settings, take_reference: Callable[[], Reference | None]) -> None:
         self._node, self._take_reference = node, take_reference
-        # When a broken link comes back, only the latest trajectory may be delivered.
-        self._publisher = node.create_publisher(JointTrajectory, TOPIC, 1)
+        # What a broken link has held up must not be delivered when it comes back.
+        expiring = QoSProfile(depth=DEPTH, lifespan=Duration(seconds=patience(settings)))
+        self._publisher = node.create_publisher(JointTrajectory, TOPIC, expiring)
         self._subscription = node.create_subscription(
             JointTrajectory, TOPIC, lambda _: None, best_effort(DEPTH), callback_group=NeverExecuted()
         )

@@ -64,10 +64,10 @@ class Cell(Client):
             )
         self.check = self._check_alive
 
-    def start_arm(self, **parameters):
+    def start_arm(self, arguments=(), wrapper=(), **parameters):
         parameters = {"joints": DEMO_JOINTS, "initial_positions": HOME, "rate": 100.0} | parameters
         self.record_joint_states()
-        return self.sandbox.start("simulated_arm", parameters=parameters)
+        return self.sandbox.start("simulated_arm", parameters=parameters, arguments=arguments, wrapper=wrapper)
 
     def report(self, names, positions, stamp=None):
         """Publish these positions, best-effort and with NaN velocities, until the timer returned is cancelled."""
