@@ -1,11 +1,11 @@
-"""A picture of a motion: the robot among its obstacles, beside the joints' curves."""
+"""Pictures of a motion: the robot among its obstacles beside the joints' curves, and the bands of its tracking."""
 
 import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib
 import numpy as np
@@ -36,13 +36,18 @@ from ep_planner.planning.trajectory import Trajectory
 from ep_planner.robot.description import JointType, JointValues
 from ep_planner.robot.model import Robot
 
-__all__ = ["plot_motion"]
+if TYPE_CHECKING:
+    from ep_planner.dynamics import Band, Tracking
+
+__all__ = ["plot_motion", "plot_tracking"]
 
 _Poses = Mapping[str, Floats]
 
 _START, _GOAL, _OBSTACLE, _PATH = "#9aa5b1", "#2a78c2", "#e8a33d", "#c2255c"
 _STYLE: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "grid.color": "#e0e2e6"}
+_TRACKING_GRID = {"left": 0.06, "right": 0.985, "bottom": 0.065, "top": 0.85, "wspace": 0.14, "hspace": 0.15}
 _SAMPLES = 241
+_BAND_POINTS = 400
 _GHOSTS = 4
 _ELEVATION = 24.0  # degrees
 _GRAIN = 1 / 30  # of the view's width: faces are drawn far to near, which needs small ones
@@ -74,17 +79,89 @@ def plot_motion(
         _draw_space(space, robot, scene, poses, _tools(robot, names, poses[0]))
         grid = figure.add_gridspec(3, 1, left=0.65, right=0.98, top=0.86, bottom=0.08, hspace=0.1)
         _draw_curves(grid.subplots(sharex=True), robot, names, times, (q, v, a))
-        picture = io.BytesIO()
-        figure.savefig(picture, format=Path(path).suffix[1:].lower() or "png", dpi=130)
+        _save(figure, path)
+
+
+def plot_tracking(tracking: "Tracking", path: FilePath) -> None:
+    """Save the bands that `dynamics.track` found, in the format that the file's suffix names."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(13, 7.5))
+        limited = f"; at their effort limits: {', '.join(tracking.saturated)}" if tracking.saturated else ""
+        title = f"This motion needs a margin of {1e3 * tracking.margin:.1f} mm{limited}"
+        figure.suptitle(title, x=0.01, ha="left", fontsize=14)
+        (error, stray), (torque, clearance) = plots = figure.subplots(2, 2, sharex=True, gridspec_kw=_TRACKING_GRID)
+        _draw_joint_bands(error, torque, tracking)
+        _draw_band(stray, tracking.times, tracking.stray, 1e3, _GOAL)
+        stray.axhline(1e3 * tracking.margin, color=_PATH, linestyle=":", label="margin needed")
+        stray.set(ylabel="farthest point from its planned place (mm)", ylim=(0, 1.2e3 * tracking.margin or None))
+        _draw_band(clearance, tracking.clearance_times, tracking.clearance, 1e3, _GOAL)
+        clearance.plot(tracking.clearance_times, 1e3 * tracking.planned_clearance, color=_PATH, label="as planned")
+        least, planned = 1e3 * tracking.clearance.lower.min(), 1e3 * tracking.planned_clearance.min()
+        clearance.set(ylabel="clearance (mm)", ylim=(0, 3 * (planned + 1e3 * tracking.margin) or None))
+        clearance.set_title(f"least clearance {least:.1f} mm, planned {planned:.1f} mm", loc="left")
+        stray.set_title("darker bands have a higher membership", loc="left")
+        for plot in plots.flat:
+            plot.margins(x=0)
+            plot.grid()
+            plot.set_axisbelow(True)
+            plot.spines[["top", "right"]].set_visible(False)
+        for plot in (stray, clearance):
+            plot.legend(frameon=False, loc="upper left")
+        for plot in plots[-1]:
+            plot.set_xlabel("time (s)")
+        _save(figure, path)
+
+
+def _save(figure: Figure, path: FilePath) -> None:
+    picture = io.BytesIO()
+    figure.savefig(picture, format=Path(path).suffix[1:].lower() or "png", dpi=130)
     write_atomically(path, picture.getvalue())
+
+
+def _draw_joint_bands(error: Any, torque: Any, tracking: "Tracking") -> None:
+    """Torques are shares of their limits where every joint has one."""
+    colours, limits = _colours(list(dict.fromkeys(tracking.labels))), tracking.effort_limits
+    shares = bool(np.isfinite(limits).all())
+    for i, name in enumerate(tracking.labels):
+        _draw_band(error, tracking.times, tracking.error, 1e3, colours[name], i)
+        _draw_band(torque, tracking.times, tracking.torque, 100 / limits[i] if shares else 1.0, colours[name], i)
+    if shares:
+        torque.hlines([-100, 100], 0, tracking.times[-1], color=_PATH, linestyle=":")
+    error.set_ylabel("tracking error (mrad or mm)")
+    torque.set_ylabel("torque (% of its limit)" if shares else "torque (N m or N)")
+    _name_joints(error, colours, columns=5)
+
+
+def _draw_band(plot: Any, times: Floats, band: "Band", scale: float, colour: Any, *column: int) -> None:
+    """Neighbouring times are merged, keeping their extremes."""
+    shade = 0.2 if column else 0.6  # the joints' bands lie over each other
+    starts = np.arange(0, len(times), -(-len(times) // _BAND_POINTS))
+    lower = scale * np.minimum.reduceat(band.lower[(..., *column)], starts, axis=1)
+    upper = scale * np.maximum.reduceat(band.upper[(..., *column)], starts, axis=1)
+    for ends in zip(lower, upper, strict=True):
+        plot.fill_between(times[starts], *ends, color=colour, alpha=shade / len(band.levels), linewidth=0)
+    plot.plot(times[starts], np.c_[lower[0], upper[0]], color=colour, linewidth=1)
+
+
+def _colours(names: Sequence[str]) -> dict[str, Any]:
+    return dict(zip(names, cycle(matplotlib.color_sequences["tab10" if len(names) <= 10 else "tab20"])))
+
+
+def _name_joints(plot: Any, colours: Mapping[str, Any], columns: int) -> None:
+    lines = [Line2D([], [], color=colour) for colour in colours.values()]
+    legend = plot.legend(
+        lines, ["."] * len(lines), loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False
+    )
+    for text, name in zip(legend.get_texts(), colours, strict=True):
+        text.set_text(name)  # a label passed to legend() is dropped if it starts with an underscore
 
 
 def _draw_curves(plots: Any, robot: Robot, names: Sequence[str], times: Floats, curves: tuple[Floats, ...]) -> None:
     slides = {robot.joints[name].type is JointType.PRISMATIC for name in names}
     unit = " or ".join("m" if sliding else "rad" for sliding in sorted(slides))
-    labels = f"position ({unit})", f"velocity ({unit}/s)", f"acceleration ({unit}/s²)"
-    palette = matplotlib.color_sequences["tab10" if len(names) <= 10 else "tab20"]
-    colours = dict(zip(names, cycle(palette)))
+    balls = any(robot.joints[name].type in (JointType.BALL, JointType.POINTING, JointType.FLOATING) for name in names)
+    labels = f"position ({unit}{' or quaternion' * balls})", f"velocity ({unit}/s)", f"acceleration ({unit}/s²)"
+    colours = _colours(names)
     for plot, values, label, place in zip(plots, curves, labels, (robot.q_slice, *[robot.v_slice] * 2), strict=True):
         plot.set_prop_cycle(color=[colours[name] for name in names for _ in range(place(name).start, place(name).stop)])
         plot.plot(times, values, linewidth=1.5)
@@ -93,10 +170,7 @@ def _draw_curves(plots: Any, robot: Robot, names: Sequence[str], times: Floats, 
         plot.grid()
         plot.spines[["top", "right"]].set_visible(False)
     plots[-1].set_xlabel("time (s)")
-    lines = [Line2D([], [], color=colour) for colour in colours.values()]
-    legend = plots[0].legend(lines, ["."] * len(names), loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)  # a label passed to legend() is dropped if it starts with an underscore
+    _name_joints(plots[0], colours, columns=3)
 
 
 def _draw_space(space: Any, robot: Robot, scene: Scene, poses: Sequence[_Poses], tools: list[str]) -> None:

@@ -133,7 +133,8 @@ def test_check_reports_what_it_understood(demo_files, capsys):
     assert report["Groups"] == [f"arm: {', '.join(DEMO_JOINTS)}"]
     assert report["Pairs"][0] == "base_link (SRDF): shoulder"
     elbow = referee.read_yaml(demo_files.limits)["joint_limits"]["elbow"]
-    assert report["Joints"][3].endswith(" ".join(f"{elbow[f'max_{rate}']:g}" for rate in referee.RATES))
+    assert report["Joints"][3].endswith(" ".join(f"{elbow[f'max_{rate}']:g}" for rate in referee.RATES) + " 150")
+    assert report["Inertias"] == ["usable: 17.4 kg move"]
 
 
 BALLS = """<robot name="r" xmlns:xacro="http://www.ros.org/wiki/xacro"><link name="a">
@@ -149,7 +150,7 @@ CHECK_ALL = '<enable_collisions link1="a" link2="b"/>'
 def test_check_marks_what_it_assumed(tmp_path, capsys):
     (tmp_path / "r.xacro").write_text(BALLS)
     status, report = check(capsys, urdf=tmp_path / "r.xacro", xacro_args="stroke:=0.01")
-    assert (status, report["Joints"][1]) == (0, "to_b prismatic 0 to 0.01 2 2* 20*")
+    assert (status, report["Joints"][1]) == (0, "to_b prismatic 0 to 0.01 2 2* 20* 1")
     assert report["Pairs"] == ["a (adjacent): b", "a (always touching): c", "b (adjacent): c"]
     assert check(capsys, urdf=tmp_path / "r.xacro", xacro_args="stroke:=1")[1]["Checked"] == ["a and c"]
 

@@ -11,6 +11,7 @@ from ep_planner.robot.bodies import Geometry, World, measure
 from ep_planner.robot.description import JointValues
 from ep_planner.robot.model import Robot
 from ep_planner.robot.pairs import always_touch, neighbours, self_pairs
+from ep_planner.robot.plausibility import inertia_fault
 from ep_planner.robot.validation import RATES, SINGLE_AXIS
 
 _ROUNDING = 1e-4  # rad or m by which a named state may lie past a limit, as any goal may
@@ -38,6 +39,7 @@ class Report:
         mimics = [(name, joint.mimic) for name, joint in robot.joints.items() if joint.mimic]
         sections = {
             "Joints (* is assumed; soft limits are in brackets)": self._joint_table(),
+            "Inertias": [self._inertias()],
             "Mimic joints": [f"{name} = {m.multiplier:g} * {m.leader} + {m.offset:g}" for name, m in mimics],
             "Groups": [f"{name}: {', '.join(joints) or 'nothing that moves'}" for name, joints in robot.groups.items()],
             "Named states": list(robot.states),
@@ -55,16 +57,29 @@ class Report:
         return "\n".join(lines)
 
     def _joint_table(self) -> list[str]:
-        rows = [["name", "type", "range", *RATES]]
+        rows = [["name", "type", "range", *RATES, "effort"]]
         for name, limits in self._robot.limits.items():
             span = "endless" if limits.upper - limits.lower == math.inf else f"{limits.lower:g} to {limits.upper:g}"
             if limits.soft_lower > limits.lower or limits.soft_upper < limits.upper:
                 span += f" [{max(limits.soft_lower, limits.lower):g} to {min(limits.soft_upper, limits.upper):g}]"
             assumed = self._robot.assumed_limits.get(name, ())
             rates = [f"{getattr(limits, rate):g}{'*' * (rate in assumed)}" for rate in RATES]
-            rows.append([name, self._robot.joints[name].type.value, span, *rates])
+            rows.append(
+                [
+                    name,
+                    self._robot.joints[name].type.value,
+                    span,
+                    *rates,
+                    f"{limits.effort:g}" if limits.effort else "-",
+                ]
+            )
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+    def _inertias(self) -> str:
+        if fault := inertia_fault(self._robot):
+            return f"unusable, so torques are unchecked: {fault}"
+        return f"usable: {self._robot._inertias[1:, 4, 0].sum():.3g} kg move"
 
     def _link_pairs(self, bodies: Iterable[Iterable[int]]) -> list[tuple[str, str]]:
         owners = self._geometry.owners

@@ -1,0 +1,95 @@
+"""How far a simulated robot strays from its plan, and how close it comes to a scene's obstacles."""
+
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints, kernel
+from ep_planner.collision.attachment import frame_pose
+from ep_planner.collision.convex import Hulls
+from ep_planner.collision.obstacles import pack_obstacles
+from ep_planner.collision.scene import Scene
+from ep_planner.collision.shapes import Pose, Solid
+from ep_planner.geometry.vectors import apply, norm, row, sub, transform_at
+from ep_planner.robot.bodies import Geometry, World, measure
+from ep_planner.robot.description import JointValues
+from ep_planner.robot.kinematics import NONE, Tree, place_frames
+from ep_planner.robot.loads import load
+from ep_planner.robot.model import Robot
+
+FAR = 0.5  # m, beyond which clearance is not measured
+PRECISION = 1e-3  # of a distance
+
+
+class Gauge:
+    """A robot's solids and its loads' on `tree`, among a scene's obstacles, whose frames are taken at `start`."""
+
+    def __init__(self, robot: Robot, tree: Tree, scene: Scene, start: JointValues) -> None:
+        geometry = load(robot, Geometry(robot), scene).geometry
+        bodies, moves = geometry.bodies, tree.motions != NONE
+        for frame, parent in enumerate(tree.parents):
+            moves[frame] |= moves[parent]
+        mobile = np.flatnonzero(moves[bodies.frames])
+        self._tree, self._frames = tree, np.repeat(bodies.frames[mobile], 8)
+        self._corners = np.reshape([_box_corners(bodies.hulls, root) for root in bodies.roots[mobile]], (-1, 3))
+
+        names = [name for name, solids in scene.obstacles.items() for _ in solids]
+        allowed = {(a, b): scene.allows(a, b) for a in set(geometry.owners) for b in scene.obstacles}
+        found = [
+            (body, other)
+            for body in mobile
+            for other, name in enumerate(names, len(bodies.frames))
+            if not allowed[geometry.owners[body], name]
+        ]
+        frames = {name: frame_pose(robot, scene.frames, scene.frame_of(name), start) for name in scene.obstacles}
+        pairs = np.array(found, np.int64).reshape(-1, 2)
+        self._scene, self._obstacle_frames = scene, frames
+        self._world = World(tree, bodies, pack_obstacles(_solids_at(scene, frames, 0.0)), pairs)
+
+    def world_at(self, time: float) -> World:
+        if not self._scene._drifts:
+            return self._world
+        return self._world._replace(obstacles=pack_obstacles(_solids_at(self._scene, self._obstacle_frames, time)))
+
+    def strays(self, q: Floats, planned: Floats) -> Floats:
+        """For each row, a bound on how far any point of the solids lies from where the plan has it."""
+        out = np.zeros(len(q))
+        _strays(self._tree, self._frames, self._corners, q, planned, np.empty((2, *self._tree.placements.shape)), out)
+        return out
+
+
+def clearances(worlds: Iterable[World], q: Floats, ceilings: Floats) -> Floats:
+    """The least distance to an obstacle for each world and row of q; no more than its ceiling."""
+    rows = zip(worlds, q, np.minimum(ceilings, FAR), strict=True)
+    return np.array(
+        [measure(w, at, most, PRECISION).min(initial=most) if len(w.pairs) else most for w, at, most in rows]
+    )
+
+
+def _solids_at(scene: Scene, frames: dict[str, Floats], time: float) -> list[Solid]:
+    """In the root frame, where `frames` gives the pose of each obstacle's own."""
+    solids = []
+    for name, (_, pose, parts) in scene._objects.items():
+        drift = scene._drifts.get(name)
+        placed = Pose.from_matrix(frames[name] @ (drift.moved(pose, time) if drift else pose).matrix)
+        solids += [Solid(part.shape, placed * part.pose) for part in parts]
+    return solids
+
+
+def _box_corners(hulls: Hulls, node: int) -> Floats:
+    """(8, 3) of a box around a body, along its frame's axes."""
+    vertices, disc = hulls.vertices[slice(*hulls.spans[node])], hulls.discs[node]
+    beyond = np.sqrt(np.maximum(disc @ disc - disc**2, 0.0)) + hulls.rounding[node]
+    return np.array(list(itertools.product(*np.c_[vertices.min(axis=0) - beyond, vertices.max(axis=0) + beyond])))
+
+
+@kernel
+def _strays(tree: Tree, frames: Ints, corners: Floats, q: Floats, planned: Floats, poses: Floats, out: Floats) -> None:
+    """A rigid displacement's length is convex in the point, so a box's corners bound it."""
+    for n in range(len(q)):
+        place_frames(tree, q[n], poses[0])
+        place_frames(tree, planned[n], poses[1])
+        for k in range(len(frames)):
+            actual, wanted = transform_at(poses[0], frames[k]), transform_at(poses[1], frames[k])
+            out[n] = max(out[n], norm(sub(apply(actual, row(corners, k)), apply(wanted, row(corners, k)))))

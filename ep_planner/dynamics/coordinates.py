@@ -1,0 +1,70 @@
+"""The joints that a model moves, and a user's numbers for them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ep_planner._jit import Floats
+from ep_planner.errors import InputError
+from ep_planner.geometry import checks
+from ep_planner.geometry.groups import _product
+from ep_planner.robot.description import JointValues
+from ep_planner.robot.flatten import joint_factors, lay_out
+from ep_planner.robot.kinematics import LOCKED, NONE, lock_frames
+from ep_planner.robot.model import Robot
+
+PerJoint = ArrayLike | Mapping[str, ArrayLike]
+"""One number for all coordinates, one for each, or either of those by joint name, with zero for the other joints."""
+
+
+class Coordinates:
+    """Some of a robot's joints, and its tree over them, with the others locked at `positions`."""
+
+    def __init__(self, robot: Robot, joints: Sequence[str] | None, positions: JointValues) -> None:
+        self._robot, self.positions = robot, dict(positions)
+        self.names = robot.joint_names if joints is None else tuple(map(robot._known, joints))
+        if not self.names or len(set(self.names)) < len(self.names):
+            raise InputError(f"a model needs joints, each named once, not {list(self.names)}")
+        moving = [robot.joints[name] for name in self.names]
+        self.space = _product([factor for joint in moving for factor in joint_factors(joint.type)])
+        self.q_slices, self.v_slices = lay_out(moving)
+        self.joint_of_v = [name for name, at in self.v_slices.items() for _ in range(at.start, at.stop)]
+
+        whole = robot._tree
+        q_index, v_index = np.full((2, len(whole.parents)), LOCKED)
+        for name in self.names:
+            there = robot.q_slice(name)
+            own = (there.start <= whole.q_index) & (whole.q_index < there.stop)
+            q_index[own] = whole.q_index[own] - there.start + self.q_slices[name].start
+            v_index[own] = whole.v_index[own] - robot.v_slice(name).start + self.v_slices[name].start
+        motions, placements = np.where(q_index == LOCKED, NONE, whole.motions), np.empty_like(whole.placements)
+        self.tree = whole._replace(motions=motions, placements=placements, q_index=q_index, v_index=v_index)
+        lock_frames(whole, self._whole(positions), self.tree)
+
+    def known(self, joint: str) -> str:
+        if joint not in self.q_slices:
+            raise InputError(f"{joint!r} is not one of the model's joints: {list(self.names)}")
+        return joint
+
+    def configuration(self, positions: JointValues) -> Floats:
+        """Joints that are left out are at zero."""
+        whole = self._whole(positions)
+        return np.concatenate([whole[self._robot.q_slice(name)] for name in self.names])
+
+    def spread(self, value: PerJoint, name: str) -> Floats:
+        """(nv,) numbers, none negative."""
+        numbers = np.zeros(self.space.nv)
+        by_joint = isinstance(value, Mapping)
+        for joint, given in value.items() if isinstance(value, Mapping) else [("", value)]:
+            what = f"{name} of {joint!r}" if by_joint else name
+            part, array = numbers[self.v_slices[self.known(joint)]] if by_joint else numbers, checks.finite(given, what)
+            if array.shape not in ((), part.shape) or (array < 0).any():
+                raise InputError(f"{what} is {given!r}: give one number or {len(part)}, and none negative")
+            part[:] = array
+        return numbers
+
+    def _whole(self, positions: JointValues) -> Floats:
+        if unknown := [name for name in positions if name not in self._robot.joints]:
+            raise InputError(f"{self._robot.name!r} has no joints named {unknown}")
+        return self._robot.configuration(positions)
