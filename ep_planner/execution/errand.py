@@ -122,9 +122,9 @@ class Errand:
         if not (self._attempt or self.motion or self.outcome) and (
             not self._pause or self._pause.is_due(self._station, now)
         ):
-            request, scenes = self._station.started(self._request, now), self._station.scenes(now, self._delay)
+            request, scene = self._station.started(self._request, now), self._station.scene(now, self._delay)
             if self._is_at_rest(now):
-                self._attempt = self._station.attempt(request, scenes, None if self._plan else self.goal.seed), now
+                self._attempt = self._station.attempt(request, scene, None if self._plan else self.goal.seed), now
 
     def _send(self, attempt: Attempt, now: float) -> None:
         """Send a plan if all that it rests on still holds. If the world has changed under it, leave it."""

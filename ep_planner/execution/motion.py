@@ -25,6 +25,7 @@ class Threat(NamedTuple):
     error: PlanningError
     time: float
     moves: bool  # whether all is well but for a moving obstacle
+    since: float  # when the motion was last free of threats that stand still
 
 
 class Motion:
@@ -101,7 +102,7 @@ class Motion:
         try:
             self._check(drive.elapsed(now), now)
         except Error as error:
-            self.threat = Threat(PlanningError(str(error), error.code), 0.0, False)
+            self.threat = Threat(PlanningError(str(error), error.code), 0.0, False, now)
 
     def remarks(self) -> str:
         """What else there is to say of a stop."""
@@ -139,7 +140,9 @@ class Motion:
             self._clearance, self.threat = self._station.planner.certify(rest, self._request, scene), None
         except PlanningError as error:
             time = rest.duration if error.code is ErrorCode.GOAL_IN_COLLISION else error.time or 0.0
-            self._clearance, self.threat = math.nan, Threat(error, begin + time, error.code is ErrorCode.PATH_BLOCKED)
+            since = self.threat.since if self.threat and not self.threat.moves else now
+            self._clearance = math.nan
+            self.threat = Threat(error, begin + time, error.code is ErrorCode.PATH_BLOCKED, since)
 
     def _require_constraints(self, drifted: Mapping[str, float]) -> None:
         """A path constraint's proof is void once a joint outside the plan has moved its link."""

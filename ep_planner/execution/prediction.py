@@ -41,13 +41,11 @@ class Forecast:
     def margin_at(self, time: float) -> float:
         return self.padding + self.drift.margin(time - self.stamp)
 
-    def add_to(self, scene: Scene, name: str, time: float, pace: float, caution: float) -> None:
-        """For a trajectory that starts at `time` and runs at `pace`. The margin grows `caution` times as fast."""
+    def add_to(self, scene: Scene, name: str, time: float, pace: float) -> None:
+        """For a trajectory that starts at `time`, and whose clock advances by `pace` in each second."""
         age = time - self.stamp
-        drift = replace(self.drift, growth=caution * self.drift.growth)
-        padding = self.padding + drift.margin(age)
-        scene.add(name, self.solids, drift.moved(self.pose, age), frame=self.frame, padding=padding)
-        drift = replace(drift, horizon=max(drift.horizon - max(age, 0.0), 0.0)).paced(pace)
+        scene.add(name, self.solids, self.drift.moved(self.pose, age), frame=self.frame, padding=self.margin_at(time))
+        drift = replace(self.drift, horizon=max(self.drift.horizon - max(age, 0.0), 0.0)).paced(pace)
         scene.set_twist(name, drift.linear, drift.angular, growth=drift.growth, horizon=drift.horizon)
 
 

@@ -15,6 +15,7 @@ from ep_planner.planning.trajectory import Trajectory
 
 RETRY_PERIOD = 0.03  # s between attempts to dodge
 ROUNDS = 2  # of seeds: more would come too late
+GRACE = 0.3  # s for which a far obstacle that seems to stand still may yet show that it moves
 PATIENCE = 4  # times `replan_time`, for which a motion may go on after its goal was preempted
 STOPPING_SHARE = 0.6  # of the time that braking takes, in which the arm would cover the same way without it
 
@@ -80,8 +81,10 @@ class Replanning:
         return None
 
     def _can_wait(self, motion: Motion, threat: Threat, now: float) -> bool:
-        """What stands still is never left on the path: a planner that died would leave the arm running into it."""
-        return threat.moves and threat.time > self._lead(now) + self._settings.replan_time + motion.stopping_time(now)
+        """What stands still is not left on the path for long: a planner that died would leave the arm to run into it."""
+        return (threat.moves or now - threat.since < GRACE) and threat.time > self._lead(
+            now
+        ) + self._settings.replan_time + motion.stopping_time(now)
 
     def _lead(self, now: float) -> float:
         drive = self._station.drive
@@ -100,8 +103,8 @@ class Replanning:
         station, trajectory = self._station, self._station.drive.trajectory
         q, v, a = (dict(zip(trajectory.joint_names, x.tolist(), strict=True)) for x in trajectory.sample(switch))
         request = replace(request, start={**request.start, **q}, start_velocity=v, start_acceleration=a)
-        scenes = station.scenes(now, switch - station.drive.elapsed(now))
-        self._pending = _Pending(station.attempt(request, scenes, seed, ROUNDS), trajectory, switch)
+        scene = station.scene(now, switch - station.drive.elapsed(now))
+        self._pending = _Pending(station.attempt(request, scene, seed, ROUNDS), trajectory, switch)
 
     def _conclude(self, motion: Motion, now: float) -> Plan | None:
         """Splice the attempt's plan, if there is one yet. Raises an Error if it has failed or comes too late."""

@@ -19,7 +19,7 @@ class Settings:
     reaction_time: float = 0.05
     replan_time: float = 0.05
     prediction_error: float = 0.5
-    prediction_horizon: float = 1.0
+    prediction_horizon: float = 0.5
     resume: bool = False
     resume_timeout: float = 30.0
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,7 +21,6 @@ from ep_planner.planning.planner import Planner
 from ep_planner.planning.request import Request
 from ep_planner.planning.trajectory import Trajectory
 
-CAUTION = 1.4  # times as fast as it must, that a plan's margin grows if it can: the next estimate will differ a little
 SLOWEST_PACE = 0.02  # that a paused controller is taken to run at
 
 
@@ -58,14 +57,10 @@ class Station:
     def positions(self, now: float) -> dict[str, float]:
         return self.joint_states.positions(self.joint_names, now)
 
-    def scene(self, now: float, ahead: float = 0.0, caution: float = 1.0) -> Scene:
+    def scene(self, now: float, ahead: float = 0.0) -> Scene:
         """For a trajectory that the controller starts `ahead` of now on its own clock, at the pace that it has."""
         pace = max(self.drive.pace, SLOWEST_PACE)
-        return self.surroundings.scene(now, ahead / pace, pace, caution)
-
-    def scenes(self, now: float, ahead: float) -> list[Scene]:
-        """Those to plan in, the more cautious first."""
-        return [self.scene(now, ahead, caution) for caution in ((CAUTION, 1.0) if self.surroundings.moving else (1.0,))]
+        return self.surroundings.scene(now, ahead / pace, pace)
 
     def started(self, request: Request, now: float) -> Request:
         """The request, from where the arm stands as far as it gives no start of its own."""
@@ -101,30 +96,21 @@ class Station:
                     error, "obstacles keep blocking each new plan", ErrorCode.PATH_BLOCKED
                 ) from error
 
-    def attempt(
-        self, request: Request, scenes: Sequence[Scene], seed: Trajectory | None, rounds: int = MOST_ROUNDS
-    ) -> Attempt:
-        """Start planning, in each of the scenes in turn until there is a plan."""
-        tools = [*self.planner.robot.links, *scenes[0].attached, *request.attached]
+    def attempt(self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int = MOST_ROUNDS) -> Attempt:
+        tools = [*self.planner.robot.links, *scene.attached, *request.attached]
         if request.tool_link and request.tool_link not in tools:
             raise InputError(f"tool_link is {request.tool_link!r}: use a link or an attached object, one of {tools}")
         cancel = threading.Event()
-        future = self.workers.submit(self._plan, request, scenes, seed, rounds, cancel)
+        future = self.workers.submit(self._plan, request, scene, seed, rounds, cancel)
         future.add_done_callback(lambda _: self.on_planned())
         return Attempt(future, cancel, self.surroundings.revision)
 
     def _plan(
-        self, request: Request, scenes: Sequence[Scene], seed: Trajectory | None, rounds: int, cancel: threading.Event
+        self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int, cancel: threading.Event
     ) -> Plan:
         began = time.perf_counter()  # only reported
         try:
-            for scene in scenes:
-                try:
-                    stage, (trajectory, goal_index, passes) = self.planner._solve(request, scene, seed, cancel, rounds)
-                    break
-                except PlanningError as error:
-                    if scene is scenes[-1] or error.code not in (ErrorCode.PATH_BLOCKED, ErrorCode.NO_PATH):
-                        raise
+            stage, (trajectory, goal_index, passes) = self.planner._solve(request, scene, seed, cancel, rounds)
             return Plan(anchored(stage, request), trajectory, time.perf_counter() - began, goal_index, passes)
         except Error:
             raise

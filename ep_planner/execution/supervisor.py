@@ -140,10 +140,10 @@ class Supervisor:
         station = replace(self._station, workers=self._query_workers)
         request = goal.request if goal.plan_only else station.capped(goal.request)
         if goal.scene is None:
-            return station.attempt(station.started(request, now), [station.scene(now)], goal.seed)
+            return station.attempt(station.started(request, now), station.scene(now), goal.seed)
         request = replace(request, start={**goal.scene.joint_positions, **request.start})
         station.planner = station.planner._with_padding(0.0)  # whoever gives a scene says how far to keep from it
-        return station.attempt(station.started(request, now), [goal.scene], goal.seed)
+        return station.attempt(station.started(request, now), goal.scene, goal.seed)
 
     def _answer(self, goal: Goal, attempt: Attempt) -> Outcome:
         try:

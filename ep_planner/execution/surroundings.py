@@ -156,7 +156,7 @@ class Surroundings:
                 what = "the planning scene is unknown" if name == FOLLOWED else f"obstacle {name!r} was refused"
                 raise Error(f"{what}: {why}", ErrorCode.OBSTACLES_UNKNOWN)
 
-    def scene(self, now: float, delay: float = 0.0, pace: float = 1.0, caution: float = 1.0) -> Scene:
+    def scene(self, now: float, delay: float = 0.0, pace: float = 1.0) -> Scene:
         """A snapshot for a trajectory that starts `delay` from now, as in `Forecast.add_to`, or an Error.
 
         It is never changed afterwards. While nothing moves, it is the same object until the obstacles change.
@@ -165,7 +165,7 @@ class Surroundings:
         if self._scene[0] != self.revision:
             self._scene = (self.revision, self._build())
         scene = self._scene[1].copy() if self.moving else self._scene[1]
-        return self._with_movers(scene, now + delay, pace, caution)
+        return self._with_movers(scene, now + delay, pace)
 
     def own_scene(self, now: float) -> Scene:
         """A new `scene` for a trajectory that starts now, without move_group's objects and rules."""
@@ -174,9 +174,9 @@ class Surroundings:
             self._own_scene = (self.revision, self._build_own())
         return self._with_movers(self._own_scene[1].copy(), now)
 
-    def _with_movers(self, scene: Scene, start: float, pace: float = 1.0, caution: float = 1.0) -> Scene:
+    def _with_movers(self, scene: Scene, start: float, pace: float = 1.0) -> Scene:
         for name, forecast in self.forecasts.items():
-            forecast.add_to(scene, name, start, pace, caution)
+            forecast.add_to(scene, name, start, pace)
         return scene
 
     def _admit(self, name: str, obstacle: Obstacle | None) -> None:

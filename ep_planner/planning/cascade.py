@@ -11,7 +11,7 @@ import numpy as np
 from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.budget import Budget, reraise_if_final
-from ep_planner.planning.effort import DIRECT, SAMPLED, WARM, Effort
+from ep_planner.planning.effort import DIRECT, SAMPLED, WARM
 from ep_planner.planning.leg import Leg
 from ep_planner.planning.postures import configurations
 from ep_planner.planning.stage import Stage
@@ -24,7 +24,6 @@ SAMPLING_BATCHES = 10  # in each of the first three rounds; each later three get
 SAMPLING_MARGINS = (0.003, 0.0, -0.005)  # m, by turns: a gap may be open though the spheres overlap in it
 FRESH_LEGS = 2  # in each round
 MOST_TURNED_JOINTS = 3  # continuous joints tried the other way round
-SLOWNESSES = (1.2, 2.2)  # of a first guess's duration, tried in turn to let a moving obstacle pass
 TRAFFIC_ROUNDS = 4  # after which a way that only moving obstacles bar is given up: they will soon be elsewhere
 
 
@@ -127,22 +126,13 @@ def solve_leg(leg: Leg, rounds: int) -> Trajectory | None:
 def _attempt(leg: Leg, round_: int) -> Trajectory | None:
     """Round 0 is the geodesic; each later one samples a path of its own."""
     if round_ == 0:
-        return leg.stay() if leg.stays else _along(leg, leg.ends, SAMPLED[0] if leg.start.tool.names else DIRECT)
+        return leg.stay() if leg.stays else leg.solve(leg.ends, SAMPLED[0] if leg.start.tool.names else DIRECT)
     path = leg.sample(round_, SAMPLING_BATCHES * (1 + (round_ - 1) // 3), SAMPLING_MARGINS[(round_ - 1) % 3])
     if path is not None:
         for effort in SAMPLED[: 1 + (round_ > 1)]:
-            if found := _along(leg, path, effort):
+            if found := leg.solve(path, effort):
                 return found
     return None
-
-
-def _along(leg: Leg, path: Floats, effort: Effort) -> Trajectory | None:
-    """As quickly as may be or else, if a moving obstacle is in the way, slowly enough to let it pass."""
-    found = leg.solve(path, effort)
-    for slowness in SLOWNESSES:
-        if found is None and leg.encounter is not None:
-            found = leg.solve(path, effort, slowness)
-    return found
 
 
 def _from_seed(ways: Mapping[int, Way], seed: Trajectory | Floats) -> Solution | None:

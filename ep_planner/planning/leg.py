@@ -1,5 +1,6 @@
 """One start and one goal: turning a seed between them into a certified trajectory."""
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -39,9 +40,9 @@ SHALLOW = 0.02  # a potential's share of the action above which it is dear, so t
 FADE = 0.07  # m of margin regained per rad of path, at phase² = 1
 RANGE_INSET = 0.01  # of a joint's range, up to 0.01 rad: control points keep this far inside
 MOVING_HEADROOM = 0.98  # of the limits, where the timing cannot be stretched afterwards
-TRAFFIC_BATCH = 4  # iterations, after which moving obstacles are put where the new duration has them
-TRAFFIC_REPAIR = 0.015  # m more of margin from them, after a refusal
-TRAFFIC_LEEWAY = 1.01  # of the duration, once it is held for them
+TRAFFIC_REPAIR = 4.0  # times the weight of moving obstacles, after a refusal
+LEEWAY = 1.02  # times the least duration, for a motion that they leave alone
+SLOWNESSES = (1.15, 1.45, 2.0, 3.0)  # likewise, tried in turn to get round them or to let them pass
 
 
 class Leg:
@@ -86,10 +87,10 @@ class Leg:
         rest = np.zeros((2, self.space.nv))
         return self._accept(Knots(np.array([0, timing.SHORTEST_DURATION]), self.ends, rest, rest))[0]
 
-    def field(self, length: float, demands: Demands = NO_DEMANDS) -> ArmField:
-        """The potential's data, for a path of this length."""
+    def field(self, length: float, demands: Demands = NO_DEMANDS, moving: bool = False) -> ArmField:
+        """The potential's data, for a path of this length. It feels the obstacles that move only if told to."""
         model, crossings = self.model._replace(margins=self.model.margins.copy()), None
-        if self.stage.traffic:
+        if moving and self.stage.traffic:
             model, crossings = self.stage.traffic.steering(model, self.stage.options.margin)
         return self._field(model, self.stage.forbidden.bumps(self.ends), length, demands, crossings)
 
@@ -116,34 +117,49 @@ class Leg:
         box = self.start.group.by_tangent(around - self.start.q, np.pi)
         return sample_path(field, self.ends, self.span, box, seed, batches, self.stage.costly, self.budget)
 
-    def solve(self, path: Floats, effort: Effort, slowness: float | None = None) -> Trajectory | None:
-        """Minimise the action from a polyline between the ends, and certify the result.
-
-        With `slowness`, the motion takes that many times as long as its first guess, and is not hurried.
-        """
-        guess = along_path(self.start, path, effort)
-        return self._minimise(guess, effort, slowness and slowness * guess.duration)
+    def solve(self, path: Floats, effort: Effort) -> Trajectory | None:
+        """Minimise the action from a polyline between the ends, and certify the result."""
+        return self._solve(along_path(self.start, path, effort), effort)
 
     def solve_like(self, earlier: Trajectory, effort: Effort) -> Trajectory | None:
         """The same from an earlier trajectory between nearly the same ends, timing and all."""
-        return self._minimise(like(self.start, earlier, self.ends[1], effort), effort)
+        return self._solve(like(self.start, earlier, self.ends[1], effort), effort)
 
     def solve_through(self, stopping: Trajectory, stops: Floats, effort: Effort) -> Trajectory | None:
         """The same from a trajectory that rests at via points at the times `stops`. The result passes through them."""
         self._hull = stopping.positions.min(axis=0), stopping.positions.max(axis=0)
         self.span = self.start.within_corridor(self._widened(*self.start.group.soft))
-        return self._minimise(through_stops(self.start, stopping, stops, effort), effort)
+        return self._solve(through_stops(self.start, stopping, stops, effort), effort)
 
-    def _minimise(self, guess: Guess, effort: Effort, duration: float | None = None) -> Trajectory | None:
-        stage, rigid = self.stage, self.moving or self.stage.traffic is not None or duration is not None
-        descent = self._descent(guess, effort, rigid)
-        batch = 1 if stage.costly else max(1, BATCH_SAMPLES // len(guess.grid.samples.phases))
-        settings = Settings(batch, TOLERANCE, effort.longest_step, LAST_BARRIER)
+    def _solve(self, guess: Guess, effort: Effort) -> Trajectory | None:
+        """Where the obstacles are depends on the duration, so among moving ones it is held, and lengthened in steps."""
+        if self.stage.traffic is None:
+            return self._minimise(self._descent(guess, effort), guess, effort)
+        alone, settings = self._descent(guess, effort), self._settings(guess, effort)
+        quickest = self._run(alone, settings, effort.iterations)
+        if not quickest.potential < effort.stuck:
+            return None
+        unhindered = self._descent(guess._replace(points=alone.points), effort, LEEWAY * quickest.duration)
+        is_free = unhindered.run(settings._replace(iterations=0)).potential < SHALLOW
+        slower = (self._descent(guess, effort, slowness * quickest.duration) for slowness in SLOWNESSES)
+        descents = itertools.chain([unhindered] if is_free else [], slower)
+        return next(filter(None, (self._minimise(descent, guess, effort) for descent in descents)), None)
+
+    def _settings(self, guess: Guess, effort: Effort) -> Settings:
+        batch = 1 if self.stage.costly else max(1, BATCH_SAMPLES // len(guess.grid.samples.phases))
+        return Settings(batch, TOLERANCE, effort.longest_step, LAST_BARRIER)
+
+    def _minimise(self, descent: Descent, guess: Guess, effort: Effort) -> Trajectory | None:
+        stage, settings, rigid = self.stage, self._settings(guess, effort), self.moving or descent.action.timing.held
         for _ in range(1 + effort.repairs):
             if stage.costly and effort.hopeful and guess.vias is None and self._is_caught(descent, settings, effort):
                 return None
-            progress = self._converge(descent, settings, effort, duration)
-            if progress is None or not np.isfinite(progress.action):
+            progress = self._run(descent, settings, effort.iterations)
+            if descent.action.free_end:
+                if not self._settle_end(descent):
+                    return None
+                progress = self._run(descent, settings, effort.iterations)
+            if not np.isfinite(progress.action):
                 return None
             points, times = np.clip(descent.points, *self.span), guess.grid.breaks * progress.duration
             trajectory, fault = self._accept(paced(stage.world.tree, self.start, points, times, guess.vias, rigid))
@@ -151,24 +167,6 @@ class Leg:
                 return trajectory
             _repair(descent, fault)
         return None
-
-    def _converge(
-        self, descent: Descent, settings: Settings, effort: Effort, duration: float | None
-    ) -> Progress | None:
-        """Among moving obstacles, a free duration is held in the end, so that they are felt at their true times."""
-        chasing = self.stage.traffic is not None and duration is None
-        if chasing or duration is not None:
-            descent.hold_duration(duration)
-        batches = settings._replace(iterations=min(settings.iterations, TRAFFIC_BATCH)) if chasing else settings
-        progress = self._run(descent, batches, effort.iterations)
-        if descent.action.free_end:
-            if not self._settle_end(descent):
-                return None
-            progress = self._run(descent, batches, effort.iterations)
-        if chasing:
-            descent.hold_duration(TRAFFIC_LEEWAY * progress.duration)
-            progress = self._run(descent, settings, effort.iterations // 2)
-        return progress
 
     def _is_caught(self, descent: Descent, settings: Settings, effort: Effort) -> bool:
         """Whether a few iterations leave the curve deep in a surface, which has no inside to push it out."""
@@ -178,7 +176,6 @@ class Leg:
         enough = descent.progress.iterations + iterations
         while True:
             self.budget.check()
-            descent.data.crossings.duration[0] = descent.progress.duration
             deep = not descent.progress.potential < SHALLOW
             progress = descent.run(settings._replace(iterations=1 + settings.iterations // 4) if deep else settings)
             if progress.status != Status.RUNNING or progress.iterations >= enough:
@@ -208,12 +205,13 @@ class Leg:
             return None, outcome
         return Trajectory(start.group.names, *knots, outcome, _space=self.space), None
 
-    def _descent(self, guess: Guess, effort: Effort, rigid: bool) -> Descent:
-        start, demands = self.start, NO_DEMANDS
+    def _descent(self, guess: Guess, effort: Effort, duration: float | None = None) -> Descent:
+        """With a `duration`, that is held, and moving obstacles are felt."""
+        start, demands, held = self.start, NO_DEMANDS, duration is not None
         inset = RANGE_INSET * np.minimum(self.span[1] - self.span[0], 1.0)
         lower, upper = start.group.by_tangent(self._widened(self.span[0] + inset, self.span[1] - inset), np.inf)
-        limits = start.limits * (MOVING_HEADROOM if rigid else 1.0)
-        pace = Timing(limits, lower, upper, timing.lead_of(guess.grid.breaks, start.rates))
+        limits = start.limits * (MOVING_HEADROOM if self.moving or held else 1.0)
+        pace = Timing(limits, lower, upper, timing.lead_of(guess.grid.breaks, start.rates), held)
         weights = np.array([KINETIC_WEIGHT, SMOOTHING_WEIGHT, 0.0]) / max(guess.length, 1e-3) ** 2
         if guess.vias:
             demands = demands._replace(via_samples=guess.vias.samples, via_q=guess.vias.q)
@@ -222,10 +220,11 @@ class Leg:
             demands = demands._replace(goal=goal._replace(weights=goal.weights * GOAL_WEIGHT))
         free_end = demands.goal.kinds.size > 0
         action = Action(self.space, guess.grid, np.eye(self.space.nv), weights, effort.stiffness, pace, free_end)
-        field = self.field(guess.length, demands)
+        field = self.field(guess.length, demands, held)
+        field.crossings.duration[0] = duration = duration or guess.duration
         if effort.hopeful:
             field.felt[np.flatnonzero(self.stage.neighbours())] = False
-        return Descent(action, arm_potential(field), field, guess.points, guess.duration, effort.barrier)
+        return Descent(action, arm_potential(field), field, guess.points, duration, effort.barrier)
 
 
 def _repair(descent: Descent, fault: Fault) -> None:
@@ -234,7 +233,7 @@ def _repair(descent: Descent, fault: Fault) -> None:
     if fault.pair >= 0 and not field.felt[fault.pair]:
         field.felt[:] = True
     elif fault.code is ErrorCode.PATH_BLOCKED:
-        field.model.margins[field.crossings.starts[0] :, AT_START] += TRAFFIC_REPAIR
+        field.crossings.weight[0] *= TRAFFIC_REPAIR
     elif fault.pair >= 0:
         margins = field.model.margins[fault.pair]
         margins[WANTED] += 0.005

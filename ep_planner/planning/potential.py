@@ -89,7 +89,7 @@ def arm_potential(field: ArmField) -> Any:
 
 
 @inner
-def _add_contact(field: ArmField, pair: int, lane: int, gradient: Floats, hessian: Floats) -> float:
+def _add_contact(field: ArmField, pair: int, lane: int, weight: float, gradient: Floats, hessian: Floats) -> float:
     """Add one pair's contacts in one lane, as the single residual √(Σ e²). Returns its potential."""
     model, lanes, effort = field.model, field.lanes, field.effort
     a, b, contact = model.pairs[pair, 0], model.pairs[pair, 1], lanes.contacts[lane]
@@ -104,17 +104,17 @@ def _add_contact(field: ArmField, pair: int, lane: int, gradient: Floats, hessia
     carry_wrench(model.tree, lanes.poses, lane, model.frames[a], other, force, torque, effort)
     squares = contact[SQUARES]
     for v in range(len(effort)):
-        gradient[v] -= effort[v]
-        share = effort[v] / squares
+        gradient[v] -= weight * effort[v]
+        share = weight * effort[v] / squares
         for u in range(len(effort)):
             hessian[v, u] += share * effort[u]
     release(lanes, lane)
-    return 0.5 * squares
+    return 0.5 * weight * squares
 
 
 @inner
 def _add_contacts(
-    field: ArmField, begin: int, end: int, count: int, value: Floats, gradient: Floats, hessian: Floats
+    field: ArmField, begin: int, end: int, count: int, weight: float, value: Floats, gradient: Floats, hessian: Floats
 ) -> None:
     """For a range of pairs, in the lanes as they are placed."""
     model, lanes = field.model, field.lanes
@@ -123,7 +123,7 @@ def _add_contacts(
             touched = press(model, pair, count, False, lanes)
             for lane in range(count if touched else 0):
                 if touched >> lane & 1:
-                    value[lane] += _add_contact(field, pair, lane, gradient[lane], hessian[lane])
+                    value[lane] += _add_contact(field, pair, lane, weight, gradient[lane], hessian[lane])
 
 
 @inner
@@ -153,11 +153,11 @@ def add_obstacle_terms(
         for lane in range(count):
             lanes.scalars[FROM_START, lane] = field.fade * phases[first + lane] ** 2
             lanes.scalars[FROM_GOAL, lane] = field.fade * (1.0 - phases[first + lane]) ** 2
-        _add_contacts(field, 0, starts[0], count, value[first:], gradient[first:], hessian[first:])
+        _add_contacts(field, 0, starts[0], count, 1.0, value[first:], gradient[first:], hessian[first:])
         for mover in range(len(starts) - 1):
             _ride_with(field, mover, phases[first : first + count])
-            begin, end = starts[mover], starts[mover + 1]
-            _add_contacts(field, begin, end, count, value[first:], gradient[first:], hessian[first:])
+            begin, end, weight = starts[mover], starts[mover + 1], field.crossings.weight[0]
+            _add_contacts(field, begin, end, count, weight, value[first:], gradient[first:], hessian[first:])
 
 
 @inner

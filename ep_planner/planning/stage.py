@@ -133,10 +133,15 @@ class Stage:
         return PlanningError(message, code, pair=names, positions={**self.positions, **own}, time=time)
 
     def start_distances(self, q: Floats) -> Floats:
-        """`end_distances` for the start, which also refuses one that a moving obstacle touches or holds inside."""
-        if self.traffic and (distances := measure(self.traffic.world, q, CONTACT, PRECISION)).min() < CONTACT:
-            pair = self.traffic.world.pairs[distances.argmin()]
-            raise self.refusal(f"at the start, {self.pair_names(pair)} collide", ErrorCode.START_IN_COLLISION, pair, q)
+        """`end_distances` for the start, which also refuses one that a moving obstacle is too near to, or holds."""
+        if traffic := self.traffic:
+            required = traffic.required(self.options.least_margin)
+            distances = measure(traffic.world, q, required.max(), 1e-3)
+            if (distances - required).min() < 0:
+                worst = int((distances - required).argmin())
+                pair, how = traffic.world.pairs[worst], f"are within {1e3 * required[worst]:.1f} mm"
+                message = f"at the start, {self.pair_names(pair)} {how if distances[worst] else 'collide'}"
+                raise self.refusal(message, ErrorCode.PATH_BLOCKED, pair, q, 0.0)
         return self.end_distances(q, "start", ErrorCode.START_IN_COLLISION)
 
     def end_distances(self, q: Floats, end: str, code: ErrorCode) -> Floats:

@@ -13,13 +13,17 @@ from ep_planner.collision.shapes import Pose
 from ep_planner.geometry.product import Space
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.contacts import AT_GOAL, AT_START, GAIN, WANTED, Spheres, make_lanes, relax_ends
-from ep_planner.planning.encounters import ANGULAR, GROWTH, HORIZON, LINEAR, NOBODY, Watch, advance
+from ep_planner.planning.encounters import ANGULAR, GROWTH, HORIZON, LEAST_SLACK, LINEAR, NOBODY, Watch, advance
 from ep_planner.planning.trajectory import Bounds, Knots
 from ep_planner.robot.bodies import World
 
 MOST_MOVERS = 100
-EXTRA_MARGIN = 0.01  # m more than from what stands still: the minimiser samples time coarsely
-_NO_COURSES = np.zeros((0, HORIZON + 1))
+# The minimiser aims wider than it must, and softly: the next prediction will differ a little, but a margin that cannot
+# be had must not cost the limits.
+EXTRA_MARGIN = 0.02  # m
+CAUTION = 1.4  # times the growth
+WEIGHT = 0.05
+_NO_COURSES, _FULL_WEIGHT = np.zeros((0, HORIZON + 1)), np.ones(1)
 
 
 class Mover(NamedTuple):
@@ -34,10 +38,11 @@ class Crossings(NamedTuple):
     courses: Floats  # (M, 11) as in `encounters`
     starts: Ints  # (M + 1,) where each one's pairs begin among the model's; those before the first stand still
     duration: Floats  # (1,) s that the curve is taken to last
+    weight: Floats  # (1,) of their potential, against that of what stands still
 
 
 def no_crossings(model: Spheres) -> Crossings:
-    return Crossings(_NO_COURSES, np.array([len(model.pairs)]), np.ones(1))
+    return Crossings(_NO_COURSES, np.array([len(model.pairs)]), np.ones(1), _FULL_WEIGHT)
 
 
 class Traffic:
@@ -53,12 +58,18 @@ class Traffic:
         self._starts = np.searchsorted(world.pairs[:, 1], [*(m.solids.start for m in movers), movers[-1].solids.stop])
         self._pair_courses = np.repeat(self._courses, np.diff(self._starts), axis=0)
 
+    def required(self, least_margin: float) -> Floats:
+        """(P,) m that each pair needs at time zero for a proof to begin."""
+        return self.padding + least_margin + 2 * LEAST_SLACK
+
     def steering(self, model: Spheres, margin: float) -> tuple[Spheres, Crossings]:
         """The model with the movers' pairs after its own. Their margins grow from AT_START as time passes."""
         margins = np.full((len(self.padding), 4), math.inf)
         margins[:, AT_START], margins[:, GAIN] = margin + EXTRA_MARGIN + self.padding, 1.0
         margins[:, WANTED] = margins[:, AT_START]
-        return self._joined(model, margins), Crossings(self._courses, len(model.pairs) + self._starts, np.ones(1))
+        courses, starts = self._courses.copy(), len(model.pairs) + self._starts
+        courses[:, GROWTH] *= CAUTION
+        return self._joined(model, margins), Crossings(courses, starts, np.ones(1), np.full(1, WEIGHT))
 
     def frozen(self, model: Spheres, margin: float, time: float, ends: Floats) -> Spheres:
         """The model with the movers standing where they are at `time`, for a motion between two configurations."""

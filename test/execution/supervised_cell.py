@@ -26,6 +26,10 @@ def box(size, position):
     return Obstacle((Solid(Box(*size), Pose(position)),))
 
 
+def padded_planner(robot, settings):
+    return ep.Planner(robot, options=ep.Options(padding=settings.padding(robot), time_limit=30.0))
+
+
 class HeldWork(Executor):
     """Work is done when the test says so."""
 
@@ -49,12 +53,12 @@ class HeldWork(Executor):
 class Cell(Rig):
     """An arm, its controller and a supervisor."""
 
-    def __init__(self, robot, **settings):
+    def __init__(self, robot, home=HOME, planner=None, work=None, **settings):
         self.settings = Settings(**{"execute": True, "max_speed_scale": 0.3} | settings)
-        super().__init__(HOME, self.settings)
-        self.planning, self.work = True, HeldWork()
+        super().__init__(home, self.settings)
+        self.planning, self.work = True, work or HeldWork()
         self.surroundings = Surroundings({"camera": Source(timeout=0.5)})
-        planner = ep.Planner(robot, options=ep.Options(padding=self.settings.padding(robot), time_limit=30.0))
+        planner = planner or padded_planner(robot, self.settings)
         self.supervisor = Supervisor(planner, self.settings, self.states, self.surroundings, self, self.work)
         self.run(0.1)
 
@@ -68,10 +72,10 @@ class Cell(Rig):
             if until:
                 return
 
-    def submit(self, positions=AWAY, plan_only=False, seed=None, **fields):
+    def submit(self, positions=AWAY, plan_only=False, seed=None, resume=False, **fields):
         outcomes = []
         request = replace(ep.Request({}, ep.JointGoal(positions), "arm"), **fields)
-        goal = Goal(request, outcomes.append, plan_only, seed)
+        goal = Goal(request, outcomes.append, plan_only, seed, resume)
         self.supervisor.submit(goal, self.now)
         return goal, outcomes
 
