@@ -143,7 +143,8 @@ class Leg:
         is_free = unhindered.run(settings._replace(iterations=0)).potential < SHALLOW
         slower = (self._descent(guess, effort, slowness * quickest.duration) for slowness in SLOWNESSES)
         descents = itertools.chain([unhindered] if is_free else [], slower)
-        return next(filter(None, (self._minimise(descent, guess, effort) for descent in descents)), None)
+        brief = effort._replace(iterations=effort.iterations // 2, repairs=1)
+        return next(filter(None, (self._minimise(descent, guess, brief) for descent in descents)), None)
 
     def _settings(self, guess: Guess, effort: Effort) -> Settings:
         batch = 1 if self.stage.costly else max(1, BATCH_SAMPLES // len(guess.grid.samples.phases))
