@@ -26,6 +26,29 @@ if(TARGET ${PROJECT_NAME}__rosidl_generator_py)
   set_property(TARGET ${PROJECT_NAME}__rosidl_generator_py PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
 endif()
 
+# MoveIt is optional. Its planner interface has had this form since 2.12, which came with Jazzy.
+find_package(moveit_core QUIET)
+if(moveit_core_FOUND AND moveit_core_VERSION VERSION_GREATER_EQUAL 2.12)
+  foreach(package moveit_msgs pluginlib rclcpp rclcpp_action)
+    find_package(${package} REQUIRED)
+  endforeach()
+  add_library(ep_planner_moveit_plugin SHARED moveit_plugin/planner_manager.cpp)
+  target_compile_features(ep_planner_moveit_plugin PRIVATE cxx_std_17)
+  target_link_libraries(ep_planner_moveit_plugin
+    moveit_core::moveit_planning_interface
+    moveit_core::moveit_planning_scene
+    moveit_core::moveit_utils
+    pluginlib::pluginlib
+    rclcpp::rclcpp
+    rclcpp_action::rclcpp_action
+    ${moveit_msgs_TARGETS}
+  )
+  install(TARGETS ep_planner_moveit_plugin LIBRARY DESTINATION lib)
+  pluginlib_export_plugin_description_file(moveit_core moveit_plugin/plugin.xml)
+else()
+  message(STATUS "MoveIt 2.12 or later was not found, so its plugin is left out")
+endif()
+
 # rosidl has already claimed the Python package of this name, so ament_python_install_package would clash with it.
 # Our modules join the generated ones instead. CMake skips a file whose timestamp is within a second of the installed
 # one's, so rosidl's empty __init__.py is removed first.

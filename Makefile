@@ -16,7 +16,7 @@ endif
 
 # Everything runs the installed copy: it alone has the generated messages.
 INSTALLED := source install/local_setup.bash &&
-SOURCES := $(shell find ep_planner action config launch msg resource scripts -name __pycache__ -prune -o -print)
+SOURCES := $(shell find ep_planner action config launch moveit_plugin msg resource scripts -name __pycache__ -prune -o -print)
 
 .PHONY: demo test test-full lint benchmark build clean
 

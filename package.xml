@@ -18,6 +18,13 @@
   <depend>std_msgs</depend>
   <depend>trajectory_msgs</depend>
 
+  <!-- For MoveIt alone: the package builds and runs without these. -->
+  <depend>moveit_core</depend>
+  <depend>moveit_msgs</depend>
+  <depend>pluginlib</depend>
+  <depend>rclcpp</depend>
+  <depend>rclcpp_action</depend>
+
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>control_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
@@ -42,6 +49,13 @@
   <test_depend>controller_manager</test_depend>
   <test_depend>joint_state_broadcaster</test_depend>
   <test_depend>joint_trajectory_controller</test_depend>
+  <test_depend>moveit_configs_utils</test_depend>
+  <test_depend>moveit_kinematics</test_depend>
+  <test_depend>moveit_planners_ompl</test_depend>
+  <test_depend>moveit_ros_move_group</test_depend>
+  <test_depend>moveit_simple_controller_manager</test_depend>
+  <test_depend>ros2pkg</test_depend>
+  <test_depend>rosidl_runtime_py</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

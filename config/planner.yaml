@@ -47,3 +47,6 @@
       timeout: 1.0
       radius: 0.0025       # m around each point
       filter_margin: 0.02  # m around the robot and its load within which points are dropped, real obstacles too
+    planning_scene:
+      follow: false  # apply move_group's scene to this node's own goals, which then wait for it
+      timeout: 10.0  # s for move_group to answer, which it does not while it plans; 0 for no limit

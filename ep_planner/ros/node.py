@@ -21,6 +21,7 @@ from ep_planner.ros.controller import connect
 from ep_planner.ros.display import Display
 from ep_planner.ros.goal_server import GoalServer
 from ep_planner.ros.joint_state_topic import JointStateTopic
+from ep_planner.ros.moveit_bridge import MoveItBridge
 from ep_planner.ros.obstacle_topics import ObstacleTopics
 from ep_planner.ros.parameters import configure
 from ep_planner.ros.reports import Reports
@@ -47,6 +48,7 @@ class PlannerNode(Node):
         self._loading: Future[Planner] | None = None
         self._supervisor: Supervisor | None = None
         self._workers = ThreadPoolExecutor(2, "planner")
+        self._query_workers = ThreadPoolExecutor(1, "queries")  # so that a mere plan never holds up the arm's
 
         self._joint_states = JointStates(self._settings.joint_state_timeout, self._settings.joint_noise)
         self._controller = connect(self, self._values["controller_interface"], self._settings)
@@ -57,6 +59,9 @@ class PlannerNode(Node):
         self._obstacles = ObstacleTopics(self, configuration, self._joint_state_topic, self._step, self._wake.trigger)
         self._goals = GoalServer(
             self, self._values["group"], self._values["tool_link"], self._obstacles, self._reports.goal_ended
+        )
+        self._moveit = MoveItBridge(
+            self, configuration, self._joint_states, self._obstacles, self._reports.goal_ended, self._step
         )
 
         self.create_timer(STEP_PERIOD, self._step, clock=STEADY)
@@ -73,14 +78,18 @@ class PlannerNode(Node):
         """Brake, and let the clients hear why."""
         if supervisor := self._supervisor:
             self._goals.supervisor = None
-            supervisor.stop(Error("the node is shutting down", ErrorCode.STOPPED), now(self))
+            reason = Error("the node is shutting down", ErrorCode.STOPPED)
+            self._moveit.refuse(reason)
+            supervisor.stop(reason, now(self))
             deadline = time.monotonic() + MAX_WIND_DOWN
             while (left := deadline - time.monotonic()) > 0:
                 executor.spin_once(STEP_PERIOD)
                 if supervisor.phase is Phase.READY and left > FEEDBACK_PERIOD:
                     deadline = time.monotonic() + FEEDBACK_PERIOD
         self._workers.shutdown(cancel_futures=True)
+        self._query_workers.shutdown(cancel_futures=True)
         self._obstacles.close()
+        self._moveit.close()
 
     def _on_description(self, message: String) -> None:
         if self._description is None:
@@ -133,7 +142,9 @@ class PlannerNode(Node):
             self._controller,
             self._workers,
             self._wake.trigger,
+            query_workers=self._query_workers,
         )
+        self._moveit.serve(self._supervisor)
         if robot.assumed_limits:
             self.get_logger().warning(f"these limits are assumed: {robot.assumed_limits}")
         cap = self._settings.max_speed_scale
@@ -145,6 +156,7 @@ class PlannerNode(Node):
     def _step(self) -> None:
         self._joint_state_topic.read()
         self._obstacles.advance()
+        self._moveit.step()
         self._goals.advance()
         if not self._supervisor and self._loading and self._loading.done():
             self._become_ready(self._loading.result())

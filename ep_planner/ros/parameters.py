@@ -74,6 +74,10 @@ PARAMETERS = {
     "points.timeout": Parameter(1.0, "Longest silence on ~/points, in s; 0 for no limit", (0.0, 3600.0)),
     "points.radius": Parameter(PointCloud.radius, "Radius of the ball at each point, in m", (0.0, 1.0)),
     "points.filter_margin": Parameter(0.02, "Points this near to the robot or its load are dropped, in m", (1e-4, 1.0)),
+    "planning_scene.follow": Parameter(False, "Apply move_group's planning scene to this node's own goals"),
+    "planning_scene.timeout": Parameter(
+        10.0, "Longest wait for an answer from move_group, in s; 0 for no limit", (0.0, 3600.0)
+    ),
 }
 
 

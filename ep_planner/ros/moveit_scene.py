@@ -1,0 +1,52 @@
+"""The topic and the service through which move_group shares its planning scene."""
+
+from concurrent.futures import Executor
+
+from moveit_msgs.msg import PlanningScene
+from moveit_msgs.srv import GetPlanningScene
+from rclpy.node import Node
+from rclpy.task import Future
+
+from ep_planner.execution.surroundings import Surroundings
+from ep_planner.ros.moveit_mirror import Mirror
+from ep_planner.ros.moveit_sideline import Sideline
+
+TOPIC, SERVICE = "monitored_planning_scene", "get_planning_scene"
+DEPTH = 100  # as deep as move_group's own queue: every diff must arrive
+
+
+class SceneFollower:
+    """Feeds a `mirror`. Call `step` often, from the main node's thread."""
+
+    def __init__(
+        self, main: Node, sideline: Sideline, surroundings: Surroundings, timeout: float, worker: Executor
+    ) -> None:
+        self.mirror = Mirror(surroundings, self._ask, timeout, worker, sideline.on_main)
+        self._sideline = sideline
+        self._topic, self._service = main.resolve_topic_name(TOPIC), main.resolve_service_name(SERVICE)
+        self._client = sideline.node.create_client(GetPlanningScene, self._service)
+        self._requests: list[tuple[int, Future]] = []
+        sideline.node.create_subscription(PlanningScene, self._topic, self._on_scene, DEPTH)
+
+    def step(self) -> None:
+        absence = None
+        if not self._client.service_is_ready():
+            absence = f"nothing serves {self._service}: start move_group, or set planning_scene.follow to false"
+        elif not self._sideline.node.count_publishers(self._topic):
+            absence = f"nothing publishes {self._topic}: set move_group's publish_planning_scene"
+        self.mirror.step(absence)
+
+    def _on_scene(self, message: PlanningScene) -> None:
+        self._sideline.on_main(lambda: self.mirror.heard(message))
+
+    def _ask(self, round_: int) -> None:
+        def on_answer(future: Future) -> None:
+            self._sideline.on_main(lambda: self.mirror.answered(round_, future.result().scene))
+
+        if self._requests and self._requests[0][0] != round_:
+            for _, request in self._requests:
+                self._client.remove_pending_request(request)
+            self._requests.clear()
+        request = self._client.call_async(GetPlanningScene.Request())  # no components means all of them
+        request.add_done_callback(on_answer)
+        self._requests.append((round_, request))

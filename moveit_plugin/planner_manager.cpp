@@ -1,0 +1,279 @@
+// A MoveIt planner that forwards each request, with its whole planning scene, to the ep_planner node.
+
+#include <atomic>
+#include <chrono>
+#include <future>
+#include <memory>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include <moveit/planning_interface/planning_interface.hpp>
+#include <moveit/planning_scene/planning_scene.hpp>
+#include <moveit/robot_state/conversions.hpp>
+#include <moveit/utils/message_checks.hpp>
+#include <moveit_msgs/action/move_group.hpp>
+#include <pluginlib/class_list_macros.hpp>
+#include <rclcpp/rclcpp.hpp>
+#include <rclcpp_action/rclcpp_action.hpp>
+
+namespace ep_planner
+{
+namespace
+{
+using moveit::core::MoveItErrorCode;
+using moveit_msgs::action::MoveGroup;
+using Client = rclcpp_action::Client<MoveGroup>;
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+constexpr char NAME[] = "ep_planner";
+constexpr Seconds DISCOVERY_TIME{ 1.0 };  // for which a missing node is waited for
+constexpr Seconds TRANSIT_TIME{ 1.0 };    // past the time limit, in which the node's own answer may still arrive
+constexpr std::chrono::milliseconds POLL_PERIOD{ 20 };
+// MoveIt adds the points' durations up in seconds and cuts the sums off to nanoseconds. This keeps each from losing one.
+constexpr double ROUNDING_GUARD = 0.25e-9;
+
+// The action client, on a thread of its own: move_group plans inside callbacks, so its executor may be blocked.
+class Connection
+{
+public:
+  Connection(const rclcpp::Node::SharedPtr& node, const std::string& planner_node)
+    : planner_node(node->get_node_topics_interface()->resolve_topic_name(planner_node, true))
+    , logger(node->get_logger().get_child(NAME))
+    , group_(node->create_callback_group(rclcpp::CallbackGroupType::MutuallyExclusive, false))
+  {
+    client = rclcpp_action::create_client<MoveGroup>(node, this->planner_node + "/move_action", group_);
+    executor_.add_callback_group(group_, node->get_node_base_interface());
+    thread_ = std::thread([this] {
+      while (!closing_ && rclcpp::ok())
+        spinOnce();
+    });
+  }
+
+  ~Connection()
+  {
+    closing_ = true;
+    thread_.join();
+  }
+
+  const std::string planner_node;
+  const rclcpp::Logger logger;
+  Client::SharedPtr client;
+
+private:
+  void spinOnce()
+  {
+    try
+    {
+      executor_.spin_once(std::chrono::milliseconds(100));
+    }
+    catch (const std::exception& error)  // such as an answer to a goal that was given up: move_group must outlive it
+    {
+      if (rclcpp::ok())
+        RCLCPP_WARN(logger, "%s", error.what());
+    }
+  }
+
+  rclcpp::CallbackGroup::SharedPtr group_;
+  rclcpp::executors::SingleThreadedExecutor executor_;
+  std::atomic<bool> closing_{ false };
+  std::thread thread_;
+};
+
+class Context : public planning_interface::PlanningContext
+{
+public:
+  Context(const std::string& group, std::shared_ptr<Connection> connection)
+    : PlanningContext(NAME, group), connection_(std::move(connection))
+  {
+  }
+
+  // On entry, the response holds the path of the planner before this one in the pipeline, if any.
+  void solve(planning_interface::MotionPlanResponse& response) override
+  {
+    began_ = Clock::now();
+    const MoveGroup::Goal goal = makeGoal(std::exchange(response.trajectory, nullptr));
+    response.planner_id = NAME;
+    try
+    {
+      const auto result = call(goal);
+      response.error_code = result->error_code;
+      if (response.error_code)
+      {
+        response.trajectory = makeTrajectory(result->planned_trajectory);
+        moveit::core::robotStateToRobotStateMsg(response.trajectory->getFirstWayPoint(), response.start_state);
+      }
+    }
+    catch (const MoveItErrorCode& failure)
+    {
+      response.error_code = failure;
+    }
+    response.planning_time += Seconds(Clock::now() - began_).count();
+    if (!response.error_code)  // move_group passes on neither the code nor, at times, the message
+      RCLCPP_ERROR(connection_->logger, "%s: %s", errorCodeToString(response.error_code).c_str(),
+                   response.error_code.message.c_str());
+  }
+
+  void solve(planning_interface::MotionPlanDetailedResponse& detailed) override
+  {
+    planning_interface::MotionPlanResponse response;
+    solve(response);
+    detailed.error_code = response.error_code;
+    detailed.planner_id = response.planner_id;
+    if (response.error_code)
+    {
+      detailed.trajectory.push_back(response.trajectory);
+      detailed.description.emplace_back("plan");
+      detailed.processing_time.push_back(response.planning_time);
+    }
+  }
+
+  bool terminate() override
+  {
+    terminated_ = true;
+    return true;
+  }
+
+  void clear() override
+  {
+    terminated_ = false;
+  }
+
+private:
+  MoveGroup::Goal makeGoal(const robot_trajectory::RobotTrajectoryPtr& earlier_path) const
+  {
+    MoveGroup::Goal goal;
+    goal.request = request_;
+    goal.planning_options.plan_only = true;
+    planning_scene_->getPlanningSceneMsg(goal.planning_options.planning_scene_diff);
+    if (earlier_path)  // the pipeline has put it in trajectory_constraints, which the node would take for via points
+    {
+      moveit_msgs::msg::RobotTrajectory path;
+      earlier_path->getRobotTrajectoryMsg(path);
+      goal.request.trajectory_constraints.constraints.clear();
+      goal.request.reference_trajectories.assign(1, moveit_msgs::msg::GenericTrajectory());
+      goal.request.reference_trajectories[0].joint_trajectory.push_back(path.joint_trajectory);
+    }
+    return goal;
+  }
+
+  robot_trajectory::RobotTrajectoryPtr makeTrajectory(const moveit_msgs::msg::RobotTrajectory& message) const
+  {
+    if (message.joint_trajectory.points.empty())
+      throw failure(MoveItErrorCode::INVALID_MOTION_PLAN, "answered with no trajectory");
+    moveit::core::RobotState start = planning_scene_->getCurrentState();
+    if (!moveit::core::isEmpty(request_.start_state))
+      moveit::core::robotStateMsgToRobotState(planning_scene_->getTransforms(), request_.start_state, start);
+    auto trajectory = std::make_shared<robot_trajectory::RobotTrajectory>(planning_scene_->getRobotModel(), group_);
+    trajectory->setRobotTrajectoryMsg(start, message);
+    trajectory->setWayPointDurationFromPrevious(0, trajectory->getWayPointDurationFromPrevious(0) + ROUNDING_GUARD);
+    return trajectory;
+  }
+
+  // Throws a MoveItErrorCode if the node gives no answer.
+  MoveGroup::Result::SharedPtr call(const MoveGroup::Goal& goal) const
+  {
+    const Client::SharedPtr client = connection_->client;
+    if (!client->wait_for_action_server(DISCOVERY_TIME))
+      throw failure(MoveItErrorCode::COMMUNICATION_FAILURE,
+                    "is not running: start it with `ros2 launch ep_planner planner.launch.py`, "
+                    "or give its name as the pipeline's planner_node");
+    const auto handle = await(client->async_send_goal(goal));
+    if (!handle)
+      throw failure(MoveItErrorCode::COMMUNICATION_FAILURE, "rejected the request");
+    try
+    {
+      return await(client->async_get_result(handle)).result;
+    }
+    catch (const MoveItErrorCode&)
+    {
+      cancel(handle);
+      throw;
+    }
+  }
+
+  void cancel(const Client::GoalHandle::SharedPtr& handle) const
+  {
+    try
+    {
+      connection_->client->async_cancel_goal(handle);
+    }
+    catch (const rclcpp_action::exceptions::UnknownGoalHandleError&)  // it has ended meanwhile
+    {
+    }
+  }
+
+  template <typename Value>
+  Value await(const std::shared_future<Value>& future) const
+  {
+    while (future.wait_for(POLL_PERIOD) != std::future_status::ready)
+    {
+      if (terminated_ || !rclcpp::ok())
+        throw failure(MoveItErrorCode::PREEMPTED, "was told to stop planning");
+      if (!connection_->client->action_server_is_ready())
+        throw failure(MoveItErrorCode::COMMUNICATION_FAILURE, "has gone without answering");
+      if (Clock::now() - began_ > Seconds(request_.allowed_planning_time) + TRANSIT_TIME)
+        throw failure(MoveItErrorCode::TIMED_OUT, "did not answer within the allowed planning time");
+    }
+    return future.get();
+  }
+
+  MoveItErrorCode failure(int code, const std::string& what) const
+  {
+    return MoveItErrorCode(code, "the node " + connection_->planner_node + " " + what, NAME);
+  }
+
+  std::shared_ptr<Connection> connection_;
+  Clock::time_point began_;
+  std::atomic<bool> terminated_{ false };
+};
+}  // namespace
+
+class PlannerManager : public planning_interface::PlannerManager
+{
+public:
+  bool initialize(const moveit::core::RobotModelConstPtr& /*model*/, const rclcpp::Node::SharedPtr& node,
+                  const std::string& parameter_namespace) override
+  {
+    const std::string parameter = (parameter_namespace.empty() ? "" : parameter_namespace + ".") + "planner_node";
+    if (!node->has_parameter(parameter))
+      node->declare_parameter<std::string>(parameter, NAME);
+    connection_ = std::make_shared<Connection>(node, node->get_parameter(parameter).as_string());
+    return true;
+  }
+
+  std::string getDescription() const override
+  {
+    return NAME;
+  }
+
+  void getPlanningAlgorithms(std::vector<std::string>& algorithms) const override
+  {
+    algorithms = { NAME };
+  }
+
+  // The node judges each request, and can say why it refuses one.
+  bool canServiceRequest(const planning_interface::MotionPlanRequest& /*request*/) const override
+  {
+    return true;
+  }
+
+  planning_interface::PlanningContextPtr getPlanningContext(const planning_scene::PlanningSceneConstPtr& scene,
+                                                            const planning_interface::MotionPlanRequest& request,
+                                                            moveit_msgs::msg::MoveItErrorCodes& code) const override
+  {
+    auto context = std::make_shared<Context>(request.group_name, connection_);
+    context->setPlanningScene(scene);
+    context->setMotionPlanRequest(request);
+    code.val = moveit_msgs::msg::MoveItErrorCodes::SUCCESS;
+    return context;
+  }
+
+private:
+  std::shared_ptr<Connection> connection_;
+};
+}  // namespace ep_planner
+
+PLUGINLIB_EXPORT_CLASS(ep_planner::PlannerManager, planning_interface::PlannerManager)

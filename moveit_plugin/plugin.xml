@@ -1,0 +1,5 @@
+<library path="ep_planner_moveit_plugin">
+  <class name="ep_planner/Planner" type="ep_planner::PlannerManager" base_class_type="planning_interface::PlannerManager">
+    <description>Forwards each request, with its planning scene, to the ep_planner node.</description>
+  </class>
+</library>

@@ -1,0 +1,392 @@
+"""MoveIt's requests and its followed scene, with the real supervisor and planner but no ROS."""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from arms import points
+from moveit_samples import (
+    AWAY,
+    HOME,
+    PATIENT,
+    REMOVE,
+    ROD,
+    WALL,
+    ball_mesh,
+    box,
+    diff,
+    joints,
+    load,
+    matrix,
+    pose,
+    seeded,
+    to_joints,
+    to_pose,
+    transform,
+    voxel,
+    whole,
+)
+from referee import placement
+from referee_scene import SceneReferee
+from supervised_cell import Cell
+from supervised_cell import box as own_box
+
+import ep_planner as ep
+from ep_planner.execution.goal import Phase
+from ep_planner.formats.response import MoveItCode, moveit_code
+from ep_planner.formats.robot import load_robot
+from ep_planner.ros import moveit_desk
+from ep_planner.ros.moveit_desk import Desk, Order
+from ep_planner.ros.moveit_mirror import Mirror
+
+CUBE = (0.1, 0.1, 0.1)
+OWN_WALL = own_box((0.5, 0.04, 0.45), (0.65, 0.3, 0.225))
+TIMEOUT = 10.0
+
+
+class MoveItCell(Cell):
+    """`scene` is what move_group answers with; None if it does not answer."""
+
+    def __init__(self, robot, follow=False, **settings):
+        self.mirror = self.desk = self.scene = self.gone = None
+        super().__init__(robot, **settings)
+        self.asked = []
+        if follow:
+            self.mirror = Mirror(self.surroundings, self.asked.append, TIMEOUT, self.work, tuple, lambda: self.now)
+            self.mirror.robot = robot
+        view = moveit_desk.Cell(self.states, self.surroundings, lambda: lambda: True, lambda: self.now)
+        self.desk = Desk(view, self.mirror, self.settings, "arm", self.work, tuple)
+        self.desk.supervisor = self.supervisor
+
+    def tick(self):
+        super().tick()
+        if self.mirror:
+            while self.scene and self.asked:
+                self.mirror.answered(self.asked.pop(), self.scene)
+            self.mirror.step(self.gone)
+        if self.desk:
+            self.desk.step()
+
+    def order(self, request, scene=None, time_limit=PATIENT):
+        outcomes, scene = [], scene or diff()
+        order = Order(request, scene, not scene["is_diff"], time_limit, outcomes.append)
+        self.desk.take(order)
+        return order, outcomes
+
+    def ask(self, *arguments, **options):
+        return self.finish(self.order(*arguments, **options)[1])
+
+    def follow(self, scene):
+        self.scene = scene
+        self.run(0.1)
+
+    def publish(self, *messages):
+        for message in messages:
+            self.mirror.heard(message)
+        self.run(0.1)
+
+    def problems(self):
+        return " ".join(str(error) for error in self.supervisor.problems(self.now))
+
+
+@pytest.fixture
+def cell(demo_robot):
+    return MoveItCell(demo_robot)
+
+
+@pytest.fixture
+def follower(demo_robot):
+    return MoveItCell(demo_robot, follow=True)
+
+
+@pytest.fixture(scope="module")
+def judge(demo_files):
+    return SceneReferee(*demo_files)
+
+
+def faults(judge, outcome, scene, request=None):
+    assert outcome.plan, outcome.message
+    judge.set_scene(scene)
+    return judge.judge(request or to_joints(), *points(outcome.plan.trajectory)).faults
+
+
+def at_end(judge, outcome):
+    assert outcome.plan, outcome.message
+    return judge.link_pose("tool0", joints(outcome.plan.trajectory.positions[-1]))
+
+
+def code(outcome):
+    return moveit_code(outcome.code, outcome.message)
+
+
+def test_a_whole_scene_needs_no_joint_states_and_nothing_moves(cell, judge):
+    cell.reporting = False
+    cell.run(1.0)
+    scene = whole(WALL, loads=[load(ROD)])
+    assert faults(judge, cell.ask(to_joints(), scene), scene) == []
+    assert faults(judge, cell.ask(to_joints(), whole()), scene)
+    assert code(cell.ask(to_joints())) is MoveItCode.ROBOT_STATE_STALE
+    assert not cell.sent
+
+
+def test_a_diff_starts_from_the_measured_joints_under_the_requests(cell, judge):
+    request = to_joints(group_name="")
+    request["start_state"]["joint_state"] = {"name": ["wrist_3"], "position": [0.25]}
+    outcome = cell.ask(request, diff(WALL))
+    assert outcome.plan.request.group == "arm"
+    assert faults(judge, outcome, whole(WALL), to_joints(start=(*HOME[:5], 0.25))) == []
+
+
+def test_the_nodes_own_obstacles_apply_whatever_the_matrix_says_and_keep_their_padding(cell, judge):
+    cell.surroundings.put("wall", OWN_WALL)
+    lenient = matrix(("gripper", "wall"), ("forearm", "wall"), defaults=cell.supervisor.robot.links)
+    outcome = cell.ask(to_joints(), whole(allowed_collision_matrix=lenient))
+    assert faults(judge, outcome, whole(WALL)) == []
+    padded = [{"link_name": name, "padding": cell.settings.padding(cell.supervisor.robot)} for name in ("gripper",)]
+    assert faults(judge, outcome, whole(WALL, link_padding=padded)) == []
+    assert "keep one of each" in cell.ask(to_joints(), whole(WALL)).message
+    request = to_joints(start_state={"attached_collision_objects": [load(ROD | {"id": "wall"})]})
+    assert "own obstacles has that id" in cell.ask(request, whole()).message
+    cell.surroundings.sources["camera"].heard = cell.now - 1
+    assert code(cell.ask(to_joints(), whole())) is MoveItCode.COLLISION_CHECKING_UNAVAILABLE
+
+
+def test_the_nodes_own_loads_and_moving_obstacles_apply_but_not_the_followed_ones(follower):
+    follower.follow(whole(WALL, loads=[load(ROD)], link_padding=[{"link_name": "forearm", "padding": 0.01}]))
+    follower.surroundings.put("cup", replace(own_box((0.02,) * 3, (0, 0, 0)), frame="tool0", carried=True))
+    follower.surroundings.put("cart", replace(own_box(CUBE, (3, 0, 0)), twist=(0.1, 0, 0, 0, 0, 0), stamp=follower.now))
+    order, _ = follower.order(to_joints(), whole())
+    while not order.goal:
+        follower.work.finish()
+        follower.desk.step()
+    scene = order.goal.scene
+    assert (list(scene.obstacles), list(scene._drifts), list(scene.attached)) == (["cart"], ["cart"], ["cup"])
+    assert "forearm" not in scene.padding
+
+
+def test_moveits_objects_get_moveits_padding_alone(cell, judge):
+    below = judge.link_pose("tool0", joints(AWAY)).translation - (0, 0, 0.01 + 0.005 + 0.05)  # 5 mm under the fingers
+    table = box("table", CUBE, below)
+    assert faults(judge, cell.ask(to_joints(), whole(table)), whole(table)) == []
+    padded = cell.ask(to_joints(), whole(table, link_padding=[{"link_name": "gripper", "padding": 0.008}]))
+    assert code(padded) is MoveItCode.GOAL_IN_COLLISION and "within the padding of 8.0 mm" in padded.message
+    cell.surroundings.put("table", own_box(CUBE, tuple(below)))
+    assert "within the padding" in cell.ask(to_joints(), whole()).message
+
+
+@pytest.mark.parametrize("held_by", ["scene", "request"])
+def test_a_loads_subframe_is_brought_to_an_obstacles(cell, judge, held_by):
+    target = judge.link_pose("tool0", joints(AWAY))
+    offset, anchor = placement(pose((0, 0, 0.15))), placement(pose((2, 0, 0), (0, 0.6, 0, 0.8)))
+    hole = pose((0.1, 0.2, 0.3), (0.8, 0, 0, 0.6))
+    jig = box("jig", CUBE, (2, 0, 0), (0, 0.6, 0, 0.8), subframe_names=["hole"], subframe_poses=[hole])
+    request = to_pose("rod/tip", (anchor * placement(hole)).inverse() * target * offset, "jig/hole")
+    if held_by == "request":
+        request["start_state"]["attached_collision_objects"] = [load(ROD)]
+    outcome = cell.ask(request, whole(jig, loads=[load(ROD)] if held_by == "scene" else []))
+    assert at_end(judge, outcome).homogeneous == pytest.approx(target.homogeneous, abs=2e-3)
+
+
+@pytest.mark.parametrize("given_by", ["scene", "request", "tf"])
+def test_goals_and_obstacles_in_the_world_of_a_robot_that_stands_elsewhere(cell, judge, given_by):
+    where = (1, 2, 0.5), (0, 0, 0.6, 0.8)
+    base, target = placement(pose(*where)), judge.link_pose("tool0", joints(AWAY))
+    state = {"header": {"frame_id": "world"}, "joint_names": ["mount"], "transforms": [transform(*where)]}
+    wall = WALL | {"header": {"frame_id": "world"}, "pose": pose(*where), "primitive_poses": [WALL["pose"]]}
+    request, scene = to_pose("tool0", base * target, "world"), whole(wall)
+    if given_by == "tf":
+        inverse = transform(base.inverse().translation, (0, 0, -0.6, 0.8))
+        world = {"header": {"frame_id": "world"}, "child_frame_id": "base_link", "transform": inverse}
+        scene["fixed_frame_transforms"] = [world]
+    else:
+        (scene["robot_state"] if given_by == "scene" else request["start_state"])["multi_dof_joint_state"] = state
+    outcome = cell.ask(request, scene)
+    assert at_end(judge, outcome).homogeneous == pytest.approx(target.homogeneous, abs=2e-3)
+    assert faults(judge, outcome, whole(WALL), to_joints(outcome.plan.trajectory.positions[-1])) == []
+
+
+def test_a_seed_chooses_the_posture_of_a_pose_goal(cell, judge):
+    far = (*AWAY[:5], AWAY[5] - 2 * math.pi)
+    request = to_pose("tool0", judge.link_pose("tool0", joints(AWAY)))
+    assert cell.ask(request, whole()).plan.trajectory.positions[-1] == pytest.approx(AWAY, abs=0.01)
+    assert cell.ask(seeded(request, HOME, far), whole()).plan.trajectory.positions[-1] == pytest.approx(far, abs=0.01)
+
+
+def test_each_failure_has_moveits_code_and_names_its_cause(cell, judge):
+    tool = {q: judge.link_pose("tool0", joints(q)) for q in (HOME, AWAY)}
+    blocks = {q: whole(box("crate", CUBE, there.translation)) for q, there in tool.items()}
+    keep = {q: {"joint_constraints": [{"joint_name": "shoulder_pan", "position": q[0]}]} for q in tool}
+    seeing = to_joints(goal_constraints=[{"visibility_constraints": [{}]}])
+    on_the_tip = to_joints(path_constraints=to_pose("tool0", tool[HOME], "rod/tip")["goal_constraints"][0])
+    cases = [
+        (to_joints(), blocks[HOME], "START_STATE_IN_COLLISION", "obstacle 'crate' collide"),
+        (to_joints(), blocks[AWAY], "GOAL_IN_COLLISION", "obstacle 'crate' collide"),
+        (to_joints(start=(0, 0, 3, 0, 0, 0)), whole(), "START_STATE_INVALID", "'elbow'"),
+        (to_joints((0, 0, 3, 0, 0, 0)), whole(), "GOAL_STATE_INVALID", "'elbow'"),
+        (to_pose("tool0", placement(pose((3, 0, 0)))), whole(), "NO_IK_SOLUTION", "out of reach"),
+        (to_joints(group_name="leg"), whole(), "INVALID_GROUP_NAME", "'leg'"),
+        (to_joints(path_constraints=keep[AWAY]), whole(), "START_STATE_VIOLATES_PATH_CONSTRAINTS", "shoulder_pan"),
+        (to_joints(path_constraints=keep[HOME]), whole(), "GOAL_VIOLATES_PATH_CONSTRAINTS", "shoulder_pan"),
+        (to_joints(start=(math.nan,) * 6), whole(), "INVALID_ROBOT_STATE", "position[0]"),
+        (to_pose("tool0", tool[AWAY], "moon"), whole(), "INVALID_GOAL_CONSTRAINTS", "unknown frame 'moon'"),
+        (on_the_tip, whole(loads=[load(ROD)]), "INVALID_GOAL_CONSTRAINTS", "'rod/tip', which moves"),
+        (seeing, whole(), "INVALID_GOAL_CONSTRAINTS", "visibility constraints are not supported"),
+        (to_joints(), whole(link_scale=[{"scale": 1.1}]), "COLLISION_CHECKING_UNAVAILABLE", "link scales"),
+    ]
+    for request, scene, expected, cause in cases:
+        outcome = cell.ask(request, scene)
+        assert (code(outcome).name, cause in outcome.message) == (expected, True), outcome.message
+
+
+@pytest.mark.filterwarnings("ignore:planning on assumed limits")
+def test_assumed_accelerations_need_consent_but_assumed_jerks_do_not(demo_files, tmp_path):
+    (tmp_path / "limits.yaml").write_text(demo_files.limits.read_text().replace("jerk_limits: true", "jerk_limits: no"))
+    bare, jerkless = (load_robot(*demo_files[:2], limits) for limits in (None, tmp_path / "limits.yaml"))
+    refusal = MoveItCell(bare).ask(to_joints())
+    assert (refusal.code, refusal.plan) == (ep.ErrorCode.LIMITS_ASSUMED, None)
+    assert MoveItCell(bare, allow_assumed_limits=True).ask(to_joints()).plan
+    assert jerkless.assumed_limits and MoveItCell(jerkless).ask(to_joints()).plan
+
+
+@pytest.mark.parametrize("stages_done", [0, 2], ids=["while reading", "while planning"])
+def test_a_request_ends_once_when_cancelled_or_out_of_time(cell, stages_done):
+    cell.planning = False
+    for end, expected in ((cell.desk.cancel, MoveItCode.PREEMPTED), (expire, MoveItCode.TIMED_OUT)):
+        order, outcomes = cell.order(to_joints())
+        for _ in range(stages_done):
+            cell.work.finish()
+            cell.desk.step()
+        assert (cell.supervisor.phase is Phase.PLANNING) == bool(stages_done)
+        end(order)
+        cell.run(0.1)
+        assert list(map(code, outcomes)) == [expected] and cell.supervisor.phase is Phase.READY
+        cell.work.finish()
+        cell.run(0.1)
+        assert len(outcomes) == 1
+
+
+def expire(order):
+    order.arrived = time.monotonic() - order.time_limit - 1
+
+
+def test_the_planner_gets_only_the_time_that_is_left(cell):
+    order, outcomes = cell.order(to_joints(), time_limit=100.0)
+    order.arrived -= 40
+    assert 0 < cell.finish(outcomes).plan.request.time_limit <= 60
+
+
+def test_the_nodes_own_goals_wait_for_the_followed_scene_and_then_keep_clear_of_it(follower, judge):
+    assert "has not sent it yet" in follower.move().message
+    assert "has not sent it yet" in follower.ask(to_joints()).message
+    assert follower.ask(to_joints(), whole()).plan
+    follower.follow(whole(WALL, loads=[load(ROD)], at=AWAY))
+    scene = whole(WALL, loads=[load(ROD)])
+    assert faults(judge, follower.ask(to_joints()), scene) == []
+    assert faults(judge, follower.ask(to_joints(), whole()), scene)  # a whole scene stands for the followed one
+    assert faults(judge, follower.ask(to_joints(), diff({"id": "wall", "operation": REMOVE})), scene)
+    assert faults(judge, follower.move(), scene) == []
+
+
+def test_followed_octomaps_contacts_and_padding_apply(follower, judge):
+    def refusal():
+        return follower.move(plan_only=True).message
+
+    there = judge.link_pose("tool0", joints(AWAY)).translation
+    follower.follow(whole(octomap=voxel(there)))
+    assert "'planning_scene/<octomap>'" in refusal()
+    unread = {"octomap": {"id": "ColorOcTree", "data": [1]}}  # it would be refused, were it not out of date
+    follower.publish(diff(octomap=unread), diff(octomap={"octomap": {"id": "cleared"}}))
+    assert refusal() == "planned"
+    follower.publish(diff(ball_mesh("ball", 0.03, there)))
+    assert "'planning_scene/ball' collide" in refusal()
+    follower.publish(diff(allowed_collision_matrix=matrix(("ball", "gripper"))))
+    assert refusal() == "planned"
+    follower.publish(diff(link_padding=[{"link_name": "flange", "padding": 0.1}]))
+    assert "link 'flange' and obstacle 'planning_scene/ball'" in refusal()
+
+    folded = joints((0, 0, 2.8, 1.5, 0, 0))
+    follower.publish(whole())
+    assert "collide" in follower.move(folded, plan_only=True).message
+    follower.publish(diff(allowed_collision_matrix=matrix(defaults=follower.supervisor.robot.links)))
+    assert follower.move(folded, plan_only=True).plan
+
+
+def test_messages_that_change_nothing_leave_the_surroundings_alone(follower):
+    follower.follow(whole(WALL, ball_mesh("ball", 0.1, (1, 1, 1)), loads=[load(ROD)], octomap=voxel((2, 2, 2))))
+    revision = follower.surroundings.revision
+    follower.publish(diff(state={"joint_state": {"name": ["elbow"], "position": [0.1]}}), follower.scene)
+    assert follower.surroundings.revision == revision
+
+
+def test_a_diff_that_overtakes_the_answer_is_not_lost_and_a_late_answer_is_dropped(follower):
+    follower.run(0.1)
+    (asked,) = follower.asked
+    follower.publish(diff(WALL))
+    follower.mirror.answered(asked, whole())
+    follower.mirror.answered(asked, whole())
+    follower.run(0.1)
+    assert (list(follower.surroundings.obstacles), follower.problems()) == (["planning_scene/wall"], "")
+
+
+def test_a_missed_diff_and_a_bad_one_are_both_healed(follower):
+    follower.follow(whole())
+    follower.scene = whole(WALL)
+    follower.run(61.0, until=Nonempty(follower.surroundings))
+    assert list(follower.surroundings.obstacles) == ["planning_scene/wall"]
+    follower.scene = None
+    follower.publish(diff(box("crate", CUBE, frame="moon")))
+    follower.publish(diff())
+    assert "unknown frame 'moon'" in follower.problems()
+    follower.scene = whole(WALL)
+    follower.run(2.2)
+    assert follower.problems() == ""
+
+
+class Nonempty:
+    def __init__(self, surroundings):
+        self.surroundings = surroundings
+
+    def __bool__(self):
+        return bool(self.surroundings.obstacles)
+
+
+def test_a_vanished_move_group_stops_the_arm_and_clears_no_space(follower):
+    follower.follow(whole(box("crate", CUBE, (2, 2, 2)), loads=[load(ROD)]))
+    _, outcomes = follower.submit()
+    follower.run(0.5)
+    follower.gone = "move_group has gone"
+    outcome = follower.finish(outcomes)
+    assert outcome.code is ep.ErrorCode.OBSTACLES_UNKNOWN and "move_group has gone" in outcome.message
+    assert np.abs(np.subtract(follower.executed[-1], AWAY)).max() > 0.5
+    assert len(follower.surroundings.obstacles) == 2
+    follower.gone, follower.scene = None, None
+    follower.publish(diff(WALL))
+    assert follower.problems()  # a diff says nothing of what else has changed
+    follower.follow(whole(WALL))
+    assert (list(follower.surroundings.obstacles), follower.problems()) == (["planning_scene/wall"], "")
+
+
+def test_a_change_that_is_slow_to_prepare_is_not_passed_over(follower):
+    follower.follow(whole())
+    follower.planning = False
+    follower.publish(diff(WALL))
+    assert follower.problems() == ""
+    follower.run(1.0)
+    assert "still being prepared" in follower.problems()
+    follower.planning = True
+    follower.run(0.1)
+    assert (list(follower.surroundings.obstacles), follower.problems()) == (["planning_scene/wall"], "")
+
+
+def test_a_move_group_that_does_not_answer_is_not_trusted(follower):
+    follower.follow(whole())
+    follower.scene = None
+    follower.run(61.0, until=follower.asked)
+    follower.run(TIMEOUT - 0.1)
+    assert follower.problems() == "" and len(follower.asked) > 1
+    follower.run(0.2)
+    assert "has not answered for more than 10 s" in follower.problems()
+    follower.follow(whole())
+    assert follower.problems() == ""
