@@ -8,8 +8,9 @@ import numpy as np
 from ep_planner.errors import Error, ErrorCode, PlanningError
 from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress
 from ep_planner.execution.motion import Motion
-from ep_planner.execution.replanning import Replanning, unfinished
+from ep_planner.execution.replanning import ROUNDS, Replanning, unfinished
 from ep_planner.execution.station import Attempt, Station
+from ep_planner.planning.budget import MOST_ROUNDS
 from ep_planner.robot.description import JointValues
 
 RETRY_PERIOD = 0.1  # s between attempts to resume
@@ -38,7 +39,7 @@ class Errand:
         self._replans = 0
         self._replanning = Replanning(station)
         self._attempt: tuple[Attempt, float] | None = None  # from rest, and when it began
-        self._delay = 0.0  # s that the last of those took
+        self._delay = 0.0  # s that the last of those took, if it gave a plan
         self._ending: Error | None = None
         self._pause: _Pause | None = None
         self._waiting_since = now
@@ -87,8 +88,8 @@ class Errand:
             self._end(Outcome(ErrorCode.SUCCESS, "the arm is at the goal"))
         elif self._plan is None:
             self._take_up(self._replanning.redirect(motion, self._request, self.goal.seed, now))
-        elif motion.threat or self._replanning.busy:
-            self._take_up(self._replanning.dodge(motion, now))
+        else:
+            self._take_up(self._replanning.steer(motion, now))
         if motion.stopping and self._plan and not self.goal.resume:
             self._ending = motion.stopping
 
@@ -114,17 +115,22 @@ class Errand:
             self._pause.require_patience(self._station, now)
         if self._attempt and self._attempt[0].future.done():
             (attempt, began), self._attempt = self._attempt, None
-            self._delay = now - began
             try:
                 self._send(attempt, now)
+                self._delay = now - began
             except Error as error:
                 self._wait_out(error, attempt, now)
-        if not (self._attempt or self.motion or self.outcome) and (
-            not self._pause or self._pause.is_due(self._station, now)
-        ):
-            request, scene = self._station.started(self._request, now), self._station.scene(now, self._delay)
-            if self._is_at_rest(now):
-                self._attempt = self._station.attempt(request, scene, None if self._plan else self.goal.seed), now
+        if not (self._attempt or self.motion or self.outcome):
+            self._begin(now)
+
+    def _begin(self, now: float) -> None:
+        station = self._station
+        if self._pause and not self._pause.is_due(station, now):
+            return
+        request, scene = station.started(self._request, now), station.scene(now, self._delay)
+        if self._is_at_rest(now):
+            rounds = ROUNDS if self._pause and station.surroundings.moving else MOST_ROUNDS  # soon it will be easier
+            self._attempt = station.attempt(request, scene, None if self._plan else self.goal.seed, rounds), now
 
     def _send(self, attempt: Attempt, now: float) -> None:
         """Send a plan if all that it rests on still holds. If the world has changed under it, leave it."""

@@ -35,6 +35,7 @@ class Plan:
     planning_time: float
     goal_index: int
     passes: tuple[float, ...] = ()
+    among_movers: bool = False
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from ep_planner.execution.splicing import remainder, spliced
 from ep_planner.execution.station import Station, unconstrained
 from ep_planner.planning.request import PoseGoal, Request
 from ep_planner.planning.task import parts_of
+from ep_planner.planning.timing import least_duration
 
 TIMING_SLACK = 0.002  # s by which the controller may slip before a proof among moving obstacles is void
 
@@ -64,6 +65,13 @@ class Motion:
         """About how long braking would take."""
         _, velocity, acceleration = self._drive.trajectory.sample(self._drive.elapsed(now))
         return stopping_time(velocity, acceleration, self._limits)
+
+    def least_time_from(self, time: float) -> float:
+        """A bound on the time to the goal from rest, where the drive's trajectory is at `time`."""
+        trajectory, request = self._drive.trajectory, self.plan.request
+        scales = np.array([[request.velocity_scale], [request.acceleration_scale], [1.0]])
+        travel = trajectory.positions[-1] - trajectory.sample(time)[0]
+        return least_duration(travel, np.ascontiguousarray(scales * self._limits))
 
     def watch(self, now: float) -> None:
         """Bring `threat` up to date, or raise an Error if the motion must not go on whatever stands around."""

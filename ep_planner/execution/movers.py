@@ -93,7 +93,7 @@ class Movers:
             return _Part(obstacle, track, None)
         (linear, angular), doubt = estimate[0].reshape(2, 3), estimate[1]
         speed = float(np.linalg.norm(linear) + np.linalg.norm(angular) * track.radius)
-        growth = settings.prediction_error * speed + doubt
+        growth = max(settings.prediction_error * speed, doubt)
         drift = Drift(tuple(linear), tuple(angular), growth, settings.prediction_horizon)
         where = obstacle.solids, obstacle.frame, obstacle.pose, obstacle.stamp
         return _Part(obstacle, track, Forecast(*where, drift, obstacle.padding, until))

@@ -17,7 +17,7 @@ FEWEST_POSES, MOST_POSES = 3, 64
 FASTEST = 5.0  # m/s: an obstacle that seems quicker has been put somewhere else
 SIGNIFICANT = 4.0  # standard errors that a speed must reach to count as motion
 SURPRISING = 3.0  # standard deviations by which a line must miss the poses to show a change of course
-DOUBT = 2.0  # standard errors of the velocity that add to the growth of the margin
+DOUBT = 2.0  # standard errors of the velocity by which the margin grows at least
 LEAST_NOISE = 1e-4  # m
 _MEDIAN_DEVIATION = 0.6745  # of a normal distribution, in standard deviations
 

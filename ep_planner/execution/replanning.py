@@ -14,6 +14,9 @@ from ep_planner.planning.task import goals_of, moving_joints
 from ep_planner.planning.trajectory import Trajectory
 
 RETRY_PERIOD = 0.03  # s between attempts to dodge
+HURRY_PERIOD = 0.2  # s between attempts to save time
+DAWDLING = 1.05  # times the least time from rest, above which those are made
+LEAST_GAIN = 0.1  # s that they must save
 ROUNDS = 2  # of seeds: more would come too late
 GRACE = 0.3  # s for which a far obstacle that seems to stand still may yet show that it moves
 PATIENCE = 4  # times `replan_time`, for which a motion may go on after its goal was preempted
@@ -24,6 +27,7 @@ class _Pending(NamedTuple):
     attempt: Attempt
     trajectory: Trajectory  # that it is to be spliced onto
     switch: float  # at this time of that
+    hurries: bool  # whether it is only to save time
 
 
 class Replanning:
@@ -32,11 +36,7 @@ class Replanning:
     def __init__(self, station: Station) -> None:
         self._station, self._settings = station, station.settings
         self._pending: _Pending | None = None
-        self._retry_at = 0.0
-
-    @property
-    def busy(self) -> bool:
-        return self._pending is not None
+        self._retry_at = self._hurry_at = 0.0
 
     def abandon(self) -> None:
         if self._pending:
@@ -58,11 +58,14 @@ class Replanning:
             self._brake(motion, error, now)
         return None
 
-    def dodge(self, motion: Motion, now: float) -> Plan | None:
-        """Steer a threatened motion round to its goal. It may keep trying while a moving obstacle is far off."""
-        if (threat := motion.threat) is None:
+    def steer(self, motion: Motion, now: float) -> Plan | None:
+        """Keep a motion clear and quick on its way to its own goal."""
+        if self._pending and self._pending.hurries == bool(motion.threat):
             self.abandon()
-            return None
+        return self._dodge(motion, motion.threat, now) if motion.threat else self._hurry(motion, now)
+
+    def _dodge(self, motion: Motion, threat: Threat, now: float) -> Plan | None:
+        """It may keep trying while the obstacle is far off."""
         try:
             if self._pending:
                 return self._conclude(motion, now)
@@ -70,9 +73,9 @@ class Replanning:
             if threat.time < switch + STOPPING_SHARE * motion.stopping_time(now):
                 self._brake(motion, _blocked(threat), now)
             elif now >= self._retry_at or not self._can_wait(motion, threat, now):
-                request = _same_posture(unfinished(motion.plan, motion.via_points_passed(switch)), motion.plan)
+                request = self._rest_of(motion, switch, now)
                 seed = None if is_route(request) else remainder(self._station.drive.trajectory, switch)
-                self._begin(self._station.started(request, now), seed, switch, now)
+                self._begin(request, seed, switch, now)
         except Error:
             self.abandon()
             self._retry_at = now + RETRY_PERIOD
@@ -80,8 +83,25 @@ class Replanning:
                 self._brake(motion, _blocked(threat), now)
         return None
 
+    def _hurry(self, motion: Motion, now: float) -> Plan | None:
+        """A plan that made way for a moving obstacle gives way to a quicker one, once there is one."""
+        try:
+            if self._pending:
+                return self._conclude(motion, now)
+            if now >= self._hurry_at and motion.plan.among_movers and not motion.plan.passes:
+                self._hurry_at, switch = now + HURRY_PERIOD, self._switch(now)
+                if self._station.drive.trajectory.duration - switch > DAWDLING * motion.least_time_from(switch):
+                    self._begin(self._rest_of(motion, switch, now), None, switch, now, hurries=True)
+        except Error:
+            self.abandon()
+        return None
+
+    def _rest_of(self, motion: Motion, switch: float, now: float) -> Request:
+        request = _same_posture(unfinished(motion.plan, motion.via_points_passed(switch)), motion.plan)
+        return self._station.started(request, now)
+
     def _can_wait(self, motion: Motion, threat: Threat, now: float) -> bool:
-        """What stands still is not left on the path for long: a planner that died would leave the arm to run into it."""
+        """What stands still is not left on the path for long: if the planner died, the arm would run into it."""
         return (threat.moves or now - threat.since < GRACE) and threat.time > self._lead(
             now
         ) + self._settings.replan_time + motion.stopping_time(now)
@@ -99,23 +119,28 @@ class Replanning:
             raise Error("there is no time to plan on the way", ErrorCode.TIMED_OUT)
         return switch
 
-    def _begin(self, request: Request, seed: Trajectory | None, switch: float, now: float) -> None:
+    def _begin(
+        self, request: Request, seed: Trajectory | None, switch: float, now: float, hurries: bool = False
+    ) -> None:
         station, trajectory = self._station, self._station.drive.trajectory
         q, v, a = (dict(zip(trajectory.joint_names, x.tolist(), strict=True)) for x in trajectory.sample(switch))
         request = replace(request, start={**request.start, **q}, start_velocity=v, start_acceleration=a)
         scene = station.scene(now, switch - station.drive.elapsed(now))
-        self._pending = _Pending(station.attempt(request, scene, seed, ROUNDS), trajectory, switch)
+        attempt = station.attempt(request, scene, seed, 1 if hurries else ROUNDS)
+        self._pending = _Pending(attempt, trajectory, switch, hurries)
 
     def _conclude(self, motion: Motion, now: float) -> Plan | None:
         """Splice the attempt's plan, if there is one yet. Raises an Error if it has failed or comes too late."""
         assert self._pending
-        station, (attempt, trajectory, switch) = self._station, self._pending
+        station, (attempt, trajectory, switch, hurries) = self._station, self._pending
         ahead = switch - station.drive.elapsed(now)
         if trajectory is not station.drive.trajectory or ahead < station.drive.pace * self._settings.reaction_time:
             raise Error(f"planning took longer than {self._settings.replan_time:g} s", ErrorCode.TIMED_OUT)
         if not attempt.future.done():
             return None
         self._pending, plan = None, attempt.future.result()
+        if hurries and plan.trajectory.duration + LEAST_GAIN > trajectory.duration - switch:
+            return None
         station.recheck(plan, attempt, station.scene(now, ahead))
         motion.splice(plan, switch, now)
         return plan

@@ -111,7 +111,8 @@ class Station:
         began = time.perf_counter()  # only reported
         try:
             stage, (trajectory, goal_index, passes) = self.planner._solve(request, scene, seed, cancel, rounds)
-            return Plan(anchored(stage, request), trajectory, time.perf_counter() - began, goal_index, passes)
+            took = time.perf_counter() - began
+            return Plan(anchored(stage, request), trajectory, took, goal_index, passes, stage.traffic is not None)
         except Error:
             raise
         except Exception as error:

@@ -1,10 +1,8 @@
 """Seeded episodes in which an obstacle would hit the demo arm's first plan, and a judge of what the arm then does."""
 
-import itertools
-import math
 import time
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from arms import DEMO_JOINTS, obstacle, points, scene_message
