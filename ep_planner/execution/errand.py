@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ep_planner.errors import Error, ErrorCode, PlanningError
+from ep_planner.execution.braking import stopping_time
 from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress
 from ep_planner.execution.motion import Motion
 from ep_planner.execution.replanning import ROUNDS, Replanning, unfinished
@@ -43,6 +44,9 @@ class Errand:
         self._ending: Error | None = None
         self._pause: _Pause | None = None
         self._waiting_since = now
+        limits = station.rate_limits(station.joint_names or station.planner.robot.joint_names)
+        own = stopping_time(self._request.velocity_scale * limits[0], 0 * limits[1], limits)
+        station.stopping_time = max(own, station.stopping_time if motion else 0.0)
 
     @property
     def progress(self) -> Progress:

@@ -9,15 +9,17 @@ import numpy as np
 
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode, PlanningError
-from ep_planner.execution.braking import brake, stopping_time
+from ep_planner.execution.braking import Braking, brake, stopping_time
 from ep_planner.execution.goal import Phase, Plan, Progress
 from ep_planner.execution.splicing import remainder, spliced
 from ep_planner.execution.station import Station, unconstrained
 from ep_planner.planning.request import PoseGoal, Request
 from ep_planner.planning.task import parts_of
 from ep_planner.planning.timing import least_duration
+from ep_planner.planning.trajectory import Trajectory
 
 TIMING_SLACK = 0.002  # s by which the controller may slip before a proof among moving obstacles is void
+CAUTIONS = (1.0, 0.5, 0.2, 0.0)  # shares of a margin's growth, by which braking and going on are compared
 
 
 class Threat(NamedTuple):
@@ -45,8 +47,7 @@ class Motion:
         self._station, self._drive = station, station.drive
         self._request: Request = plan.request
         self._offset = 0.0  # the time since the motion's start at which the drive's trajectory starts
-        limits = [station.planner.robot.limits[name] for name in plan.trajectory.joint_names]
-        self._limits = np.array([(limit.velocity, limit.acceleration, limit.jerk) for limit in limits], float).T
+        self._limits = station.rate_limits(plan.trajectory.joint_names)
         self._drive.start(plan.trajectory, now)
         self._take_up(plan, 0.0, now)
 
@@ -88,7 +89,7 @@ class Motion:
             self._require_constraints(drifted)
         if drifted or station.surroundings.revision != self._revision or self._has_slipped(now):
             self._request = replace(self._request, start={**start, **positions})
-            self._check(self._drive.progress, now)
+            self._check(now, self._drive.progress)
 
     def splice(self, plan: Plan, switch: float, now: float) -> None:
         """Go on with a plan that starts at the time `switch` of the drive's trajectory."""
@@ -100,15 +101,37 @@ class Motion:
 
     def stop(self, reason: Error, now: float) -> None:
         """Brake along the path, whether or not that avoids contact. The first reason given is the one that stays."""
-        if self.stopping:
-            return
-        self.stopping, drive = reason, self._drive
-        elapsed, reaction = drive.elapsed(now), self._station.settings.reaction_time
-        if braking := brake(drive.trajectory, elapsed - reaction, elapsed + reaction, self._limits):
+        if not self.stopping:
+            self._brake(self._braking(now), reason, now)
+
+    def stop_unless_safer_on(self, reason: Error, until: float, now: float) -> None:
+        """Brake for a moving obstacle, unless going on to the time `until` is proven to keep more of its margin.
+
+        An obstacle that has turned towards the arm may be on its way to where the arm would stop.
+        """
+        drive, braking = self._drive, self._braking(now)
+        for caution in CAUTIONS if braking else ():
+            assert braking
+            if not self._threat_to(braking.trajectory, braking.offset, drive.progress, now, caution):
+                break
+            threat = (
+                self.threat if caution == 1 else self._threat_to(drive.trajectory, 0.0, drive.progress, now, caution)
+            )
+            if threat is None or (threat.moves and threat.time > until):
+                return
+        self._brake(braking, reason, now)
+
+    def _braking(self, now: float) -> Braking | None:
+        elapsed, reaction = self._drive.elapsed(now), self._station.settings.reaction_time
+        return brake(self._drive.trajectory, elapsed - reaction, elapsed + reaction, self._limits)
+
+    def _brake(self, braking: Braking | None, reason: Error, now: float) -> None:
+        self.stopping = reason
+        if braking:
             self._offset, self._last_reached = self._offset + braking.offset, self._offset + braking.reached
-            drive.replace(braking.trajectory, braking.offset, now, braking=True)
+            self._drive.replace(braking.trajectory, braking.offset, now, braking=True)
         try:
-            self._check(drive.elapsed(now), now)
+            self._check(now, self._drive.elapsed(now), caution=0.0)
         except Error as error:
             self.threat = Threat(PlanningError(str(error), error.code), 0.0, False, now)
 
@@ -137,20 +160,31 @@ class Motion:
         slip = min(self._drive.elapsed(now), self._drive.trajectory.duration) - expected
         return self._drive.pace != self._pace or abs(slip) > TIMING_SLACK
 
-    def _check(self, time: float, now: float) -> None:
+    def _check(self, now: float, time: float, caution: float = 1.0) -> None:
         """Prove the drive's trajectory from `time` on."""
-        trajectory = self._drive.trajectory
-        rest = remainder(trajectory, time)
-        begin = trajectory.duration - rest.duration
-        scene = self._station.scene(now, begin - min(self._drive.elapsed(now), trajectory.duration))
         self._note_proof(now)
+        verdict = self._verdict(self._drive.trajectory, 0.0, time, now, caution)
+        self._clearance, self.threat = (math.nan, verdict) if isinstance(verdict, Threat) else (verdict, None)
+
+    def _threat_to(
+        self, trajectory: Trajectory, offset: float, time: float, now: float, caution: float
+    ) -> Threat | None:
+        verdict = self._verdict(trajectory, offset, time, now, caution)
+        return verdict if isinstance(verdict, Threat) else None
+
+    def _verdict(
+        self, trajectory: Trajectory, offset: float, time: float, now: float, caution: float
+    ) -> float | Threat:
+        """The clearance of a trajectory that starts at `offset`, from `time` on. Both are on the drive's clock."""
+        rest = remainder(trajectory, time - offset)
+        begin = offset + trajectory.duration - rest.duration
+        scene = self._station.scene(now, begin - min(self._drive.elapsed(now), offset + trajectory.duration), caution)
         try:
-            self._clearance, self.threat = self._station.planner.certify(rest, self._request, scene), None
+            return self._station.planner.certify(rest, self._request, scene)
         except PlanningError as error:
             time = rest.duration if error.code is ErrorCode.GOAL_IN_COLLISION else error.time or 0.0
             since = self.threat.since if self.threat and not self.threat.moves else now
-            self._clearance = math.nan
-            self.threat = Threat(error, begin + time, error.code is ErrorCode.PATH_BLOCKED, since)
+            return Threat(error, begin + time, error.code is ErrorCode.PATH_BLOCKED, since)
 
     def _require_constraints(self, drifted: Mapping[str, float]) -> None:
         """A path constraint's proof is void once a joint outside the plan has moved its link."""

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -20,6 +21,17 @@ SURPRISING = 3.0  # standard deviations by which a line must miss the poses to s
 DOUBT = 2.0  # standard errors of the velocity by which the margin grows at least
 LEAST_NOISE = 1e-4  # m
 _MEDIAN_DEVIATION = 0.6745  # of a normal distribution, in standard deviations
+
+
+class Outlook(NamedTuple):
+    """How the arm's side of an encounter bears on a forecast."""
+
+    pace: float = 1.0  # of the trajectory's clock
+    stopping_time: float = 0.0  # s that the arm needs to stop, which add to the margin's horizon
+    caution: float = 1.0  # the share of the margin's growth that counts
+
+
+PLAIN = Outlook()
 
 
 @dataclass(frozen=True)
@@ -41,11 +53,13 @@ class Forecast:
     def margin_at(self, time: float) -> float:
         return self.padding + self.drift.margin(time - self.stamp)
 
-    def add_to(self, scene: Scene, name: str, time: float, pace: float) -> None:
-        """For a trajectory that starts at `time`, and whose clock advances by `pace` in each second."""
-        age = time - self.stamp
-        scene.add(name, self.solids, self.drift.moved(self.pose, age), frame=self.frame, padding=self.margin_at(time))
-        drift = replace(self.drift, horizon=max(self.drift.horizon - max(age, 0.0), 0.0)).paced(pace)
+    def add_to(self, scene: Scene, name: str, time: float, outlook: Outlook) -> None:
+        """For a trajectory that starts at `time`."""
+        age, drift = time - self.stamp, self.drift
+        drift = replace(drift, growth=outlook.caution * drift.growth, horizon=drift.horizon + outlook.stopping_time)
+        padding = self.padding + drift.margin(age)
+        scene.add(name, self.solids, drift.moved(self.pose, age), frame=self.frame, padding=padding)
+        drift = replace(drift, horizon=max(drift.horizon - max(age, 0.0), 0.0)).paced(outlook.pace)
         scene.set_twist(name, drift.linear, drift.angular, growth=drift.growth, horizon=drift.horizon)
 
 
@@ -59,6 +73,7 @@ class Track:
 
     def __init__(self, radius: float, noise: float) -> None:
         self.radius, self._noise = radius, max(noise, LEAST_NOISE)
+        self._scatters: deque[float] = deque(maxlen=MOST_POSES)
         self._seen: deque[tuple[float, Pose]] = deque(maxlen=MOST_POSES)
 
     def see(self, stamp: float, pose: Pose) -> tuple[Floats, float] | None:
@@ -74,10 +89,14 @@ class Track:
         if len(seen) < FEWEST_POSES or all(earlier == pose for _, earlier in seen):
             return None
         ages, poses = np.array([stamp - then for then, _ in reversed(seen)]), [pose for _, pose in reversed(seen)]
-        linear, doubt = _velocity(ages, np.array([earlier.position for earlier in poses]), self._noise)
+        positions = np.array([earlier.position for earlier in poses])
+        if len(poses) >= 2 * FEWEST_POSES:
+            self._scatters.append(_scatter(ages, positions))
+        noise = max(self._noise, sum(self._scatters) / max(len(self._scatters), 1))
+        linear, doubt = _velocity(ages, positions, noise)
         angular = np.zeros(3)
         if self.radius and any(earlier.quat_xyzw != pose.quat_xyzw for earlier in poses):
-            rim, rim_doubt = _velocity(ages, self.radius * _turns(poses), self._noise)
+            rim, rim_doubt = _velocity(ages, self.radius * _turns(poses), noise)
             angular, doubt = rim / self.radius, doubt + rim_doubt
         twist = np.r_[linear, angular]
         return (twist, doubt) if twist.any() else None
@@ -93,13 +112,12 @@ def _turns(poses: list[Pose]) -> Floats:
     return np.vstack([np.zeros(3), (rotations[1:] * rotations[:-1].inv()).as_rotvec().cumsum(axis=0)])
 
 
-def _velocity(ages: Floats, points: Floats, least_noise: float) -> tuple[Floats, float]:
+def _velocity(ages: Floats, points: Floats, noise: float) -> tuple[Floats, float]:
     """The slope of the longest line that fits the newest of (n, 3) points, and the doubt; zeros if noise explains it.
 
     Row k of each sum is for the line through the k + 2 newest points.
     """
-    noise, points = max(least_noise, _scatter(ages, points)), points - points[0]
-    count = np.arange(2.0, len(ages) + 1)
+    points, count = points - points[0], np.arange(2.0, len(ages) + 1)
     age, point = ages.cumsum()[1:] / count, points.cumsum(axis=0)[1:] / count[:, None]
     spread = np.square(ages).cumsum()[1:] - count * age**2
     slopes = ((ages[:, None] * points).cumsum(axis=0)[1:] - (count * age)[:, None] * point) / spread[:, None]
@@ -117,8 +135,6 @@ def _velocity(ages: Floats, points: Floats, least_noise: float) -> tuple[Floats,
 
 def _scatter(ages: Floats, points: Floats) -> float:
     """The noise that the points show, by how far each lies from between its neighbours. One turn does not sway it."""
-    if len(ages) < 2 * FEWEST_POSES:
-        return 0.0
     share = ((ages[1:-1] - ages[:-2]) / (ages[2:] - ages[:-2]))[:, None]
     misses = (points[1:-1] - (1 - share) * points[:-2] - share * points[2:]) / np.sqrt(1 + share**2 + (1 - share) ** 2)
     return float(np.median(np.abs(misses))) / _MEDIAN_DEVIATION

@@ -37,6 +37,7 @@ class Replanning:
         self._station, self._settings = station, station.settings
         self._pending: _Pending | None = None
         self._retry_at = self._hurry_at = 0.0
+        self._weighed: Threat | None = None  # the last for which going on was safer than braking
 
     def abandon(self) -> None:
         if self._pending:
@@ -71,7 +72,7 @@ class Replanning:
                 return self._conclude(motion, now)
             switch = self._switch(now)
             if threat.time < switch + STOPPING_SHARE * motion.stopping_time(now):
-                self._brake(motion, _blocked(threat), now)
+                self._give_way(motion, threat, now)
             elif now >= self._retry_at or not self._can_wait(motion, threat, now):
                 request = self._rest_of(motion, switch, now)
                 seed = None if is_route(request) else remainder(self._station.drive.trajectory, switch)
@@ -80,7 +81,7 @@ class Replanning:
             self.abandon()
             self._retry_at = now + RETRY_PERIOD
             if not self._can_wait(motion, threat, now):
-                self._brake(motion, _blocked(threat), now)
+                self._give_way(motion, threat, now)
         return None
 
     def _hurry(self, motion: Motion, now: float) -> Plan | None:
@@ -102,9 +103,12 @@ class Replanning:
 
     def _can_wait(self, motion: Motion, threat: Threat, now: float) -> bool:
         """What stands still is not left on the path for long: if the planner died, the arm would run into it."""
-        return (threat.moves or now - threat.since < GRACE) and threat.time > self._lead(
-            now
-        ) + self._settings.replan_time + motion.stopping_time(now)
+        may_linger = self._settings.replan_time > 0 and (threat.moves or now - threat.since < GRACE)
+        return may_linger and threat.time > self._last_chance(motion, now)
+
+    def _last_chance(self, motion: Motion, now: float) -> float:
+        """The time of the trajectory by which the arm could be at rest, after one more attempt."""
+        return self._lead(now) + self._settings.replan_time + motion.stopping_time(now)
 
     def _lead(self, now: float) -> float:
         drive = self._station.drive
@@ -144,6 +148,14 @@ class Replanning:
         station.recheck(plan, attempt, station.scene(now, ahead))
         motion.splice(plan, switch, now)
         return plan
+
+    def _give_way(self, motion: Motion, threat: Threat, now: float) -> None:
+        self.abandon()
+        if not threat.moves or not self._settings.replan_time:
+            motion.stop(_blocked(threat), now)
+        elif threat is not self._weighed:
+            self._weighed = threat
+            motion.stop_unless_safer_on(_blocked(threat), self._last_chance(motion, now), now)
 
     def _brake(self, motion: Motion, reason: Error, now: float) -> None:
         self.abandon()

@@ -2,17 +2,21 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
+from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
 from ep_planner.execution.drive import Drive
 from ep_planner.execution.goal import Plan
 from ep_planner.execution.joint_states import JointStates
+from ep_planner.execution.prediction import Outlook
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Surroundings
 from ep_planner.planning.anchoring import anchored
@@ -48,6 +52,7 @@ class Station:
     workers: Executor
     on_planned: Callable[[], None]
     latest_plan: Plan | None = None
+    stopping_time: float = 0.0  # s, from the top speed of the goal that has the arm
 
     @property
     def joint_names(self) -> list[str]:
@@ -57,10 +62,10 @@ class Station:
     def positions(self, now: float) -> dict[str, float]:
         return self.joint_states.positions(self.joint_names, now)
 
-    def scene(self, now: float, ahead: float = 0.0) -> Scene:
+    def scene(self, now: float, ahead: float = 0.0, caution: float = 1.0) -> Scene:
         """For a trajectory that the controller starts `ahead` of now on its own clock, at the pace that it has."""
         pace = max(self.drive.pace, SLOWEST_PACE)
-        return self.surroundings.scene(now, ahead / pace, pace)
+        return self.surroundings.scene(now, ahead / pace, Outlook(pace, self.stopping_time, caution))
 
     def started(self, request: Request, now: float) -> Request:
         """The request, from where the arm stands as far as it gives no start of its own."""
@@ -77,6 +82,11 @@ class Station:
         cap = self.settings.max_speed_scale
         scales = min(request.velocity_scale, cap), min(request.acceleration_scale, cap)
         return replace(request, velocity_scale=scales[0], acceleration_scale=scales[1])
+
+    def rate_limits(self, names: Iterable[str]) -> Floats:
+        """(3, joints) on velocity, acceleration and jerk."""
+        limits = [self.planner.robot.limits[name] for name in names]
+        return np.array([(limit.velocity, limit.acceleration, limit.jerk) for limit in limits], float).reshape(-1, 3).T
 
     def refusal_to_execute(self, plan: Plan) -> Error | None:
         limits = self.planner.robot.assumed_limits

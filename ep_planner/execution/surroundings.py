@@ -10,7 +10,7 @@ from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.loads import Loads
 from ep_planner.execution.movers import Movers
 from ep_planner.execution.obstacle import Obstacle, fixed_frames, require_few_solids, require_frame
-from ep_planner.execution.prediction import Forecast
+from ep_planner.execution.prediction import PLAIN, Forecast, Outlook
 from ep_planner.execution.settings import Settings
 from ep_planner.robot.model import Robot
 
@@ -156,8 +156,8 @@ class Surroundings:
                 what = "the planning scene is unknown" if name == FOLLOWED else f"obstacle {name!r} was refused"
                 raise Error(f"{what}: {why}", ErrorCode.OBSTACLES_UNKNOWN)
 
-    def scene(self, now: float, delay: float = 0.0, pace: float = 1.0) -> Scene:
-        """A snapshot for a trajectory that starts `delay` from now, as in `Forecast.add_to`, or an Error.
+    def scene(self, now: float, delay: float = 0.0, outlook: Outlook = PLAIN) -> Scene:
+        """A snapshot for a trajectory that starts `delay` from now, or an Error.
 
         It is never changed afterwards. While nothing moves, it is the same object until the obstacles change.
         """
@@ -165,7 +165,7 @@ class Surroundings:
         if self._scene[0] != self.revision:
             self._scene = (self.revision, self._build())
         scene = self._scene[1].copy() if self.moving else self._scene[1]
-        return self._with_movers(scene, now + delay, pace)
+        return self._with_movers(scene, now + delay, outlook)
 
     def own_scene(self, now: float) -> Scene:
         """A new `scene` for a trajectory that starts now, without move_group's objects and rules."""
@@ -174,9 +174,9 @@ class Surroundings:
             self._own_scene = (self.revision, self._build_own())
         return self._with_movers(self._own_scene[1].copy(), now)
 
-    def _with_movers(self, scene: Scene, start: float, pace: float = 1.0) -> Scene:
+    def _with_movers(self, scene: Scene, start: float, outlook: Outlook = PLAIN) -> Scene:
         for name, forecast in self.forecasts.items():
-            forecast.add_to(scene, name, start, pace)
+            forecast.add_to(scene, name, start, outlook)
         return scene
 
     def _admit(self, name: str, obstacle: Obstacle | None) -> None:

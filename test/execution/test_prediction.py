@@ -38,7 +38,9 @@ def test_a_steady_twist_is_found_through_noise_and_the_margin_covers_the_error(s
     np.testing.assert_allclose(forecast.drift.angular, angular, atol=1e-6)
     (predicted,) = forecast.solids_at(time + 0.4)
     assert np.linalg.norm(predicted.pose.position - linear * (time + 0.4)) < forecast.margin_at(time + 0.4)
-    assert (Rotation.from_quat(predicted.pose.quat_xyzw) * Rotation.from_rotvec(-angular * (time + 0.4))).magnitude() < 1e-5
+    assert (
+        Rotation.from_quat(predicted.pose.quat_xyzw) * Rotation.from_rotvec(-angular * (time + 0.4))
+    ).magnitude() < 1e-5
 
 
 @pytest.mark.parametrize("noise", [NOISE, 4 * NOISE])

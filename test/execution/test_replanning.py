@@ -33,7 +33,9 @@ def on_the_goal(robot):
 
 
 def ball(position, velocity, stamp):
-    return Obstacle((ep.Solid(ep.Sphere(BALL)),), pose=ep.Pose(tuple(position)), twist=(*velocity, 0, 0, 0), stamp=stamp)
+    return Obstacle(
+        (ep.Solid(ep.Sphere(BALL)),), pose=ep.Pose(tuple(position)), twist=(*velocity, 0, 0, 0), stamp=stamp
+    )
 
 
 def never_rested(cell):
@@ -114,7 +116,7 @@ def test_with_no_way_round_the_arm_stops_soon_however_far_the_obstacle_is(demo_r
     cell = Cell(demo_robot, max_speed_scale=0.1)
     _, outcomes = under_way(cell)
     cell.surroundings.put("crate", on_the_goal(demo_robot))
-    cell.run(0.4)
+    cell.run(0.27)
     assert len(cell.sent) == 2 and cell.finish(outcomes).code is ErrorCode.PATH_BLOCKED
 
 
@@ -219,7 +221,7 @@ def test_a_controller_that_slows_down_voids_a_proof_that_rested_on_timing(demo_r
     def run(pace):
         cell = Cell(demo_robot)
         cell.referring = cell.telling_pace = telling
-        centres = falling_ball(cell, demo_robot, 2.8)
+        centres = falling_ball(cell, demo_robot, 3.6)
         _, outcomes = cell.submit(resume=True)
         cell.run(0.3)
         cell.pace = pace
