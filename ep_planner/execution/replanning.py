@@ -13,7 +13,7 @@ from ep_planner.planning.route import is_route
 from ep_planner.planning.task import goals_of, moving_joints
 from ep_planner.planning.trajectory import Trajectory
 
-RETRY_PERIOD = 0.03  # s between attempts to dodge
+RETRY_PERIOD = 0.03  # s between attempts to dodge, and between two choices of going on over braking
 HURRY_PERIOD = 0.2  # s between attempts to save time
 DAWDLING = 1.05  # times the least time from rest, above which those are made
 LEAST_GAIN = 0.1  # s that they must save
@@ -36,8 +36,7 @@ class Replanning:
     def __init__(self, station: Station) -> None:
         self._station, self._settings = station, station.settings
         self._pending: _Pending | None = None
-        self._retry_at = self._hurry_at = 0.0
-        self._weighed: Threat | None = None  # the last for which going on was safer than braking
+        self._retry_at = self._hurry_at = self._weigh_at = 0.0
 
     def abandon(self) -> None:
         if self._pending:
@@ -67,21 +66,23 @@ class Replanning:
 
     def _dodge(self, motion: Motion, threat: Threat, now: float) -> Plan | None:
         """It may keep trying while the obstacle is far off."""
+        self._hurry_at = now + HURRY_PERIOD
         try:
             if self._pending:
                 return self._conclude(motion, now)
             switch = self._switch(now)
-            if threat.time < switch + STOPPING_SHARE * motion.stopping_time(now):
-                self._give_way(motion, threat, now)
-            elif now >= self._retry_at or not self._can_wait(motion, threat, now):
-                request = self._rest_of(motion, switch, now)
-                seed = None if is_route(request) else remainder(self._station.drive.trajectory, switch)
-                self._begin(request, seed, switch, now)
+            if threat.time >= switch + STOPPING_SHARE * motion.stopping_time(now):
+                if now >= self._retry_at or not self._can_wait(motion, threat, now):
+                    request = self._rest_of(motion, switch, now)
+                    seed = None if is_route(request) else remainder(self._station.drive.trajectory, switch)
+                    self._begin(request, seed, switch, now)
+                return None
         except Error:
             self.abandon()
             self._retry_at = now + RETRY_PERIOD
-            if not self._can_wait(motion, threat, now):
-                self._give_way(motion, threat, now)
+            if self._can_wait(motion, threat, now):
+                return None
+        self._give_way(motion, threat, now)
         return None
 
     def _hurry(self, motion: Motion, now: float) -> Plan | None:
@@ -150,11 +151,10 @@ class Replanning:
         return plan
 
     def _give_way(self, motion: Motion, threat: Threat, now: float) -> None:
-        self.abandon()
         if not threat.moves or not self._settings.replan_time:
             motion.stop(_blocked(threat), now)
-        elif threat is not self._weighed:
-            self._weighed = threat
+        elif now >= self._weigh_at:
+            self._weigh_at = now + RETRY_PERIOD
             motion.stop_unless_safer_on(_blocked(threat), self._last_chance(motion, now), now)
 
     def _brake(self, motion: Motion, reason: Error, now: float) -> None:

@@ -59,7 +59,7 @@ PARAMETERS = {
         Settings.prediction_error, "Share of a moving obstacle's predicted travel that adds to its margin", (0.0, 2.0)
     ),
     "prediction_horizon": Parameter(
-        Settings.prediction_horizon, "How far ahead that margin keeps growing, in s", (0.0, 60.0)
+        Settings.prediction_horizon, "How long that margin grows beyond the arm's time to stop, in s", (0.0, 60.0)
     ),
     "resume": Parameter(Settings.resume, "Have goals from the topics go on after a stop for an obstacle"),
     "resume_timeout": Parameter(Settings.resume_timeout, "Longest wait for the way to clear, in s", (0.1, 3600.0)),
