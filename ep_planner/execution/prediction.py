@@ -73,6 +73,7 @@ class Track:
 
     def __init__(self, radius: float, noise: float) -> None:
         self.radius, self._noise = radius, max(noise, LEAST_NOISE)
+        self._moves = False
         self._scatters: deque[float] = deque(maxlen=MOST_POSES)
         self._seen: deque[tuple[float, Pose]] = deque(maxlen=MOST_POSES)
 
@@ -93,12 +94,12 @@ class Track:
         if len(poses) >= 2 * FEWEST_POSES:
             self._scatters.append(_scatter(ages, positions))
         noise = max(self._noise, sum(self._scatters) / max(len(self._scatters), 1))
-        linear, doubt = _velocity(ages, positions, noise)
+        linear, doubt = _velocity(ages, positions, noise, self._moves)
         angular = np.zeros(3)
         if self.radius and any(earlier.quat_xyzw != pose.quat_xyzw for earlier in poses):
-            rim, rim_doubt = _velocity(ages, self.radius * _turns(poses), noise)
+            rim, rim_doubt = _velocity(ages, self.radius * _turns(poses), noise, False)
             angular, doubt = rim / self.radius, doubt + rim_doubt
-        twist = np.r_[linear, angular]
+        twist, self._moves = np.r_[linear, angular], bool(linear.any())
         return (twist, doubt) if twist.any() else None
 
     def within_reach(self, stamp: float, position: tuple[float, ...]) -> bool:
@@ -112,7 +113,7 @@ def _turns(poses: list[Pose]) -> Floats:
     return np.vstack([np.zeros(3), (rotations[1:] * rotations[:-1].inv()).as_rotvec().cumsum(axis=0)])
 
 
-def _velocity(ages: Floats, points: Floats, noise: float) -> tuple[Floats, float]:
+def _velocity(ages: Floats, points: Floats, noise: float, moved: bool) -> tuple[Floats, float]:
     """The slope of the longest line that fits the newest of (n, 3) points, and the doubt; zeros if noise explains it.
 
     Row k of each sum is for the line through the k + 2 newest points.
@@ -127,7 +128,7 @@ def _velocity(ages: Floats, points: Floats, noise: float) -> tuple[Floats, float
     fits = (misfit <= freedom + SURPRISING * np.sqrt(2 * freedom)) & (newest_miss <= SURPRISING + 0.5)
     k = max(np.flatnonzero(fits).max(initial=0), FEWEST_POSES - 2)
     error = noise / math.sqrt(spread[k])
-    turned = k < len(count) - 1  # just after a change of course, a doubtful estimate beats none
+    turned = moved and k < len(count) - 1  # just after a change of course, a doubtful estimate beats none
     if np.linalg.norm(slopes[k]) < (DOUBT if turned else SIGNIFICANT) * error:
         return np.zeros(3), 0.0
     return -slopes[k], DOUBT * error

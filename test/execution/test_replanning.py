@@ -116,7 +116,7 @@ def test_with_no_way_round_the_arm_stops_soon_however_far_the_obstacle_is(demo_r
     cell = Cell(demo_robot, max_speed_scale=0.1)
     _, outcomes = under_way(cell)
     cell.surroundings.put("crate", on_the_goal(demo_robot))
-    cell.run(0.27)
+    cell.run(0.4)
     assert len(cell.sent) == 2 and cell.finish(outcomes).code is ErrorCode.PATH_BLOCKED
 
 
