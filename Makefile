@@ -75,5 +75,7 @@ endif
 
 .venv/.test .venv/.lint: .venv/.%: .venv/.library
 	@echo "== Installing the $* tools"
-	python -m pip install -c .venv/constraints.txt -e ".[$*]"
+	@# Pinocchio's and coal's wheels ask for numpy 2, but work with ROS's numpy 1 too, which is put back afterwards.
+	python -m pip install -e ".[$*]"
+	test ! -s .venv/constraints.txt || python -m pip install --no-warn-conflicts -r .venv/constraints.txt
 	@touch $@

@@ -28,13 +28,20 @@
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>control_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>interactive_markers</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
+  <exec_depend>robot_state_publisher</exec_depend>
+  <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
+  <exec_depend>rviz2</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
+  <exec_depend>tf2_ros_py</exec_depend>
+  <exec_depend>tf_transformations</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
@@ -54,8 +61,11 @@
   <test_depend>moveit_planners_ompl</test_depend>
   <test_depend>moveit_ros_move_group</test_depend>
   <test_depend>moveit_simple_controller_manager</test_depend>
+  <test_depend>python3-pil</test_depend>
+  <test_depend>python3-pytest</test_depend>
   <test_depend>ros2pkg</test_depend>
   <test_depend>rosidl_runtime_py</test_depend>
+  <test_depend>xvfb</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

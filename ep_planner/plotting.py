@@ -44,6 +44,7 @@ __all__ = ["plot_motion", "plot_tracking"]
 _Poses = Mapping[str, Floats]
 
 _START, _GOAL, _OBSTACLE, _PATH = "#9aa5b1", "#2a78c2", "#e8a33d", "#c2255c"
+_MOVING = "#9c51d8"
 _STYLE: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "grid.color": "#e0e2e6"}
 _TRACKING_GRID = {"left": 0.06, "right": 0.985, "bottom": 0.065, "top": 0.85, "wspace": 0.14, "hspace": 0.15}
 _SAMPLES = 241
@@ -76,7 +77,7 @@ def plot_motion(
         clear = f", proven clear by {1e3 * trajectory.clearance:.1f} mm" if math.isfinite(trajectory.clearance) else ""
         figure.suptitle(f"{robot.name}: {trajectory.duration:.2f} s{clear}", x=0.02, ha="left", fontsize=14)
         space = figure.add_axes((0.0, 0.08, 0.58, 0.86), projection="3d", proj_type="ortho", computed_zorder=False)
-        _draw_space(space, robot, scene, poses, _tools(robot, names, poses[0]))
+        _draw_space(space, robot, scene, times, poses, _tools(robot, names, poses[0]))
         grid = figure.add_gridspec(3, 1, left=0.65, right=0.98, top=0.86, bottom=0.08, hspace=0.1)
         _draw_curves(grid.subplots(sharex=True), robot, names, times, (q, v, a))
         _save(figure, path)
@@ -173,7 +174,9 @@ def _draw_curves(plots: Any, robot: Robot, names: Sequence[str], times: Floats, 
     _name_joints(plots[0], colours, columns=3)
 
 
-def _draw_space(space: Any, robot: Robot, scene: Scene, poses: Sequence[_Poses], tools: list[str]) -> None:
+def _draw_space(
+    space: Any, robot: Robot, scene: Scene, times: Floats, poses: Sequence[_Poses], tools: list[str]
+) -> None:
     skins = {name: _triangles(robot.links[name].solids) for name in robot.link_names}
     moving = [name for name in skins if not all(np.allclose(pose[name], poses[0][name]) for pose in poses[::10])]
 
@@ -188,9 +191,10 @@ def _draw_space(space: Any, robot: Robot, scene: Scene, poses: Sequence[_Poses],
     extent = max(np.ptp(swept, axis=0).max(), 0.01)
     around = swept.min(axis=0) - _SURROUND * extent, swept.max(axis=0) + _SURROUND * extent
     obstacles = _cropped(_obstacle_triangles(scene, poses[0]), *around)
-    layers.append((obstacles, _OBSTACLE, 0.5))
+    courses, passing = _passing(scene, poses[0], times, *around)
+    layers += [(obstacles, _OBSTACLE, 0.5), (_cropped(passing, *around), _MOVING, 0.6)]
 
-    shown = np.concatenate([swept, obstacles.reshape(-1, 3)])
+    shown = np.concatenate([swept, *(layer[0].reshape(-1, 3) for layer in layers[-2:])])
     low, high = shown.min(axis=0) - 0.02 * extent, shown.max(axis=0) + 0.02 * extent
     azimuth = _azimuth(paths[0])
     faces, colours = zip(*(_shaded(*layer, azimuth, _GRAIN * (high - low).max()) for layer in layers), strict=True)
@@ -203,6 +207,8 @@ def _draw_space(space: Any, robot: Robot, scene: Scene, poses: Sequence[_Poses],
     for points in paths:
         space.plot(*points.T, color=_PATH, linewidth=2, marker="o", markersize=5, markevery=[0, -1], zorder=3)
         space.plot(*points.T[:2], low[2], color=_PATH, linewidth=1, alpha=0.25, zorder=0)
+    for course in courses:
+        space.plot(*course.T, color=_MOVING, linewidth=1.5, linestyle="--", zorder=3)
 
     for axis, letter, ends in zip((space.xaxis, space.yaxis, space.zaxis), "xyz", np.c_[low, high], strict=True):
         space.set(**{f"{letter}lim": tuple(ends), f"{letter}label": f"{letter} (m)"})
@@ -212,7 +218,8 @@ def _draw_space(space: Any, robot: Robot, scene: Scene, poses: Sequence[_Poses],
     space.view_init(_ELEVATION, azimuth)
     keys: list[Any] = [Patch(color=_START, label="start"), Patch(color=_GOAL, label="goal")]
     keys += [Patch(color=_OBSTACLE, alpha=0.5, label="obstacles"), Line2D([], [], color=_PATH, label="tool path")]
-    space.figure.legend(handles=keys, loc="lower left", ncols=4, frameon=False)
+    keys += [Patch(color=_MOVING, alpha=0.6, label="moving obstacles")] * bool(courses)
+    space.figure.legend(handles=keys, loc="lower left", ncols=5, frameon=False)
 
 
 def _tools(robot: Robot, names: Iterable[str], pose: _Poses) -> list[str]:
@@ -243,13 +250,29 @@ def _azimuth(path: Floats) -> float:
     return 90.0 * quadrant + 25.0  # never along an axis, whose ticks would pile up
 
 
+def _frame(scene: Scene, start: _Poses, obstacle: str) -> Floats:
+    frame = scene.frame_of(obstacle)
+    return start.get(frame, scene.frames[frame].matrix if frame in scene.frames else np.eye(4))
+
+
 def _obstacle_triangles(scene: Scene, start: _Poses) -> Floats:
-    frames = {name: pose.matrix for name, pose in scene.frames.items()} | dict(start)
-    parts = [
-        _moved(frames.get(scene.frame_of(name), np.eye(4)), _triangles(solids))
-        for name, solids in scene.obstacles.items()
-    ]
+    standing = ((name, solids) for name, solids in scene.obstacles.items() if name not in scene._drifts)
+    parts = [_moved(_frame(scene, start, name), _triangles(solids)) for name, solids in standing]
     return np.concatenate([np.empty((0, 3, 3)), *parts])
+
+
+def _passing(scene: Scene, start: _Poses, times: Floats, low: Floats, high: Floats) -> tuple[list[Floats], Floats]:
+    """The course of each moving obstacle between two corners, and their triangles at a few places on it."""
+    courses, parts = [], [np.empty((0, 3, 3))]
+    for name, drift in scene._drifts.items():
+        pose = scene.pose_of(name)
+        own = _moved(np.linalg.inv(pose.matrix).astype(float), _triangles(scene.obstacles[name]))
+        course = np.array([_frame(scene, start, name) @ drift.moved(pose, time).matrix for time in times.tolist()])
+        within = ((low <= course[:, :3, 3]) & (course[:, :3, 3] <= high)).all(axis=1)
+        course = course[within] if within.any() else course[:1]  # a large one may still reach into the view
+        courses += [course[:, :3, 3]] if within.any() else []
+        parts += [_moved(course[int(share * (len(course) - 1))], own) for share in (0.2, 0.5, 0.8)]
+    return courses, np.concatenate(parts)
 
 
 def _moved(T_a_b: Floats, triangles_b: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.collision.box_trees import box_tree
+from ep_planner.collision.drift import Drift
 from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Solid
 from ep_planner.errors import Error, InputError
 from ep_planner.execution.frames import TF_TIMEOUT, Frames, NoTransforms, Transforms
@@ -62,7 +63,7 @@ class Changes:
         if name not in self._surroundings.names:
             return self.add(name, given, stamp)
         self._require_loose(name)
-        old, new = self._in_root(self._surroundings.get(name), stamp), self._in_root(given, stamp)
+        old, new = self._in_root(self._present(name, given), stamp), self._in_root(given, stamp)
         if old.frame != new.frame:
             raise InputError(f"the node is starting, and cannot yet relate {new.frame!r} to {old.frame!r}")
         relative = Pose.from_matrix(np.linalg.inv(old.pose.matrix) @ new.pose.matrix)
@@ -70,8 +71,8 @@ class Changes:
 
     def move(self, name: str, given: Obstacle, stamp: float) -> Obstacle:
         self._require_loose(name)
-        moved = replace(self._surroundings.get(name), frame=given.frame, pose=given.pose, expires=given.expires)
-        return self._in_root(moved, stamp)
+        fields = {field: getattr(given, field) for field in ("frame", "pose", "twist", "stamp", "expires")}
+        return self._in_root(replace(self._surroundings.get(name), **fields), stamp)
 
     def attach(self, name: str, given: Obstacle, stamp: float) -> Obstacle:
         """Carry the given solids on the link of `given.frame` or, with none, pick the obstacle up where it stands."""
@@ -82,7 +83,7 @@ class Changes:
             given = replace(given, frame=link or given.frame)
         if given.solids:
             return replace(given, carried=True)
-        old = self._surroundings.get(name)
+        old = self._present(name, given)
         T_link_frame = np.linalg.inv(self._frame_pose(given.frame, stamp)) @ self._frame_pose(old.frame, stamp)
         return replace(
             given,
@@ -124,8 +125,18 @@ class Changes:
     def _in_root(self, obstacle: Obstacle, stamp: float) -> Obstacle:
         if self.frames is None or not obstacle.frame:
             return obstacle
-        pose = Pose.from_matrix(self._frame_pose(obstacle.frame, stamp) @ obstacle.pose.matrix)
-        return replace(obstacle, frame="", pose=pose)
+        T_root_frame, twist = self._frame_pose(obstacle.frame, stamp), obstacle.twist
+        if twist:
+            twist = tuple((np.reshape(twist, (2, 3)) @ T_root_frame[:3, :3].T).ravel())
+        return replace(obstacle, frame="", pose=Pose.from_matrix(T_root_frame @ obstacle.pose.matrix), twist=twist)
+
+    def _present(self, name: str, given: Obstacle) -> Obstacle:
+        """An obstacle where its twist, if it has one, has taken it by the time of a change."""
+        old = self._surroundings.get(name)
+        if not old.twist or old.stamp is None or given.stamp is None:
+            return old
+        pose = Drift(old.twist[:3], old.twist[3:]).moved(old.pose, given.stamp - old.stamp)
+        return replace(old, pose=pose, stamp=given.stamp)
 
     def _frame_pose(self, frame: str, stamp: float) -> Floats:
         return self._ready()[1].pose(frame, stamp)

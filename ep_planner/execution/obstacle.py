@@ -48,7 +48,7 @@ class Obstacle:
             raise InputError(f"its padding is {self.padding}: it must be finite and not negative")
         placed = self.solids
         if self.pose != ORIGIN:
-            placed = tuple(Solid(solid.shape, self.pose * solid.pose) for solid in placed)
+            placed = tuple(Solid(s.shape, self.pose if s.pose == ORIGIN else self.pose * s.pose) for s in placed)
         object.__setattr__(self, "placed", placed)
 
 
@@ -69,4 +69,4 @@ def fixed_frames(robot: Robot) -> set[str]:
 def require_frame(robot: Robot, frame: str) -> None:
     if frame not in robot.root_frames and frame not in robot.links:
         known = sorted(filter(None, {*robot.root_frames, *robot.links}))
-        raise InputError(f"its frame {frame!r} is unknown, and TF is not consulted: use one of {known}")
+        raise InputError(f"its frame {frame!r} is unknown: use one of {known}")

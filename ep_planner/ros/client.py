@@ -7,12 +7,14 @@ from typing import Any
 from rclpy.action import ActionClient
 from rclpy.action.client import ClientGoalHandle
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.node import Node
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import JointState
 
 from ep_planner.action import Move
 from ep_planner.msg import Obstacle, ObstacleArray, Shape, Status
+from ep_planner.ros.lean_node import LeanNode
 from ep_planner.ros.running import LATCHED
+from ep_planner.ros.subscriptions import NeverExecuted, waiting
 
 COMPILE_TIME = 900.0  # s that a first start may take on a slow machine
 
@@ -24,7 +26,7 @@ def primitive(name: str, kind: int, dimensions: Sequence[float], position: Seque
     return obstacle
 
 
-class Client(Node):
+class Client(LeanNode):
     """It spins only while one of its methods waits.
 
     Attributes:
@@ -39,6 +41,7 @@ class Client(Node):
         self.joint_states: list[JointState] = []
         self.feedback: list[Move.Feedback] = []
         self.check: Callable[[], None] = lambda: None
+        self._recording: Subscription | None = None
         self._spinner = SingleThreadedExecutor()
         self._spinner.add_node(self)
         self._move = ActionClient(self, Move, "ep_planner/move")
@@ -46,7 +49,13 @@ class Client(Node):
         self.create_subscription(Status, "ep_planner/status", lambda status: setattr(self, "status", status), LATCHED)
 
     def record_joint_states(self) -> None:
-        self.create_subscription(JointState, "joint_states", self.joint_states.append, 1000)
+        self._recording = self._recording or self.create_subscription(
+            JointState, "joint_states", lambda _: None, 1000, callback_group=NeverExecuted()
+        )
+
+    def stop_recording(self) -> None:
+        self.destroy_subscription(self._recording)
+        self._recording = None
 
     def wait(self, condition: Callable[[], Any], what: str, timeout: float = 60.0) -> None:
         deadline = time.monotonic() + timeout
@@ -54,7 +63,9 @@ class Client(Node):
             self.check()
             if time.monotonic() > deadline:
                 raise TimeoutError(f"waited {timeout:g} s for {what}; the planner's status is {self.status}")
-            self._spinner.spin_once(0.05)
+            self._spinner.spin_once(0.02)
+            if self._recording:
+                self.joint_states += (state for state, _ in waiting(self._recording))
 
     def wait_until_ready(self) -> None:
         self.wait(lambda: self.status and self.status.state != Status.STARTING, "the planner to start", COMPILE_TIME)

@@ -8,15 +8,18 @@ from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Pose as PoseMessage
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from ep_planner.collision.shapes import Pose
+from ep_planner.collision.shapes import ORIGIN, Pose
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.trajectory import trajectory_message
 from ep_planner.planning.trajectory import Trajectory
 
+_DEFAULTS: dict[type, Any] = {}  # an untouched message of each type
+
 
 def read_pose(message: PoseMessage) -> Pose:
     p, r = message.position, message.orientation
-    return Pose((p.x, p.y, p.z), (r.x, r.y, r.z, r.w))
+    position, quaternion = (p.x, p.y, p.z), (r.x, r.y, r.z, r.w)
+    return ORIGIN if (position, quaternion) == (ORIGIN.position, ORIGIN.quat_xyzw) else Pose(position, quaternion)
 
 
 def pose_message(pose: Pose) -> PoseMessage:
@@ -46,7 +49,7 @@ def by_name(names: Sequence[str], values: Sequence[float], what: str) -> dict[st
 
 def refuse_all_but(message: Any, supported: Collection[str], why: str = "is not supported yet") -> None:
     """Refuse a message that sets any other field."""
-    untouched = type(message)()
+    untouched = _DEFAULTS.get(type(message)) or _DEFAULTS.setdefault(type(message), type(message)())
     for field in message.get_fields_and_field_types():
         if field not in supported and getattr(message, field) != getattr(untouched, field):
             raise InputError(f"the field {field} {why}: leave it at its default", ErrorCode.UNSUPPORTED)

@@ -1,6 +1,7 @@
 """The demo: the planner steers a simulated arm round obstacles, over DDS, and the executed motion is measured."""
 
 import argparse
+import math
 import os
 import sys
 import time
@@ -10,18 +11,21 @@ from pathlib import Path
 import numpy as np
 import rclpy
 from ament_index_python.packages import get_package_share_path
+from rclpy.executors import ExternalShutdownException
 from rclpy.utilities import remove_ros_args
 from sensor_msgs.msg import JointState
 
 from ep_planner._jit import Floats
 from ep_planner.action import Move
 from ep_planner.collision.scene import Scene
+from ep_planner.collision.shapes import Pose, Sphere
 from ep_planner.formats.robot import load_robot
 from ep_planner.msg import Shape, Target
 from ep_planner.planning.planner import Planner
 from ep_planner.planning.trajectory import Trajectory
 from ep_planner.plotting import plot_motion
 from ep_planner.robot.model import Robot
+from ep_planner.ros import crossing
 from ep_planner.ros.client import Client, primitive
 from ep_planner.ros.obstacle_messages import read_obstacle
 from ep_planner.ros.running import seconds
@@ -36,8 +40,11 @@ OBSTACLES = (
 GOALS = {
     "over the wall": (0.55, 0.55, 1.4, -0.38, -1.57, 0.8),
     "past the post": (1.95, 0.45, 1.5, -0.38, -1.57, -0.5),
-    "past them both": (-1.7, 0.7, 1.3, -0.43, -1.57, 0.0),
+    "past them both": (-2.3, 0.7, 1.3, -0.43, -1.57, 0.0),
 }
+ACROSS = (-0.6, 0.5, 1.4, -0.33, -1.57, 0.0)  # the last goal, on the way to which a ball crosses
+ACROSS_SPEED = 0.11  # of the limits, which leaves time to watch
+BALL_HANDLE = (0.45, -0.75, 0.45)
 
 
 def robot_files() -> dict[str, Path]:
@@ -48,22 +55,27 @@ def robot_files() -> dict[str, Path]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--picture", type=Path, help="where to save a picture of the motion")
-    parser.add_argument("--client-only", action="store_true", help="the planner and the arm are already running")
+    parser.add_argument(
+        "--interactive", action="store_true", help="use the nodes of demo.launch.py, and end with handles"
+    )
     arguments = parser.parse_args(remove_ros_args()[1:])
-    if not arguments.client_only:
+    if not arguments.interactive:
         os.environ.update(isolation())
     rclpy.init()
     try:
         with Sandbox("ep_planner_demo") as sandbox:
-            client = Client("demo", None if arguments.client_only else sandbox.namespace)
-            if not arguments.client_only:
+            client = Client("demo", None if arguments.interactive else sandbox.namespace)
+            if not arguments.interactive:
                 _start_nodes(sandbox, client)
-            _perform(client, arguments.picture)
+            robot = load_robot(*robot_files().values())
+            _perform(client, robot, arguments.picture)
+            if arguments.interactive:
+                _offer_handles(client, robot)
     except (RuntimeError, TimeoutError) as error:
         print(f"The demo failed: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        return 130
+    except (KeyboardInterrupt, ExternalShutdownException):
+        return 0 if arguments.interactive else 130
     finally:
         rclpy.try_shutdown()
     return 0
@@ -88,47 +100,76 @@ def _wait_for_planner(client: Client) -> None:
     waiting.cancel()
 
 
-def _perform(client: Client, picture: Path | None) -> None:
+def _perform(client: Client, robot: Robot, picture: Path | None) -> None:
+    def goal(positions: tuple[float, ...], **fields: float) -> Move.Goal:
+        return Move.Goal(goals=[Target(joint_names=robot.joint_names, positions=positions)], **fields)
+
     _wait_for_planner(client)
-    robot = load_robot(*robot_files().values())
+    robot.link_poses({})  # the first kernel takes seconds to load, which would show as a pause in the picture
     client.record_joint_states()
     client.publish_obstacles(*OBSTACLES)
     client.wait(lambda: not client.status.problems and client.joint_states, "joint states and obstacles to arrive")
 
-    del client.joint_states[:-1]
-    results, ends = [], [0]
+    states, results, ends = client.joint_states, {}, [0]
+    del states[:-1]
     for title, positions in GOALS.items():
-        results.append(client.move(Move.Goal(goals=[Target(joint_names=robot.joint_names, positions=positions)])))
-        ends.append(len(client.joint_states) - 1)
-        if results[-1].code != Move.Result.SUCCESS:
-            raise RuntimeError(f"{title}: {results[-1].message}")
+        results[title] = client.move(goal(positions))
+        ends.append(_arrival(client, title, results[title], positions))
+    dodge, ball = crossing.move_across(client, robot, goal(ACROSS, velocity_scale=ACROSS_SPEED, resume=True))
+    _arrival(client, "round the moving ball", dodge, ACROSS)
+    client.stop_recording()
 
     scene = Scene()
     for message in OBSTACLES:
         scene.add(message.id, read_obstacle(message, 0.0).placed)
         for link in message.touch_links:
             scene.allow(message.id, link)
-    executed = np.array([state.position for state in client.joint_states])
-    _print_figures(robot, scene, results, [executed[first : last + 1] for first, last in pairwise(ends)])
+    executed, planner = np.array([state.position for state in states]), Planner(robot)
+    _print_figures(planner, scene, results, [executed[first : last + 1] for first, last in pairwise(ends)])
+    _print_dodge(planner, ball, states[ends[-1] :], dodge)
     if picture:
+        scene.add(crossing.NAME, Sphere(crossing.RADIUS), Pose(tuple(ball.centre(seconds(states[0].header.stamp)))))
+        scene.set_twist(crossing.NAME, crossing.VELOCITY.tolist())
         picture.parent.mkdir(parents=True, exist_ok=True)
-        plot_motion(robot, _recorded(client.joint_states), scene, picture)
+        plot_motion(robot, _recorded(states), scene, picture)
         print(f"\nThe executed motion is drawn in {picture}", flush=True)
 
 
-def _print_figures(robot: Robot, scene: Scene, results: list[Move.Result], paths: list[Floats]) -> None:
-    """The clearance as executed is the least over every joint state that the arm published."""
-    planner, obstacles_only = Planner(robot), scene.copy()
+def _arrival(client: Client, title: str, result: Move.Result, positions: tuple[float, ...]) -> int:
+    """The index of a joint state at which a goal has been reached."""
+    if result.code != Move.Result.SUCCESS:
+        raise RuntimeError(f"{title}: {result.message}")
+    client.wait(lambda: np.allclose(client.joint_states[-1].position, positions, 0, 1e-9), "the last joint states")
+    return len(client.joint_states) - 1
+
+
+def _offer_handles(client: Client, robot: Robot) -> None:
+    from ep_planner.ros.handles import Handles  # interactive_markers comes only with a full ROS 2
+
+    tool = Pose.from_matrix(robot.link_pose("tool0", dict(zip(robot.joint_names, ACROSS, strict=True))))
+    Handles(client, robot.root_link, tool, crossing.ball(np.array(BALL_HANDLE)))
+    print("\nDrag the green goal and the purple ball in rviz.", flush=True)
+    client.wait(lambda: not rclpy.ok(), "the end", math.inf)
+
+
+def _without_self_contacts(robot: Robot, scene: Scene) -> Scene:
+    scene = scene.copy()
     for first, second in combinations(robot.link_names, 2):
-        obstacles_only.allow(first, second)
+        scene.allow(first, second)
+    return scene
+
+
+def _print_figures(planner: Planner, scene: Scene, results: dict[str, Move.Result], paths: list[Floats]) -> None:
+    """The clearance as executed is the least over every joint state that the arm published."""
+    names, obstacles_only = planner.robot.joint_names, _without_self_contacts(planner.robot, scene)
 
     def clearance(path: Floats, scene: Scene) -> float:
-        return min(planner.clearance(dict(zip(robot.joint_names, q, strict=True)), scene) for q in path.tolist())
+        return min(planner.clearance(dict(zip(names, q, strict=True)), scene) for q in np.unique(path, axis=0).tolist())
 
     row = "{:<16}{:>12}{:>11}{:>10}{:>10}{:>14}{:>14}".format
     print("\n" + row("", "", "", "", "clearance", "as executed:", ""))
     print(row("goal", "direct way", "planning", "duration", "proven", "to obstacles", "to itself"))
-    for title, result, path in zip(GOALS, results, paths, strict=True):
+    for (title, result), path in zip(results.items(), paths, strict=True):
         direct = "clear" if clearance(np.linspace(path[0], path[-1], 200), scene) > 0 else "blocked"
         clearances = result.clearance, clearance(path, obstacles_only), clearance(path, Scene())
         times = f"{1e3 * result.planning_time:.1f} ms", f"{seconds(result.trajectory.points[-1].time_from_start):.2f} s"
@@ -137,10 +178,30 @@ def _print_figures(robot: Robot, scene: Scene, results: list[Move.Result], paths
             raise RuntimeError(f"{title}: the arm came closer to something than was proven")
 
 
+def _print_dodge(planner: Planner, ball: crossing.Crossing, states: list[JointState], result: Move.Result) -> None:
+    """Both motions are measured against where the ball truly was."""
+    scene, executed = _without_self_contacts(planner.robot, Scene()), _recorded(states)
+
+    def clearance(motion: Trajectory, start: float) -> float:
+        least, times = math.inf, np.arange(0.0, motion.duration, 0.02)
+        for at, q in zip(times.tolist(), motion.sample(times)[0].tolist(), strict=True):
+            scene.add(crossing.NAME, Sphere(crossing.RADIUS), Pose(tuple(ball.centre(start + at))))
+            least = min(least, planner.clearance(dict(zip(motion.joint_names, q, strict=True)), scene))
+        return least
+
+    if clearance(ball.planned, ball.start) > 0:
+        raise RuntimeError("the ball would have missed the first plan anyway")
+    if not (gap := clearance(executed, seconds(states[0].header.stamp))) > 0:
+        raise RuntimeError("the ball hit the arm")
+    how = "without stopping" if np.trim_zeros(np.abs(executed.velocities).max(axis=1)).all() else "after a stop"
+    print(f"\nThen a ball crossed the way at {np.linalg.norm(crossing.VELOCITY):.2f} m/s, on a course to hit the arm.")
+    print(f"The arm passed it by {1e3 * gap:.0f} mm {how}, with {result.replans} new plan(s).", flush=True)
+
+
 def _recorded(states: list[JointState]) -> Trajectory:
     """The motion through some of these joint states."""
     stamps, kept = np.unique([seconds(state.header.stamp) for state in states], return_index=True)
-    times, kept = np.round(stamps - stamps[0], 9)[::5], kept[::5]
+    times, kept = np.round(stamps - stamps[0], 9)[::2], kept[::2]
     positions = np.array([states[index].position for index in kept])
     velocities = np.array([states[index].velocity for index in kept])
     return Trajectory(tuple(states[0].name), times, positions, velocities, np.gradient(velocities, times, axis=0))

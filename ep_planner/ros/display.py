@@ -1,116 +1,213 @@
-"""The obstacles and the latest plan, for rviz: ~/markers and ~/path."""
+"""What the node shows in rviz: ~/markers, ~/path and ~/display_planned_path. A thread of its own does the drawing."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from time import monotonic
+from typing import Any
 
-import numpy as np
-from geometry_msgs.msg import Point, PoseStamped, Vector3
 from nav_msgs.msg import Path
 from rclpy.node import Node
-from std_msgs.msg import ColorRGBA, Header
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from ep_planner.collision.shapes import (
-    MAX_LENGTH,
-    Box,
-    Capsule,
-    Cone,
-    Cylinder,
-    Mesh,
-    Plane,
-    PointCloud,
-    Pose,
-    Solid,
-    Sphere,
-)
-from ep_planner.execution.goal import Plan
+from ep_planner.collision.scene import Scene
+from ep_planner.collision.shapes import Solid
+from ep_planner.errors import Error, ErrorCode, PlanningError
+from ep_planner.execution.goal import Goal, Outcome, Phase, Plan
+from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.obstacle import Obstacle
+from ep_planner.execution.prediction import Forecast
+from ep_planner.execution.supervisor import Supervisor
 from ep_planner.execution.surroundings import Surroundings
-from ep_planner.robot.description import JointType
-from ep_planner.robot.model import Robot
-from ep_planner.ros.conversions import pose_message
-from ep_planner.ros.running import LATCHED
+from ep_planner.planning.planner import Planner
+from ep_planner.planning.request import Request
+from ep_planner.robot.description import JointValues
+from ep_planner.ros.conversions import joint_trajectory
+from ep_planner.ros.drawing import Drawing
+from ep_planner.ros.running import LATCHED, now
 
-PATH_POINTS = 40
-MOST_DRAWN_TRIANGLES = 2000  # a larger mesh is drawn as its bounding box: making the message would hold up the node
-PLANE_SIZE = (10.0, 10.0, 0.001)
-_OBSTACLE_COLOUR = ColorRGBA(r=0.9, g=0.45, b=0.15, a=0.7)
+try:
+    from moveit_msgs.msg import DisplayTrajectory, RobotState, RobotTrajectory
+except ImportError:
+    DisplayTrajectory = None
+
+UNWATCHED_REST = 1.0  # s with no goal and no drawing, before one is made although nothing subscribes
+_ANSWERED = (ErrorCode.SUCCESS, ErrorCode.EXECUTION_DISABLED, ErrorCode.LIMITS_ASSUMED)
+_WITHDRAWN = (ErrorCode.CANCELLED, ErrorCode.STOPPED)
+
+
+@dataclass(frozen=True, eq=False)
+class _Shown:
+    """A plan, the scene at its start if that is known, and whether the arm has yet to run it."""
+
+    plan: Plan
+    scene: Scene | None
+    ahead: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class _Failure:
+    request: Request
+    error: Error | None
+    positions: JointValues
+
+
+@dataclass(frozen=True)
+class _Picture:
+    """All that is drawn, as it was at the time `now`."""
+
+    revision: int
+    shown: _Shown | None
+    failure: _Failure | None
+    now: float = field(compare=False)
+    obstacles: dict[str, Obstacle] = field(compare=False)
+    standing: dict[str, tuple[Solid, ...]] = field(compare=False)
+    forecasts: dict[str, Forecast] = field(compare=False)
 
 
 class Display:
-    def __init__(self, node: Node, tool_link: str) -> None:
+    """Decides what is to be seen. Call it from the executor's thread."""
+
+    def __init__(self, node: Node, tool_link: str, surroundings: Surroundings, joint_states: JointStates) -> None:
+        self._node = node
         self._tool_link = tool_link
+        self._surroundings = surroundings
+        self._joint_states = joint_states
+        self._topics = _Topics(node)
+        self._worker = ThreadPoolExecutor(1, "display")
+        self._started: tuple[Supervisor, Drawing] | None = None
+        self._latest_plan: Plan | None = None
+        self._shown: _Shown | None = None
+        self._failure: _Failure | None = None
+        self._drawing: tuple[_Picture, Future[None]] | None = None
+        self._last_busy = -math.inf
+
+    def start(self, planner: Planner, supervisor: Supervisor) -> None:
+        self._started = supervisor, Drawing(planner, self._tool_link)
+
+    def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    def goal_ended(self, goal: Goal, outcome: Outcome) -> None:
+        if not self._started or outcome.code is ErrorCode.PREEMPTED:
+            return
+        supervisor = self._started[0]
+        self._notice(supervisor.latest_plan)
+        if outcome.code is ErrorCode.SUCCESS and not goal.plan_only and self._shown:
+            self._shown = replace(self._shown, ahead=self._shown.plan is not outcome.plan)
+        if outcome.code not in _ANSWERED and supervisor.phase is not Phase.EXECUTING:
+            self._shown = None
+        if outcome.code not in (*_ANSWERED, *_WITHDRAWN):
+            self._failure = _Failure(goal.request, outcome.error, {**self._positions(supervisor), **goal.request.start})
+
+    def update(self) -> None:
+        """Have whatever has changed drawn, unless the last drawing is still under way."""
+        if not self._started:
+            return
+        (supervisor, drawing), surroundings = self._started, self._surroundings
+        self._notice(supervisor.latest_plan)
+        if supervisor.phase is not Phase.READY:
+            self._last_busy = monotonic()
+        last, work = self._drawing or (None, None)
+        if (work and not work.done()) or not (self._topics.watched() or monotonic() - self._last_busy > UNWATCHED_REST):
+            return
+        obstacles = surroundings.obstacles
+        standing = {name: surroundings.standing(name) for name in obstacles}
+        picture = _Picture(
+            surroundings.revision,
+            self._shown,
+            self._failure,
+            now(self._node),
+            obstacles,
+            standing,
+            surroundings.forecasts,
+        )
+        if picture != last or picture.forecasts:
+            self._drawing = picture, self._worker.submit(self._topics.publish, drawing, picture)
+            self._last_busy = monotonic()
+
+    def _notice(self, plan: Plan | None) -> None:
+        if plan and plan is not self._latest_plan:
+            scene = None
+            with suppress(Error):
+                scene = self._surroundings.scene(now(self._node))
+            self._latest_plan, self._shown, self._failure = plan, _Shown(plan, scene), None
+
+    def _positions(self, supervisor: Supervisor) -> dict[str, float]:
+        with suppress(Error):
+            return self._joint_states.positions(supervisor.joint_names, now(self._node))
+        return {}
+
+
+class _Topics:
+    """Turns pictures into messages, and draws again only the parts that have changed."""
+
+    def __init__(self, node: Node) -> None:
+        self._logger = node.get_logger()
         self._markers = node.create_publisher(MarkerArray, "~/markers", LATCHED)
         self._paths = node.create_publisher(Path, "~/path", LATCHED)
-        self._shown_obstacles: dict[str, Obstacle] | None = None
-        self._shown_plan: Plan | None = None
+        self._trajectories = None
+        if DisplayTrajectory:
+            self._trajectories = node.create_publisher(DisplayTrajectory, "~/display_planned_path", LATCHED)
+        self._plan: Plan | None = None
+        self._parts: dict[Hashable, tuple[Any, list[Marker]]] = {}
 
-    def update(self, robot: Robot, surroundings: Surroundings, plan: Plan | None) -> None:
-        """Publish whatever has changed."""
-        drawn = {n: o for n, o in surroundings.obstacles.items() if not isinstance(o.solids[0].shape, PointCloud)}
-        if drawn != self._shown_obstacles:
-            self._shown_obstacles = drawn
-            self._markers.publish(_obstacle_markers(robot, drawn))
-        if plan and plan is not self._shown_plan:
-            self._shown_plan = plan
-            self._paths.publish(_tool_path(robot, plan, self._tool_link))
+    def watched(self) -> bool:
+        return any(one and one.get_subscription_count() for one in (self._markers, self._paths, self._trajectories))
 
+    def publish(self, drawing: Drawing, picture: _Picture) -> None:
+        old, self._parts = self._parts, {}
 
-def _obstacle_markers(robot: Robot, obstacles: dict[str, Obstacle]) -> MarkerArray:
-    markers = [Marker(action=Marker.DELETEALL)]
-    for name, obstacle in obstacles.items():
-        header = Header(frame_id=robot.root_link if obstacle.frame in robot.root_frames else obstacle.frame)
-        for index, marker in enumerate(part for solid in obstacle.placed for part in _drawn_as(solid)):
-            marker.header, marker.ns, marker.id, marker.color = header, f"obstacle/{name}", index, _OBSTACLE_COLOUR
-            marker.frame_locked = obstacle.carried
-            markers.append(marker)
-    return MarkerArray(markers=markers)
+        def part(key: Hashable, subject: Any, draw: Callable[[], list[Marker]]) -> None:
+            if key in old and (old[key][0] is subject or old[key][0] == subject):
+                self._parts[key] = old[key]
+                return
+            try:
+                self._parts[key] = subject, draw()
+            except Error:  # what a refused goal asked for need not make sense
+                self._parts[key] = subject, []
+            except Exception as error:
+                self._logger.warning(f"drawing {key} failed: {error!r}", throttle_duration_sec=5.0)
 
+        for name, obstacle in picture.obstacles.items():
+            standing = picture.standing[name]
+            part(("obstacle", name), (obstacle, standing), partial(drawing.obstacle, name, obstacle, standing))
+        part("moving", object(), partial(drawing.moving, picture.forecasts, picture.now))
+        shown, failure = picture.shown, picture.failure
+        if shown:
+            part("path", shown.plan.trajectory, lambda: self._publish_plan(drawing, shown))
+        elif self._plan:
+            self._withdraw_plan(drawing)
+        if shown and shown.ahead:
+            part("ghosts", shown, lambda: drawing.ghosts(shown.plan) + drawing.end(shown.plan))
+        elif failure:
+            part("goals", failure, partial(drawing.goals, failure.request, failure.positions, picture.obstacles))
+        if failure and isinstance(failure.error, PlanningError):
+            part("failure", (failure, picture.revision), partial(drawing.failure, failure.error, picture.obstacles))
+        array = MarkerArray(markers=[Marker(action=Marker.DELETEALL)])
+        array.markers.extend(marker for _, markers in self._parts.values() for marker in markers)
+        self._markers.publish(array)
 
-def _drawn_as(solid: Solid) -> Iterator[Marker]:
-    shape, pose = solid.shape.mesh if isinstance(solid.shape, Cone) else solid.shape, solid.pose
-    if isinstance(shape, Box):
-        yield _marker(Marker.CUBE, (shape.x, shape.y, shape.z), pose)
-    if isinstance(shape, Plane):
-        yield _marker(Marker.CUBE, PLANE_SIZE, pose)
-    if isinstance(shape, Sphere):
-        yield _marker(Marker.SPHERE, (2 * shape.radius,) * 3, pose)
-    if isinstance(shape, Cylinder | Capsule):
-        yield _marker(Marker.CYLINDER, (2 * shape.radius, 2 * shape.radius, shape.height), pose)
-    if isinstance(shape, Capsule):
-        for end in (-0.5, 0.5):
-            yield _marker(Marker.SPHERE, (2 * shape.radius,) * 3, _shifted(pose, (0.0, 0.0, end * shape.height)))
-    if isinstance(shape, Mesh) and len(shape.triangles) > MOST_DRAWN_TRIANGLES:
-        low, high = shape.vertices.min(axis=0), shape.vertices.max(axis=0)
-        yield _marker(Marker.CUBE, (high - low).tolist(), _shifted(pose, ((low + high) / 2).tolist()))
-    elif isinstance(shape, Mesh):
-        marker = _marker(Marker.TRIANGLE_LIST, (1.0, 1.0, 1.0), pose)
-        marker.points = [Point(x=x, y=y, z=z) for x, y, z in shape.vertices[shape.triangles.ravel()].tolist()]
-        yield marker
+    def _publish_plan(self, drawing: Drawing, shown: _Shown) -> list[Marker]:
+        self._plan, path = shown.plan, drawing.path(shown.plan)
+        self._paths.publish(path)
+        if self._trajectories:
+            start = {name: float(at) for name, at in shown.plan.request.start.items() if isinstance(at, float | int)}
+            message = DisplayTrajectory(
+                model_id=drawing.robot.name,
+                trajectory=[RobotTrajectory(joint_trajectory=joint_trajectory(shown.plan.trajectory))],
+                trajectory_start=RobotState(joint_state=JointState(name=list(start), position=list(start.values()))),
+            )
+            self._trajectories.publish(message)
+        return drawing.coloured(path, shown.plan, shown.scene)
 
-
-def _marker(kind: int, size: Sequence[float], pose: Pose) -> Marker:
-    return Marker(type=kind, scale=Vector3(x=size[0], y=size[1], z=size[2]), pose=pose_message(pose))
-
-
-def _shifted(pose: Pose, offset: Sequence[float]) -> Pose:
-    return Pose(tuple((pose.matrix @ [*offset, 1.0])[:3].clip(-MAX_LENGTH, MAX_LENGTH)), pose.quat_xyzw)
-
-
-def _tool_path(robot: Robot, plan: Plan, tool_link: str) -> Path:
-    names = plan.trajectory.joint_names
-    link = plan.request.tool_link if plan.request.tool_link in robot.links else tool_link or _end_link(robot, names[-1])
-    header = Header(frame_id=robot.root_link)
-    path = Path(header=header)
-    for positions in plan.trajectory.sample(np.linspace(0.0, plan.trajectory.duration, PATH_POINTS))[0].tolist():
-        matrix = robot.link_poses({**plan.request.start, **dict(zip(names, positions, strict=True))})[link]
-        path.poses.append(PoseStamped(header=header, pose=pose_message(Pose.from_matrix(matrix))))
-    return path
-
-
-def _end_link(robot: Robot, last_joint: str) -> str:
-    """The link that a joint moves or, if more are fixed to it, the last of those."""
-    links = [robot.joints[last_joint].child]
-    for joint in robot.joints.values():
-        if joint.type is JointType.FIXED and joint.parent in links:
-            links.append(joint.child)
-    return links[-1]
+    def _withdraw_plan(self, drawing: Drawing) -> None:
+        self._plan = None
+        self._paths.publish(Path(header=Header(frame_id=drawing.robot.root_link)))
+        if self._trajectories:
+            self._trajectories.publish(DisplayTrajectory(model_id=drawing.robot.name))

@@ -23,7 +23,7 @@ MOST_POSES = 32  # in one target
 MOST_SEED_POINTS = 10_000
 _READ = (
     *("goals", "group", "velocity_scale", "acceleration_scale", "time_limit", "plan_only", "start_state"),
-    *("via_points", "path_constraints", "tool_link", "max_tool_speed", "seed"),
+    *("via_points", "path_constraints", "tool_link", "max_tool_speed", "seed", "resume"),
 )
 
 

@@ -23,8 +23,10 @@ from ep_planner.execution.goal import Goal, Outcome
 from ep_planner.execution.supervisor import MAX_WAITING_GOALS, Supervisor
 from ep_planner.msg import PoseConstraint, Target
 from ep_planner.ros.conversions import joint_trajectory
+from ep_planner.ros.display import Display
 from ep_planner.ros.goal_messages import pose_headers, read_request, read_seed
 from ep_planner.ros.obstacle_topics import ObstacleTopics
+from ep_planner.ros.parameters import Configuration
 from ep_planner.ros.running import now, seconds
 from ep_planner.ros.subscriptions import LosslessSubscription
 
@@ -51,12 +53,17 @@ class GoalServer:
     """
 
     def __init__(
-        self, node: Node, group: str, tool_link: str, obstacles: ObstacleTopics, on_end: Callable[[Outcome], None]
+        self,
+        node: Node,
+        configuration: Configuration,
+        obstacles: ObstacleTopics,
+        display: Display,
+        on_end: Callable[[Outcome], None],
     ) -> None:
         self.supervisor: Supervisor | None = None
         self._node = node
-        self._group = group
-        self._tool_link = tool_link
+        self._group, self._tool_link, self._resume = (configuration.values[n] for n in ("group", "tool_link", "resume"))
+        self._display = display
         self._on_end = on_end
         self._obstacles = obstacles
         self._waiting: deque[_Arrival] = deque()
@@ -98,6 +105,8 @@ class GoalServer:
     def _receive(self, message: Move.Goal, on_end: Callable[[Outcome], None] = lambda _: None) -> _Arrival:
         def end(outcome: Outcome) -> None:
             self._on_end(outcome)
+            if arrival.goal:
+                self._display.goal_ended(arrival.goal, outcome)
             on_end(outcome)
 
         arrival = _Arrival(message, end, self._waits(message, self._obstacles.receipt(), now(self._node)))
@@ -124,7 +133,7 @@ class GoalServer:
         try:
             supervisor, _ = self._ready()
             request = read_request(message, supervisor.robot, self._group, self._tool_link, self._place)
-            arrival.goal = Goal(request, arrival.end, message.plan_only, read_seed(message.seed))
+            arrival.goal = Goal(request, arrival.end, message.plan_only, read_seed(message.seed), message.resume)
         except Error as error:
             arrival.end(Outcome(error.code, str(error)))
         else:
@@ -161,7 +170,9 @@ class GoalServer:
             handle.canceled()
         else:
             handle.abort()
-        result = Move.Result(code=int(outcome.code), message=outcome.message, clearance=math.nan)
+        result = Move.Result(
+            code=int(outcome.code), message=outcome.message, clearance=math.nan, replans=outcome.replans
+        )
         if plan := outcome.plan:
             result.trajectory = joint_trajectory(plan.trajectory)
             result.clearance, result.planning_time = float(plan.trajectory.clearance), plan.planning_time
@@ -180,11 +191,13 @@ class GoalServer:
         if any(message.velocity) or any(message.effort):
             self._on_end(Outcome(ErrorCode.UNSUPPORTED, "a goal cannot have velocities or efforts: it ends at rest"))
         else:
-            self._receive(Move.Goal(goals=[Target(joint_names=message.name, positions=message.position)]))
+            self._receive(
+                Move.Goal(goals=[Target(joint_names=message.name, positions=message.position)], resume=self._resume)
+            )
 
     def _on_goal_pose(self, serialized: bytes) -> None:
         message = deserialize_message(serialized, PoseStamped)
-        self._receive(Move.Goal(goals=[Target(poses=[PoseConstraint(pose=message)])]))
+        self._receive(Move.Goal(goals=[Target(poses=[PoseConstraint(pose=message)])], resume=self._resume))
 
     def _on_stop(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._discard(Outcome(ErrorCode.STOPPED, "~/stop was called"), lambda _: True)

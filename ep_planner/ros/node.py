@@ -1,5 +1,6 @@
 """The planner node: it loads the robot, then joins the topics and the action to a supervisor."""
 
+import gc
 import math
 import threading
 import time
@@ -7,24 +8,23 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 from rclpy.executors import Executor
-from rclpy.node import Node
 from std_msgs.msg import String
 
 from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.goal import Phase
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.supervisor import Supervisor
-from ep_planner.formats.files import blame, read_bytes
-from ep_planner.formats.robot import load_robot, parse_robot
 from ep_planner.planning.planner import Planner
 from ep_planner.ros.controller import connect
 from ep_planner.ros.display import Display
 from ep_planner.ros.goal_server import GoalServer
 from ep_planner.ros.joint_state_topic import JointStateTopic
+from ep_planner.ros.lean_node import LeanNode
 from ep_planner.ros.moveit_bridge import MoveItBridge
 from ep_planner.ros.obstacle_topics import ObstacleTopics
 from ep_planner.ros.parameters import configure
 from ep_planner.ros.reports import Reports
+from ep_planner.ros.robot_files import read_robot
 from ep_planner.ros.running import LATCHED, STEADY, now, run
 
 STEP_PERIOD = 0.02  # s
@@ -33,7 +33,7 @@ DIAGNOSTICS_PERIOD = 1.0
 MAX_WIND_DOWN = 3.0
 
 
-class PlannerNode(Node):
+class PlannerNode(LeanNode):
     """Spin it in a single-threaded executor: loading and planning have threads of their own."""
 
     def __init__(self) -> None:
@@ -53,13 +53,11 @@ class PlannerNode(Node):
         self._joint_states = JointStates(self._settings.joint_state_timeout, self._settings.joint_noise)
         self._controller = connect(self, self._values["controller_interface"], self._settings)
         self._reports = Reports(self)
-        self._display = Display(self, self._values["tool_link"])
         self._joint_state_topic = JointStateTopic(self, self._joint_states)
         self._wake = self.create_guard_condition(self._step)
         self._obstacles = ObstacleTopics(self, configuration, self._joint_state_topic, self._step, self._wake.trigger)
-        self._goals = GoalServer(
-            self, self._values["group"], self._values["tool_link"], self._obstacles, self._reports.goal_ended
-        )
+        self._display = Display(self, self._values["tool_link"], self._obstacles.surroundings, self._joint_states)
+        self._goals = GoalServer(self, configuration, self._obstacles, self._display, self._reports.goal_ended)
         self._moveit = MoveItBridge(
             self, configuration, self._joint_states, self._obstacles, self._reports.goal_ended, self._step
         )
@@ -90,6 +88,7 @@ class PlannerNode(Node):
         self._query_workers.shutdown(cancel_futures=True)
         self._obstacles.close()
         self._moveit.close()
+        self._display.close()
 
     def _on_description(self, message: String) -> None:
         if self._description is None:
@@ -111,15 +110,8 @@ class PlannerNode(Node):
         threading.Thread(target=load, daemon=True).start()  # a compile must not hold up the exit
 
     def _load(self) -> Planner:
-        urdf, srdf, limits, group, tool_link = (
-            self._values[n] for n in ("urdf", "srdf", "limits", "group", "tool_link")
-        )
-        if self._description is None:
-            robot = load_robot(urdf, srdf or None, limits or None)
-        else:
-            with blame(srdf):
-                semantics = read_bytes(srdf).decode(errors="replace") if srdf else None
-            robot = parse_robot(self._description, semantics, limits or None)
+        robot = read_robot(self._description, *(self._values[name] for name in ("urdf", "srdf", "limits")))
+        group, tool_link = self._values["group"], self._values["tool_link"]
         if group and group not in robot.groups:
             raise InputError(f"the parameter group is {group!r}, but the robot's groups are {list(robot.groups)}")
         if tool_link and tool_link not in robot.link_names:
@@ -129,6 +121,8 @@ class PlannerNode(Node):
             raise InputError(f"{robot.name!r} has a joint of unbounded travel, so no margin can cover tracking errors")
         planner = Planner(robot, options=replace(self._options, padding=padding))
         planner.warm_up()
+        gc.collect()
+        gc.freeze()  # each later pass over the compiler's objects would stall every thread for a tenth of a second
         return planner
 
     def _become_ready(self, planner: Planner) -> None:
@@ -145,6 +139,7 @@ class PlannerNode(Node):
             query_workers=self._query_workers,
         )
         self._moveit.serve(self._supervisor)
+        self._display.start(planner, self._supervisor)
         if robot.assumed_limits:
             self.get_logger().warning(f"these limits are assumed: {robot.assumed_limits}")
         cap = self._settings.max_speed_scale
@@ -169,8 +164,7 @@ class PlannerNode(Node):
 
     def _show(self) -> None:
         self._goals.publish_feedback()
-        if self._supervisor:
-            self._display.update(self._supervisor.robot, self._obstacles.surroundings, self._supervisor.latest_plan)
+        self._display.update()
 
     def _diagnose(self) -> None:
         self._obstacles.check_publishers()

@@ -44,9 +44,9 @@ _PRIMITIVES: dict[int, tuple[type, tuple[str, ...]]] = {
 }
 # For each operation: its name, and the fields that it reads beside the header and the id.
 _OPERATIONS = {
-    Message.ADD: ("ADD", ("shapes", "pose", "lifetime", "touch_links", "touch_obstacles")),
+    Message.ADD: ("ADD", ("shapes", "pose", "twist", "padding", "lifetime", "touch_links", "touch_obstacles")),
     Message.APPEND: ("APPEND", ("shapes", "pose", "lifetime")),
-    Message.MOVE: ("MOVE", ("pose", "lifetime")),
+    Message.MOVE: ("MOVE", ("pose", "twist", "lifetime")),
     Message.ATTACH: ("ATTACH", ("shapes", "pose", "touch_links", "touch_obstacles")),
     Message.DETACH: ("DETACH", ("lifetime", "touch_links")),
 }
@@ -90,7 +90,7 @@ def read_obstacle(message: Message, now: float) -> Obstacle:
     """What a message that is no removal gives. A field that its operation would not read is refused."""
     if message.operation not in _OPERATIONS:
         raise InputError(f"operation {message.operation} is unknown: use one of the constants of Obstacle")
-    refuse_all_but(message, message.get_fields_and_field_types().keys() - {"twist", "padding", "inertia"})
+    refuse_all_but(message, message.get_fields_and_field_types().keys() - {"inertia"})
     operation, fields = _OPERATIONS[message.operation]
     if message.operation == Message.ATTACH and not message.shapes:
         operation, fields = "ATTACH without shapes", ("touch_links", "touch_obstacles")
@@ -100,6 +100,7 @@ def read_obstacle(message: Message, now: float) -> Obstacle:
     if (lifetime := seconds(message.lifetime)) < 0:
         raise InputError(f"its lifetime is {lifetime:g} s: it cannot be negative")
     require_few_solids(len(message.shapes))
+    twist = tuple(part for v in (message.twist.linear, message.twist.angular) for part in (v.x, v.y, v.z))
     return Obstacle(
         tuple(_read_solid(shape) for shape in message.shapes),
         message.header.frame_id,
@@ -107,6 +108,9 @@ def read_obstacle(message: Message, now: float) -> Obstacle:
         now + (lifetime or math.inf),
         read_pose(message.pose),
         touch_obstacles=tuple(message.touch_obstacles),
+        twist=twist if any(twist) else None,
+        stamp=seconds(message.header.stamp) or now,
+        padding=message.padding,
     )
 
 

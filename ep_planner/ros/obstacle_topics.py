@@ -46,7 +46,7 @@ class ObstacleTopics:
     """Keeps `surroundings` up to date. Each topic's messages take effect in order, and none holds up the caller.
 
     Args:
-        on_change: called after each message; it must call `advance`.
+        on_change: called after messages have arrived; it must call `advance`.
         wake: has `on_change` called soon, from any thread.
     """
 
@@ -62,16 +62,18 @@ class ObstacleTopics:
         self.changes = Changes(self.surroundings, joints.states, lambda: now(node))
         self._node = node
         self._joints = joints
+        self._on_change = on_change
         self._values = configuration.values
         self._transforms = listen_to_tf(node)
         self._workers = ThreadPoolExecutor(len(_TOPICS), "obstacles")
         # Changes by id must all arrive, whereas each message on the other two topics replaces the last.
         self._lanes = {topic: Lane(self._workers, wake, latest_only=topic != OBSTACLES) for topic in _TOPICS}
         self._jobs = {OBSTACLES: self._change, POSES: self._replace_spheres, POINTS: self._replace_cloud}
-        self._on_change = on_change
-        self._by_id = LosslessSubscription(node, ObstacleArray, OBSTACLES, partial(self._receive, OBSTACLES), 1000)
+        self._by_id = LosslessSubscription(
+            node, ObstacleArray, OBSTACLES, partial(self._receive, OBSTACLES), 1000, on_change
+        )
         self._latest = [
-            node.create_subscription(kind, topic, partial(self._receive, topic), best_effort(1), raw=True)
+            node.create_subscription(kind, topic, partial(self._on_latest, topic), best_effort(1), raw=True)
             for kind, topic in ((PoseArray, POSES), (PointCloud2, POINTS))
         ]
 
@@ -98,19 +100,22 @@ class ObstacleTopics:
             self.surroundings.remove(OBSTACLES)
 
     def receipt(self) -> Callable[[], bool]:
-        """What tells whether all that has reached this process so far has taken effect. It may call `on_change`."""
+        """What tells whether all that has reached this process so far has taken effect."""
         self._by_id.read()
         for subscription in self._latest:
             for message, _ in waiting(subscription):
-                subscription.callback(message)
+                self._receive(subscription.topic, message)
         receipts = [lane.receipt() for lane in self._lanes.values()]
         return lambda: all(receipt() for receipt in receipts)
+
+    def _on_latest(self, topic: str, message: bytes) -> None:
+        self._receive(topic, message)
+        self._on_change()
 
     def _receive(self, topic: str, message: bytes) -> None:
         self._joints.read()
         received = now(self._node)
         self._lanes[topic].submit(self._take_in(topic, message, received), received)
-        self._on_change()
 
     def _take_in(self, topic: str, message: bytes, received: float) -> Job:
         with self._refusing("" if topic == OBSTACLES else topic):
@@ -149,8 +154,9 @@ class ObstacleTopics:
         require_few_solids(len(message.poses))
         yield from self._wait_for_tf([message.header], received)
         sphere, centres = Sphere(self._values["obstacle_poses.radius"]), (pose.position for pose in message.poses)
-        given = Obstacle(tuple(Solid(sphere, Pose((p.x, p.y, p.z))) for p in centres), message.header.frame_id)
-        self.surroundings.put(POSES, self.changes.add(POSES, given, self._stamp(message.header, received)))
+        solids, header = tuple(Solid(sphere, Pose((p.x, p.y, p.z))) for p in centres), message.header
+        given = Obstacle(solids, header.frame_id, stamp=seconds(header.stamp) or received, swarm=True)
+        self.surroundings.put(POSES, self.changes.add(POSES, given, self._stamp(header, received)))
 
     def _replace_cloud(self, serialized: bytes, received: float) -> Job:
         message = yield from _unpacked(serialized, PointCloud2)

@@ -1,6 +1,8 @@
 """Subscriptions that hear publishers of either reliability, and that can be read without the executor."""
 
+import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -9,13 +11,11 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
 from ep_planner.execution.copies import Copies
+from ep_planner.ros.lean_node import SubscriptionEventCallbacks
 
-try:
-    from rclpy.event_handler import SubscriptionEventCallbacks
-except ImportError:  # before Iron
-    from rclpy.qos_event import SubscriptionEventCallbacks
-
+LONGEST_BATCH = 0.02  # s of CPU time for which messages are taken before other callbacks get their turn
 _Info = dict[str, Any]
+_HAS_INFO = hasattr(Subscription, "CallbackType")  # before Iron, the executor passes a message alone
 
 
 class NeverExecuted(ReentrantCallbackGroup):
@@ -44,24 +44,35 @@ class LosslessSubscription:
     """Misses nothing that a reliable publisher says, and hears best-effort publishers too.
 
     DDS withholds those from a reliable subscription, so there is a second one for as long as any is there.
-    `callback` gets each message still serialized.
+    `callback` gets each message still serialized. `on_batch` is called after all that were waiting, so that work which
+    need not be done for each lets no backlog grow.
     """
 
-    def __init__(self, node: Node, kind: type, topic: str, callback: Callable[[bytes], None], depth: int) -> None:
+    def __init__(
+        self,
+        node: Node,
+        kind: type,
+        topic: str,
+        callback: Callable[[bytes], None],
+        depth: int,
+        on_batch: Callable[[], None] = lambda: None,
+    ) -> None:
         self._node = node
         self._callback = callback
+        self._on_batch = on_batch
         self._copies = Copies()
         self._lossy: Subscription | None = None
-        events = SubscriptionEventCallbacks(incompatible_qos=lambda _: self._listen_lossily())
+        events = SubscriptionEventCallbacks(
+            incompatible_qos=lambda _: self._listen_lossily(), use_default_callbacks=False
+        )
         self._reliable = node.create_subscription(
-            kind, topic, _with_info(self._on_reliable), depth, event_callbacks=events, raw=True
+            kind, topic, self._batch(self._on_reliable), depth, event_callbacks=events, raw=True
         )
 
     def read(self) -> None:
         """Take all that has arrived now, without waiting for the executor."""
-        self._read_reliable()
-        for taken in waiting(self._lossy) if self._lossy else ():
-            self._on_lossy(*taken)
+        for take in self._waiting():
+            take()
 
     def check_publishers(self) -> None:
         """Call it now and then."""
@@ -77,29 +88,37 @@ class LosslessSubscription:
         if self._lossy is None:
             like = self._reliable
             self._lossy = self._node.create_subscription(
-                like.msg_type, like.topic, _with_info(self._on_lossy), best_effort(like.qos_profile.depth), raw=True
+                like.msg_type, like.topic, self._batch(self._on_lossy), best_effort(like.qos_profile.depth), raw=True
             )
 
-    def _read_reliable(self) -> None:
-        for taken in waiting(self._reliable):
-            self._on_reliable(*taken)
+    def _batch(self, take: Callable[[bytes, _Info], None]) -> Callable[..., None]:
+        def callback(message: bytes, info: _Info) -> None:
+            until = time.thread_time() + LONGEST_BATCH
+            take(message, info)
+            for take_next in self._waiting():
+                take_next()
+                if time.thread_time() > until:
+                    break
+            self._on_batch()
+
+        return callback if _HAS_INFO else lambda message: callback(message, {})
+
+    def _waiting(self) -> Iterator[Callable[[], None]]:
+        for subscription, take in ((self._reliable, self._on_reliable), (self._lossy, self._on_lossy)):
+            yield from (partial(take, *taken) for taken in (waiting(subscription) if subscription else ()))
 
     def _on_reliable(self, message: bytes, info: _Info) -> None:
         if self._copies.take_reliable(_key(message, info)):
             self._callback(message)
 
     def _on_lossy(self, message: bytes, info: _Info) -> None:
-        self._read_reliable()
+        for taken in waiting(self._reliable):
+            self._on_reliable(*taken)
         if self._copies.take_best_effort(_key(message, info)):
             self._callback(message)
 
 
-def _with_info(callback: Callable[[bytes, _Info], None]) -> Callable[..., None]:
-    """Before Iron, the executor passes a message alone."""
-    return callback if hasattr(Subscription, "CallbackType") else lambda message: callback(message, {})
-
-
 def _key(message: bytes, info: _Info) -> tuple[int, int]:
-    if not hasattr(Subscription, "CallbackType"):
+    if not _HAS_INFO:
         return 0, hash(message)
     return info["source_timestamp"], info["publication_sequence_number"]

@@ -185,8 +185,19 @@ def test_what_came_while_starting_is_placed_if_its_frame_stands_still(demo_robot
     for frame in ("table", "camera", "nowhere"):
         surroundings.put(frame, changes.add(frame, Obstacle(BALL, frame), 0.0))
     changes.start(ep.Planner(demo_robot), Tree(table=("base_link", (0, 2, 0)), camera=("tool0", (0, 0, 0))))
-    surroundings.set_robot(demo_robot, 0.005)
+    surroundings.set_robot(demo_robot, Settings())
     assert surroundings.get("table").placed[0].pose.position == (0, 2, 0)
     for frame in ("camera", "nowhere"):
         with pytest.raises(Error, match=f"frame '{frame}'"):
             surroundings.get(frame)
+
+
+def test_a_twist_turns_with_its_frame_and_carries_an_obstacle_to_a_later_change(world):
+    axes = world.robot.link_poses(joints(10.5))["tool0"][:3, :3]
+    given = Obstacle(BALL, "tool0", twist=(0, 0, 0.2, 0.3, 0, 0), stamp=10.5, padding=0.1)
+    world.surroundings.put("part", placed := world.changes.add("part", given, 10.5))
+    assert placed.twist == pytest.approx((*0.2 * axes[:, 2], *0.3 * axes[:, 0]))
+    longer = world.changes.append("part", Obstacle(BALL, pose=Pose((1, 2, 3)), stamp=NOW), NOW)
+    np.testing.assert_allclose([solid.pose.position for solid in longer.placed], [world.tool(10.5, 0.1), (1, 2, 3)])
+    stopped = world.changes.move("part", Obstacle((), stamp=NOW), NOW)
+    assert (stopped.twist, stopped.stamp, stopped.padding) == (None, NOW, 0.1)

@@ -61,7 +61,6 @@ def with_target(**fields):
         goal(objective=Move.Goal.OBJECTIVE_ENERGY),
         goal(duration=2.0),
         goal(payload=Inertia(m=3.0)),
-        goal(resume=True),
         goal(start_state=JointState(effort=[1.0])),
         with_target(straight=True),
     ],
@@ -100,8 +99,9 @@ def test_a_malformed_goal_is_refused(demo_robot, message):
 @pytest.mark.parametrize(
     "fields",
     [
-        {"twist": Twist(linear=Vector3(x=0.1))},
-        {"padding": 0.1},
+        {"twist": Twist(linear=Vector3(x=math.nan))},
+        {"padding": -0.1},
+        {"operation": Obstacle.ATTACH, "padding": 0.1},
         {"inertia": Inertia(m=1.0)},
         {"operation": 7},
         {"operation": Obstacle.MOVE},

@@ -10,7 +10,7 @@ from arms import DEMO_JOINTS, obstacle, request_message, scene_message
 from builtin_interfaces.msg import Duration
 from diagnostic_msgs.msg import DiagnosticArray
 from ep_planner.action import Move
-from ep_planner.msg import Obstacle, ObstacleArray, PoseConstraint, Shape, Target
+from ep_planner.msg import Obstacle, ObstacleArray, PoseConstraint, Shape, Status, Target
 from geometry_msgs.msg import Point, Pose, PoseArray, PoseStamped
 from nav_msgs.msg import Path
 from rcl_interfaces.srv import SetParameters
@@ -27,6 +27,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 import ep_planner as ep
 from ep_planner._cache import cache_root
+from ep_planner.execution.settings import Settings
 from ep_planner.ros.client import primitive
 from ep_planner.ros.conversions import pose_message
 from ep_planner.ros.running import LATCHED, seconds
@@ -41,8 +42,8 @@ def running(tmp_path_factory):
         cell.start_arm()
         patch.setenv("NUMBA_DEBUG_CACHE", "1")  # logs every kernel that is loaded or compiled
         patch.setenv("PYTHONUNBUFFERED", "1")
-        no_timeouts = {"obstacle_poses.timeout": 0.0, "points.timeout": 0.0}
-        cell.start_planner(execute=True, max_speed_scale=1.0, group="arm", tool_link="tool0", **no_timeouts)
+        patient = {"obstacle_poses.timeout": 0.0, "points.timeout": 0.0, "replan_time": 0.3}
+        cell.start_planner(execute=True, max_speed_scale=1.0, group="arm", tool_link="tool0", **patient)
         patch.undo()
         cell.wait_until_clear()
         yield cell
@@ -103,17 +104,25 @@ def tool_path(referee, result):
     return ToolPath(referee, {}, names, *map(np.array, rest))
 
 
+def drawn(cell, condition, prefix=""):
+    """The markers whose namespace begins with `prefix`, once the set of namespaces meets the condition."""
+    array = latest(cell, MarkerArray, "ep_planner/markers", lambda array: condition({m.ns for m in array.markers}))
+    assert array.markers[0].action == Marker.DELETEALL
+    assert len({(marker.ns, marker.id) for marker in array.markers}) == len(array.markers)
+    return [marker for marker in array.markers[1:] if marker.ns.startswith(prefix)]
+
+
+def xyz(point):
+    return point.x, point.y, point.z
+
+
 def change(cell, *obstacles):
     """Publish changes, and wait until the planner has taken them in. Returns the markers."""
-
-    def shown(array):
-        return any(marker.ns == "obstacle/receipt" for marker in array.markers)
-
     receipt = primitive("receipt", Shape.SPHERE, [0.01], (3, 3, 3))
     cell.publish_obstacles(*obstacles, receipt)
-    latest(cell, MarkerArray, "ep_planner/markers", shown)
+    drawn(cell, lambda markers: "obstacle/receipt" in markers)
     cell.publish_obstacles(Obstacle(id="receipt", operation=Obstacle.REMOVE))
-    return latest(cell, MarkerArray, "ep_planner/markers", lambda array: not shown(array)).markers[1:]
+    return drawn(cell, lambda markers: "obstacle/receipt" not in markers, "obstacle/")
 
 
 def assert_braked(cell, referee):
@@ -171,11 +180,11 @@ def test_cancelling_brakes_and_the_next_goal_runs(cell, demo_referee):
     assert cell.move(goal()).code == Code.SUCCESS
 
 
-def test_a_new_goal_preempts(cell, demo_referee):
+def test_a_new_goal_preempts(cell):
     handle = cell.set_off()
     assert cell.move(goal(HOME)).code == Code.SUCCESS
     assert cell.ending(handle).result.code == Code.PREEMPTED
-    assert_braked(cell, demo_referee)
+    assert max(state.position[0] for state in cell.joint_states) < 0.0
 
 
 def test_the_stop_service_brakes(cell, demo_referee):
@@ -188,12 +197,41 @@ def test_the_stop_service_brakes(cell, demo_referee):
     assert_braked(cell, demo_referee)
 
 
-def test_an_obstacle_that_blocks_the_rest_of_the_way_brakes(cell, demo_referee):
+def test_an_obstacle_on_the_goal_brakes(cell, demo_referee):
     handle = cell.set_off()
-    cell.publish_obstacles(wall())
+    cell.publish_obstacles(primitive("crate", Shape.SPHERE, [0.1], tool_pose(demo_referee, AWAY)[:3, 3]))
     result = cell.ending(handle).result
-    assert result.code == Code.PATH_BLOCKED and "wall" in result.message
+    assert result.code == Code.PATH_BLOCKED and "crate" in result.message
     assert_braked(cell, demo_referee)
+
+
+def test_a_goal_that_asks_for_it_pauses_and_resumes(cell, demo_referee):
+    cell.feedback.clear()
+    handle = cell.send(goal(velocity_scale=0.2, resume=True))
+    cell.wait(lambda: cell.feedback and cell.feedback[-1].state == Status.EXECUTING, "the arm to move")
+    cell.publish_obstacles(primitive("crate", Shape.SPHERE, [0.02], tool_pose(demo_referee, AWAY)[:3, 3]))
+    cell.wait(lambda: cell.feedback[-1].state == cell.status.state == Status.PAUSED, "the pause")
+    cell.publish_obstacles(Obstacle(id="crate", operation=Obstacle.REMOVE))
+    result = cell.ending(handle).result
+    assert result.code == Code.SUCCESS and result.replans >= 1
+
+
+def test_a_twist_and_a_padding_are_heeded_and_the_forecast_is_drawn(cell, demo_referee):
+    beside = primitive("part", Shape.SPHERE, [0.01], shifted(tool_pose(demo_referee, AWAY), z=-0.15)[:3, 3])
+    for padding, code in ((0.0, Code.SUCCESS), (0.15, Code.GOAL_IN_COLLISION)):
+        beside.padding = padding
+        change(cell, beside)
+        assert cell.move(goal(plan_only=True)).code == code
+    leaving = primitive("part", Shape.SPHERE, [0.1], (3, 3, 3))
+    leaving.twist.linear.y = 0.5
+    cell.publish_obstacles(leaving)
+    *later, arrow = drawn(
+        cell, lambda markers: "forecast/part" in markers and "obstacle/part" not in markers, "forecast"
+    )
+    assert np.subtract(xyz(arrow.points[1]), xyz(arrow.points[0])) == pytest.approx(
+        (0, Settings.prediction_horizon / 2, 0)
+    )
+    assert xyz(later[-1].pose.position) == pytest.approx(xyz(arrow.points[1])) and later[-1].scale.x > 0.2
 
 
 def test_a_goal_on_the_topic_moves_the_arm_and_ends_in_the_status(cell, demo_referee):
@@ -355,15 +393,28 @@ def test_poses_become_spheres_until_the_next_array(cell):
     assert cell.move(goal(plan_only=True)).code == Code.SUCCESS
 
 
-def test_late_subscribers_see_the_obstacles_and_the_plan(cell, demo_robot):
-    cell.set_obstacles(primitive("pipe", Shape.CAPSULE, (0.3, 0.05), (2, 2, 0)))
+def test_late_subscribers_see_the_plan_then_the_failure_and_nothing_stale(cell, demo_referee):
+    cell.set_obstacles(wall(), primitive("pipe", Shape.CAPSULE, (0.3, 0.05), (2, 2, 0)))
     cell.move(goal(plan_only=True))
-    markers = latest(cell, MarkerArray, "ep_planner/markers", lambda array: len(array.markers) == 4).markers
-    assert markers[0].action == Marker.DELETEALL and len({(marker.ns, marker.id) for marker in markers}) == 4
-    assert sorted(marker.pose.position.z for marker in markers[1:]) == pytest.approx([-0.15, 0.0, 0.15])
-    path = latest(cell, Path, "ep_planner/path", lambda path: path.poses[-1].pose.position.y > 0.6)
-    end, tool = path.poses[-1].pose.position, demo_robot.link_poses(dict(zip(DEMO_JOINTS, AWAY, strict=True)))["tool0"]
-    assert path.header.frame_id == "base_link" and (end.x, end.y, end.z) == pytest.approx(tool[:3, 3])
+    markers = drawn(cell, lambda markers: markers == {"", "obstacle/wall", "obstacle/pipe", "path", "ghosts", "goal"})
+    assert sorted(m.pose.position.z for m in markers if m.ns == "obstacle/pipe") == pytest.approx([-0.15, 0.0, 0.15])
+    (line,), tool = [marker for marker in markers if marker.ns == "path"], tool_pose(demo_referee, AWAY)[:3, 3]
+    reddest = line.points[np.argmin([colour.g - colour.r for colour in line.colors])]
+    assert line.colors[0].g > line.colors[0].r and len(line.colors) == len(line.points)
+    assert abs(reddest.y - WALL[1][1]) < 0.25 and min(colour.g - colour.r for colour in line.colors) < 0
+    path = latest(cell, Path, "ep_planner/path", lambda path: path.poses)
+    assert path.header.frame_id == "base_link" and xyz(path.poses[-1].pose.position) == pytest.approx(tool)
+
+    assert cell.move(goal((0.24, *HOME[1:]))).code == Code.GOAL_IN_COLLISION
+    failure = drawn(
+        cell, lambda markers: markers == {"", "obstacle/wall", "obstacle/pipe", "goal", "failure"}, "failure"
+    )
+    red = [marker for marker in failure if marker.color.r > 0.9]
+    assert "wall" in red[-1].text and xyz(red[-2].pose.position) == WALL[1]
+    latest(cell, Path, "ep_planner/path", lambda path: not path.poses)
+
+    assert cell.move(goal(NEAR)).code == Code.SUCCESS
+    drawn(cell, lambda markers: markers == {"", "obstacle/wall", "obstacle/pipe", "path"})
 
 
 def test_diagnostics_name_the_node(cell):

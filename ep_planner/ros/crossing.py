@@ -1,0 +1,69 @@
+"""The demo's moving obstacle: a ball that is aimed to meet the tool in the middle of a motion."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.action import Move
+from ep_planner.msg import Obstacle, Shape
+from ep_planner.planning.trajectory import Trajectory
+from ep_planner.robot.model import Robot
+from ep_planner.ros.client import Client, primitive
+from ep_planner.ros.running import now, seconds, time_message
+
+NAME = "moving ball"
+RADIUS = 0.06  # m
+VELOCITY = np.array([-0.2, -0.15, 0.0])  # m/s
+FLIGHT = 2.5  # s from when it appears until it would meet the tool
+PERIOD = 0.05  # s between its poses
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """The ball's centre is at `point` at the `time`. It would hit the motion `planned`, which began at `start`."""
+
+    planned: Trajectory
+    start: float
+    point: Floats
+    time: float
+
+    def centre(self, time: float) -> Floats:
+        return self.point + (time - self.time) * VELOCITY
+
+
+def ball(centre: Floats) -> Obstacle:
+    return primitive(NAME, Shape.SPHERE, [RADIUS], centre.tolist())
+
+
+def move_across(client: Client, robot: Robot, goal: Move.Goal) -> tuple[Move.Result, Crossing]:
+    """Run a goal. The ball appears once the arm has set off, and the planner is told only its poses."""
+    goal.plan_only = True
+    if (plan := client.move(goal)).code != Move.Result.SUCCESS:
+        raise RuntimeError(plan.message)
+    points = plan.trajectory.points
+    rows = ((seconds(p.time_from_start), p.positions, p.velocities, p.accelerations) for p in points)
+    planned = Trajectory(plan.trajectory.joint_names, *zip(*rows, strict=True))
+
+    def tool(time: float) -> Floats:
+        positions = dict(zip(planned.joint_names, planned.sample(time)[0].tolist(), strict=True))
+        return robot.link_pose("tool0", positions)[:3, 3]
+
+    tool(0.0)  # loads the kernels while there is time
+    goal.plan_only, states, rest = False, client.joint_states, len(client.joint_states) - 1
+    ended = client.send(goal).get_result_async()
+    client.wait(lambda: ended.done() or states[-1].position != states[rest].position, "the arm to set off")
+    start = max(seconds(state.header.stamp) for state in states[rest:] if state.position == states[rest].position)
+    meeting = now(client) + FLIGHT
+    crossing = Crossing(planned, start, tool(meeting - start), meeting)
+
+    def report() -> None:
+        seen = ball(crossing.centre(time := now(client)))
+        seen.header.stamp = time_message(time)
+        client.publish_obstacles(seen)
+
+    timer = client.create_timer(PERIOD, report)
+    result = client.response(ended, "the goal to end").result
+    client.destroy_timer(timer)
+    client.publish_obstacles(Obstacle(id=NAME, operation=Obstacle.REMOVE))
+    return result, crossing
