@@ -63,7 +63,8 @@ class Feedback:
         if abs(behind := self.skew(names)) > self._most_skew:
             raise Error(
                 f"the robot's stamps are {abs(behind):.3g} s {'behind' if behind > 0 else 'ahead of'} this node's "
-                f"clock, and at most {self._most_skew:g} s is allowed: synchronise the clocks, and check use_sim_time",
+                f"clock on arrival, and at most {self._most_skew:g} s is allowed: synchronise the clocks, and check "
+                "use_sim_time and the network's delay",
                 ErrorCode.CLOCK_MISMATCH,
             )
 

@@ -2,10 +2,17 @@
 
 import yaml
 from arms import DEMO_JOINTS
+from control_msgs.action import FollowJointTrajectory
+from control_msgs.msg import JointTrajectoryControllerState
+from controller_manager_msgs.srv import SwitchController
+from rclpy.action import ActionClient
 from ros_cell import FILES, HOME
+from sensor_msgs.msg import JointState
 from std_msgs.msg import String
+from trajectory_msgs.msg import JointTrajectory
 
 from ep_planner.ros.running import LATCHED
+from ep_planner.ros.subscriptions import NeverExecuted, waiting
 
 CONTROLLER = "joint_trajectory_controller"
 BROADCASTER = "joint_state_broadcaster"
@@ -14,7 +21,8 @@ RATE = 100  # Hz
 
 def description():
     joints = "".join(
-        f'<joint name="{name}"><command_interface name="position"/><state_interface name="velocity"/>'
+        f'<joint name="{name}"><command_interface name="position"/>'
+        '<state_interface name="velocity"/><state_interface name="acceleration"/>'
         f'<state_interface name="position"><param name="initial_value">{position}</param></state_interface></joint>'
         for name, position in zip(DEMO_JOINTS, HOME, strict=True)
     )
@@ -33,7 +41,7 @@ def parameters(namespace):
         CONTROLLER: {
             "joints": list(DEMO_JOINTS),
             "command_interfaces": ["position"],
-            "state_interfaces": ["position", "velocity"],
+            "state_interfaces": ["position", "velocity", "acceleration"],  # or older versions bridge with a cubic
             "allow_nonzero_velocity_at_trajectory_end": False,
         },
     }
@@ -41,7 +49,11 @@ def parameters(namespace):
 
 
 class MockRobot:
-    """Publishes `robot_description` and `joint_states` in the cell's namespace, until the cell closes."""
+    """Publishes `robot_description` and `joint_states` in the cell's namespace, until the cell closes.
+
+    Attributes:
+        references: what the controller has commanded in each cycle, as joint states.
+    """
 
     def __init__(self, cell, folder):
         self.cell, self.log, self._file = cell, folder / "ros2_control.log", folder / "controllers.yaml"
@@ -51,11 +63,43 @@ class MockRobot:
         spawner = self._start("spawner", arguments=[BROADCASTER, CONTROLLER, "--param-file", str(self._file)])
         cell.wait(lambda: spawner.poll() is not None or self.manager.poll() is not None, "the controllers", 180.0)
         assert spawner.returncode == 0, self.log.read_text()
+        self.references = []
+        self._states = cell.create_subscription(
+            JointTrajectoryControllerState,
+            f"{CONTROLLER}/controller_state",
+            print,
+            1000,
+            callback_group=NeverExecuted(),
+        )
+        cell.create_timer(0.02, self._note_references)
+        self._topic = cell.create_publisher(JointTrajectory, f"{CONTROLLER}/joint_trajectory", 10)
+        self._action = ActionClient(cell, FollowJointTrajectory, f"{CONTROLLER}/follow_joint_trajectory")
+        self._switch = cell.create_client(SwitchController, "controller_manager/switch_controller")
+        waits = (self._topic.get_subscription_count, self._action.server_is_ready, self._switch.service_is_ready)
+        cell.wait(lambda: self.references and all(ready() for ready in waits), "the controller's interfaces")
 
     def start_planner(self, **parameters):
         """A planner that executes through the controller: by its action, unless `parameters` say otherwise."""
         remapping = ["--ros-args", "-r", f"joint_trajectory:={CONTROLLER}/joint_trajectory", "--"]
         self.cell.start_planner(arguments=remapping, **{"execute": True, "controller_interface": "auto"} | parameters)
+
+    def publish(self, trajectory):
+        self._topic.publish(trajectory)
+
+    def send_goal(self, trajectory):
+        sent = self._action.send_goal_async(FollowJointTrajectory.Goal(trajectory=trajectory))
+        return self.cell.response(sent, "the controller's answer")
+
+    def switch(self, **controllers):
+        request = SwitchController.Request(strictness=SwitchController.Request.STRICT, **controllers)
+        request.timeout.sec = 30
+        assert self.cell.response(self._switch.call_async(request), "the switch").ok
+
+    def _note_references(self):
+        """In batches, so that a busy machine builds up no backlog."""
+        for state, _ in waiting(self._states):
+            point = state.reference
+            self.references.append(JointState(header=state.header, position=point.positions, velocity=point.velocities))
 
     def _start(self, executable, *files, arguments=()):
         with self.log.open("ab") as log:

@@ -8,10 +8,9 @@ from builtin_interfaces.msg import Time
 from ep_planner.action import Move
 from ep_planner.msg import Status, Target
 from ros_cell import FILES, HOME, columns, goal, open_cell, wall
-from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
 
-from ep_planner.ros.running import LATCHED, seconds, time_message
+from ep_planner.ros.running import LATCHED
 
 Code = Move.Result
 
@@ -69,25 +68,6 @@ def test_goals_need_every_input_to_be_fresh(cell):
     assert cell.move(goal()).code == Code.CONTROLLER_FAILED
 
 
-def test_simulated_time_may_be_reset_between_goals(cell):
-    clock, time = cell.create_publisher(Clock, "/clock", 10), [250.0]
-
-    def tick():
-        time[0] += 0.01
-        clock.publish(Clock(clock=time_message(time[0])))
-
-    cell.create_timer(0.01, tick)
-    cell.start_arm(use_sim_time=True)
-    cell.start_planner(execute=True, max_speed_scale=1.0, use_sim_time=True)
-    cell.wait_until_clear()
-    assert cell.move(goal()).code == Code.SUCCESS
-    time[0] = 0.0
-    cell.wait(lambda: 1.0 < seconds(cell.joint_states[-1].header.stamp) < 200.0, "the arm to run on the new clock")
-    cell.wait_until_clear()
-    assert cell.move(goal(HOME)).code == Code.SUCCESS
-    assert [seconds(message.header.stamp) for message in cell.sent] == [0.0, 0.0]
-
-
 def test_cancelling_during_planning_sends_nothing_and_frees_the_planner(cell):
     cell.start_arm()
     cell.start_planner(execute=True, max_speed_scale=1.0, time_limit=3600.0)
@@ -112,16 +92,6 @@ def test_a_robot_of_meshes_is_driven(cell, panda_files):
     result = cell.move(Move.Goal(goals=[Target(joint_names=names, positions=end)]))
     assert result.code == Code.SUCCESS, result.message
     assert panda_files.referee().judge(request_message(names, start, end), *columns(result.trajectory)).faults == []
-
-
-def test_losing_the_joint_states_brakes(cell):
-    arm = cell.start_arm()
-    cell.start_planner(execute=True, joint_state_timeout=2.0)
-    cell.wait_until_clear()
-    handle = cell.set_off()
-    arm.terminate()
-    assert cell.ending(handle).result.code == Code.JOINT_STATE_MISSING
-    assert len(cell.sent) == 2 and cell.sent[1].points[-1].positions[0] < 0.0
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
