@@ -28,7 +28,7 @@
 
     # Moving obstacles
     replan_time: 0.05        # s for planning on the way; 0 always stops first
-    prediction_error: 0.6    # share of an obstacle's predicted travel that adds to its margin
+    prediction_error: 0.75   # share of an obstacle's predicted travel that adds to its margin
     prediction_horizon: 0.2  # s for which that margin grows beyond the arm's time to stop
     resume: false            # goals from the topics go on after a stop for an obstacle
     resume_timeout: 30.0     # s to wait for the way to clear

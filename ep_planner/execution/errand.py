@@ -85,6 +85,7 @@ class Errand:
                 self._come_to_rest(motion, now)
             elif not self._ending:
                 self._require_known(now)
+                self._take_up(self._plan and self._replanning.recover(motion, now))
             return
         motion.watch(now)
         if self._plan and drive.arrived(now):
@@ -106,6 +107,7 @@ class Errand:
         assert motion.stopping
         drive, reason = self._station.drive, self._ending or motion.stopping
         self.motion, self._waiting_since = None, now
+        self._abandon()
         if self._ending or drive.yielded or drive.halted:
             self._end(Outcome(reason.code, f"{reason}{motion.remarks()}", error=reason))
         elif self._plan:

@@ -91,13 +91,17 @@ class Motion:
             self._request = replace(self._request, start={**start, **positions})
             self._check(now, self._drive.progress)
 
-    def splice(self, plan: Plan, switch: float, now: float) -> None:
-        """Go on with a plan that starts at the time `switch` of the drive's trajectory."""
+    def splice(self, plan: Plan, switch: float, now: float, *, proven: bool) -> None:
+        """Go on with a plan that starts at the drive's time `switch`, and may be `proven` by the whole margin."""
         kept_from = self._drive.elapsed(now) - self._station.settings.reaction_time
         offset, trajectory = spliced(self._drive.trajectory, kept_from, switch, plan.trajectory)
         self._drive.replace(trajectory, offset, now)
         self._offset, plan_start = self._offset + offset, self._offset + switch
         self._take_up(plan, plan_start, now)
+        self.stopping, self._revision = None, self._revision if proven else -1
+
+    def is_clear(self, now: float, caution: float) -> bool:
+        return not self._threat_to(self._drive.trajectory, 0.0, self._drive.progress, now, caution)
 
     def stop(self, reason: Error, now: float) -> None:
         """Brake along the path, whether or not that avoids contact. The first reason given is the one that stays."""

@@ -113,25 +113,39 @@ def _turns(poses: list[Pose]) -> Floats:
     return np.vstack([np.zeros(3), (rotations[1:] * rotations[:-1].inv()).as_rotvec().cumsum(axis=0)])
 
 
-def _velocity(ages: Floats, points: Floats, noise: float, moved: bool) -> tuple[Floats, float]:
-    """The slope of the longest line that fits the newest of (n, 3) points, and the doubt; zeros if noise explains it.
+class _Lines(NamedTuple):
+    """Least-squares lines through (n, 3) points. Row k is for the first k + 2 of them."""
 
-    Row k of each sum is for the line through the k + 2 newest points.
-    """
-    points, count = points - points[0], np.arange(2.0, len(ages) + 1)
+    slopes: Floats
+    spreads: Floats  # the sum of the squared ages, from their mean
+    misfits: Floats  # the sum of the squared misses
+    first_misses: Floats
+
+
+def _lines(ages: Floats, points: Floats) -> _Lines:
+    ages, points, count = ages - ages[0], points - points[0], np.arange(2.0, len(ages) + 1)
     age, point = ages.cumsum()[1:] / count, points.cumsum(axis=0)[1:] / count[:, None]
-    spread = np.square(ages).cumsum()[1:] - count * age**2
-    slopes = ((ages[:, None] * points).cumsum(axis=0)[1:] - (count * age)[:, None] * point) / spread[:, None]
+    spreads = np.square(ages).cumsum()[1:] - count * age**2
+    slopes = ((ages[:, None] * points).cumsum(axis=0)[1:] - (count * age)[:, None] * point) / spreads[:, None]
     squares = np.square(points).sum(axis=1).cumsum()[1:] - count * np.square(point).sum(axis=1)
-    misfit, freedom = (squares - spread * np.square(slopes).sum(axis=1)) / noise**2, 3 * (count - 2)
-    newest_miss = np.linalg.norm(point - age[:, None] * slopes, axis=1) / noise
-    fits = (misfit <= freedom + SURPRISING * np.sqrt(2 * freedom)) & (newest_miss <= SURPRISING + 0.5)
-    k = max(np.flatnonzero(fits).max(initial=0), FEWEST_POSES - 2)
-    error = noise / math.sqrt(spread[k])
-    turned = moved and k < len(count) - 1  # just after a change of course, a doubtful estimate beats none
-    if np.linalg.norm(slopes[k]) < (DOUBT if turned else SIGNIFICANT) * error:
-        return np.zeros(3), 0.0
-    return -slopes[k], DOUBT * error
+    misfits = squares - spreads * np.square(slopes).sum(axis=1)
+    return _Lines(slopes, spreads, misfits, np.linalg.norm(point - age[:, None] * slopes, axis=1))
+
+
+def _velocity(ages: Floats, points: Floats, noise: float, moved: bool) -> tuple[Floats, float]:
+    """The velocity since the last change of course, and the doubt about it; zeros if noise explains it.
+
+    The points come newest first. The course has changed if one line does not fit them all, and then where two fit best.
+    """
+    new, freedom = _lines(ages, points), 3.0 * np.arange(len(ages) - 1)
+    fits = new.misfits <= noise**2 * (freedom + SURPRISING * np.sqrt(2 * freedom))
+    k = int(np.flatnonzero(fits & (new.first_misses <= noise * (SURPRISING + 0.5))).max(initial=0))
+    if turned := k < len(freedom) - 1:
+        k = min(k, int((new.misfits[:-1] + _lines(ages[::-1], points[::-1]).misfits[-2::-1]).argmin()))
+    k = max(k, FEWEST_POSES - 2)
+    error = noise / math.sqrt(new.spreads[k])
+    least = DOUBT if moved and turned else SIGNIFICANT  # just after a change of course, a doubtful estimate beats none
+    return (-new.slopes[k], DOUBT * error) if np.linalg.norm(new.slopes[k]) >= least * error else (np.zeros(3), 0.0)
 
 
 def _scatter(ages: Floats, points: Floats) -> float:

@@ -17,6 +17,7 @@ RETRY_PERIOD = 0.03  # s between attempts to dodge, and between two choices of g
 HURRY_PERIOD = 0.2  # s between attempts to save time
 DAWDLING = 1.05  # times the least time from rest, above which those are made
 LEAST_GAIN = 0.1  # s that they must save
+NARROW = 0.5  # the share of a margin's growth that is kept when getting out of an obstacle's way
 ROUNDS = 2  # of seeds: more would come too late
 GRACE = 0.3  # s for which a far obstacle that seems to stand still may yet show that it moves
 PATIENCE = 4  # times `replan_time`, for which a motion may go on after its goal was preempted
@@ -28,6 +29,7 @@ class _Pending(NamedTuple):
     trajectory: Trajectory  # that it is to be spliced onto
     switch: float  # at this time of that
     hurries: bool  # whether it is only to save time
+    caution: float  # as in `Outlook`
 
 
 class Replanning:
@@ -98,6 +100,23 @@ class Replanning:
             self.abandon()
         return None
 
+    def recover(self, motion: Motion, now: float) -> Plan | None:
+        """Take a motion that brakes for an obstacle on to its goal, if it can be before it is at rest.
+
+        If the obstacle is heading for the place where the arm will stop, a narrower margin is the lesser evil.
+        """
+        try:
+            if self._pending:
+                return self._conclude(motion, now)
+            if now >= self._retry_at and self._station.surroundings.moving and not is_route(motion.plan.request):
+                self._retry_at, switch = now + RETRY_PERIOD, self._switch(now)
+                self._station.drive.check(now)
+                caution = 1.0 if motion.is_clear(now, NARROW) else NARROW
+                self._begin(self._rest_of(motion, switch, now), None, switch, now, caution=caution)
+        except Error:
+            self.abandon()
+        return None
+
     def _rest_of(self, motion: Motion, switch: float, now: float) -> Request:
         request = _same_posture(unfinished(motion.plan, motion.via_points_passed(switch)), motion.plan)
         return self._station.started(request, now)
@@ -125,19 +144,25 @@ class Replanning:
         return switch
 
     def _begin(
-        self, request: Request, seed: Trajectory | None, switch: float, now: float, hurries: bool = False
+        self,
+        request: Request,
+        seed: Trajectory | None,
+        switch: float,
+        now: float,
+        hurries: bool = False,
+        caution: float = 1.0,
     ) -> None:
         station, trajectory = self._station, self._station.drive.trajectory
         q, v, a = (dict(zip(trajectory.joint_names, x.tolist(), strict=True)) for x in trajectory.sample(switch))
         request = replace(request, start={**request.start, **q}, start_velocity=v, start_acceleration=a)
-        scene = station.scene(now, switch - station.drive.elapsed(now))
+        scene = station.scene(now, switch - station.drive.elapsed(now), caution)
         attempt = station.attempt(request, scene, seed, 1 if hurries else ROUNDS)
-        self._pending = _Pending(attempt, trajectory, switch, hurries)
+        self._pending = _Pending(attempt, trajectory, switch, hurries, caution)
 
     def _conclude(self, motion: Motion, now: float) -> Plan | None:
         """Splice the attempt's plan, if there is one yet. Raises an Error if it has failed or comes too late."""
         assert self._pending
-        station, (attempt, trajectory, switch, hurries) = self._station, self._pending
+        station, (attempt, trajectory, switch, hurries, caution) = self._station, self._pending
         ahead = switch - station.drive.elapsed(now)
         if trajectory is not station.drive.trajectory or ahead < station.drive.pace * self._settings.reaction_time:
             raise Error(f"planning took longer than {self._settings.replan_time:g} s", ErrorCode.TIMED_OUT)
@@ -146,8 +171,8 @@ class Replanning:
         self._pending, plan = None, attempt.future.result()
         if hurries and plan.trajectory.duration + LEAST_GAIN > trajectory.duration - switch:
             return None
-        station.recheck(plan, attempt, station.scene(now, ahead))
-        motion.splice(plan, switch, now)
+        station.recheck(plan, attempt, station.scene(now, ahead, caution))
+        motion.splice(plan, switch, now, proven=caution == 1)
         return plan
 
     def _give_way(self, motion: Motion, threat: Threat, now: float) -> None:

@@ -18,7 +18,7 @@ class Settings:
     progress_timeout: float = 5.0
     reaction_time: float = 0.05
     replan_time: float = 0.05
-    prediction_error: float = 0.6
+    prediction_error: float = 0.75
     prediction_horizon: float = 0.2
     resume: bool = False
     resume_timeout: float = 30.0

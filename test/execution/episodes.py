@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import Future
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 from arms import DEMO_JOINTS, obstacle, points, scene_message
@@ -12,7 +13,7 @@ from rig import TICK
 from supervised_cell import Cell, HeldWork, box
 
 import ep_planner as ep
-from ep_planner.execution.goal import Goal, Phase
+from ep_planner.execution.goal import Goal
 from ep_planner.execution.obstacle import Obstacle
 
 RATE, NOISE, DELAY = 30.0, 0.005, 0.05  # Hz, m on each axis, s
@@ -23,6 +24,7 @@ POSTURES = np.array([(-2.5, 2.5), (-0.3, 0.9), (0.6, 1.9), (-1.5, 1.0), (-2.2, -
 TARGETS = ("wrist_1_link", "flange", "tool0")
 FLOOR = ((3.0, 3.0, 0.1), (0.0, 0.0, -0.15))
 STEP_TICKS = 5
+STANDSTILL = 0.005  # rad/s in every joint
 LONGEST = 60.0  # s
 SETTINGS = {"max_speed_scale": 1.0, "perception_error": 3 * NOISE}
 
@@ -119,8 +121,12 @@ class TimedWork(HeldWork):
         super().__init__()
         self._cell, self._latency, self._due = cell, latency, []
 
-    def submit(self, function, *arguments):
-        began, done, future = time.thread_time(), super().submit(function, *arguments), Future()
+    def submit(self, function, request, *arguments):
+        began = time.thread_time()
+        if self._latency is None and request.start_velocity:  # it runs ahead of the cell, which could not cancel it
+            too_late = began + 1.2 * self._cell.settings.replan_time
+            arguments = (*arguments[:-1], SimpleNamespace(is_set=lambda: time.thread_time() > too_late))
+        done, future = super().submit(function, request, *arguments), Future()
         super().finish()
         took = time.thread_time() - began if self._latency is None else self._latency
         self._due.append((self._cell.now + took, done, future))
@@ -150,7 +156,7 @@ class Stage(Cell):
 
 
 def play(episode, planner, referee, latency=None, **settings):
-    cell, outcomes, stopped = Stage(planner, episode, latency, **settings), [], False
+    cell, outcomes = Stage(planner, episode, latency, **settings), []
     random, frames = np.random.default_rng([episode.seed, 1]), 0
     shape = ep.Box(*[episode.size] * 3) if episode.kind == "box" else ep.Sphere(episode.size / 2)
     cell.surroundings.put("floor", box(*FLOOR))
@@ -164,13 +170,15 @@ def play(episode, planner, referee, latency=None, **settings):
             frames, news = frames + 1, True
         if news or tick % STEP_TICKS == 0:
             cell.supervisor.step(cell.now)
-            stopped |= cell.supervisor.phase is Phase.BRAKING
         if outcomes:
             break
     (outcome,) = outcomes
     times, *motion = executed(cell.received)
     reached = np.abs(motion[0][-1] - list(episode.goal.values())).max() < 1e-6
     assert reached or outcome.code is not ep.ErrorCode.SUCCESS
+    speeds = np.abs(motion[1]).max(axis=1)
+    first, *_, last = np.flatnonzero(speeds > 10 * STANDSTILL)
+    stopped = bool(speeds[first:last].min() < STANDSTILL)
     verdict = judge(episode, referee, times, *motion)
     return Result(episode, outcome.code, outcome.message, float(times[-1]), outcome.replans, stopped, *verdict)
 
