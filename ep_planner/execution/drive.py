@@ -1,14 +1,13 @@
 """What the controller was told, and whether it is doing it."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from ep_planner._jit import Floats
 from ep_planner.errors import Error, ErrorCode
-from ep_planner.execution.controller import Answer, Controller, Receipt, allowed_lag, patience
+from ep_planner.execution.controller import Answer, Controller, Receipt, patience
 from ep_planner.execution.feedback import Feedback
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.settings import Settings
@@ -27,6 +26,10 @@ class _Command:
     receipt: Receipt
     patience: float  # s that are left for the controller to take it up
 
+    @property
+    def overdue(self) -> bool:
+        return self.receipt.answer is Answer.AWAITED and self.patience < 0
+
 
 class Drive:
     """One controller, for as long as the supervisor lives. Call `observe` at every step, moving or not.
@@ -37,12 +40,14 @@ class Drive:
     Attributes:
         yielded: another commander has the arm, so nothing more is sent until the next `start`.
         halted: why the arm was stopped at once, off any braking trajectory; empty if it was not.
+        outfit: makes what is sent of each trajectory, holds included: the same curve, with whatever else is wanted.
     """
 
     def __init__(
         self, controller: Controller, joint_states: JointStates, settings: Settings, continuous: Collection[str] = ()
     ) -> None:
         self.feedback = Feedback(joint_states, settings)
+        self.outfit: Callable[[Trajectory], Trajectory] = lambda trajectory: trajectory
         self._controller, self._joint_states, self._settings = controller, joint_states, settings
         self._continuous = joint_states.continuous = frozenset(continuous)
         self._commands: list[_Command] = []  # the last is taken to be running
@@ -92,24 +97,9 @@ class Drive:
         self.feedback.require_sound(names, now)
 
     def start_positions(self, names: Iterable[str], now: float) -> dict[str, float]:
-        """Where a motion from rest starts, or an Error if a joint's position cannot be trusted.
-
-        That is the controller's reference if the joint is there, so that nothing steps, and else the measured position.
-        Whole turns are counted as the controller counts them.
-        """
-        positions, commanded = self._joint_states.positions(names, now), self.feedback.commanded(now)
-        left = (
-            dict(zip(self.trajectory.joint_names, self.trajectory.positions[-1], strict=True)) if self._commands else {}
-        )
-        for name, measured in positions.items():
-            held = commanded.get(name, left.get(name, measured))
-            turns = math.tau * round((held - measured) / math.tau) if name in self._continuous else 0.0
-            there = abs(measured + turns - held) <= self._settings.tracking_tolerance
-            if name in commanded:
-                positions[name] = held if there else measured + turns
-            elif there:
-                positions[name] = measured + turns
-        return positions
+        """Where a motion from rest starts, or an Error if a joint's position cannot be trusted."""
+        left = zip(self.trajectory.joint_names, self.trajectory.positions[-1], strict=True) if self._commands else ()
+        return self.feedback.resting_positions(names, dict(left), now)
 
     def start(self, trajectory: Trajectory, now: float) -> None:
         """Send a trajectory that starts from rest, on arrival."""
@@ -118,7 +108,7 @@ class Drive:
         tracker = self._track(trajectory, self._controller.clock())
         if self.feedback.scaling is not None:
             tracker.arm.pace = tracker.reference.pace = self.feedback.scaling
-        self._commands = [_Command(tracker, self._controller.send(trajectory, None), START_PATIENCE + self._patience)]
+        self._commands = [_Command(tracker, self._dispatch(trajectory, None), START_PATIENCE + self._patience)]
 
     def replace(self, trajectory: Trajectory, offset: float, now: float, *, braking: bool = False) -> None:
         """Send a trajectory whose time zero is `offset` on the present one, and that repeats it for a while.
@@ -146,7 +136,8 @@ class Drive:
         if reference := self._controller.poll():
             self.feedback.hear(reference, now)
         if self._commands and not self._over:
-            self._commands[-1].patience -= min(max(step, 0.0), LONGEST_STEP)
+            for command in self._commands:
+                command.patience -= min(max(step, 0.0), LONGEST_STEP)
             self._read_answers()
             self._follow(now)
             if self._braking and not self._closed and self._stalled and not self._tracker.played_out():
@@ -159,23 +150,8 @@ class Drive:
         """Raise an Error if the motion must not go on."""
         if self._fault:
             raise self._fault
-        tracker, settings = self._tracker, self._settings
-        names = tracker.trajectory.joint_names
-        self.require_ready(now, names)
-        if not tracker.arm.miss <= settings.tracking_tolerance:
-            raise Error(
-                f"joint {names[np.abs(tracker.arm.deviation).argmax()]!r} is {tracker.arm.miss:.4f} off the path, "
-                f"and tracking_tolerance is {settings.tracking_tolerance:g}",
-                ErrorCode.TRACKING_ERROR,
-            )
-        if tracker.guide is tracker.reference and tracker.arm.sighted:
-            self._require_close(tracker.lag())
-        if now - max(tracker.arm.advanced, self._paused) > settings.progress_timeout:
-            raise Error(
-                f"the arm has made no progress for {settings.progress_timeout:g} s: "
-                f"check that the controller is active, and that its joints are {list(names)}",
-                ErrorCode.CONTROLLER_FAILED,
-            )
+        self.require_ready(now, self.trajectory.joint_names)
+        self._tracker.require_followed(now, self._paused)
 
     def arrived(self, now: float) -> bool:
         """Whether the arm is seen at rest at the trajectory's end, and the controller agrees."""
@@ -223,6 +199,9 @@ class Drive:
         turns = np.array([math.tau * (name in self._continuous) for name in trajectory.joint_names])
         return Tracker(trajectory, turns, self._settings, now)
 
+    def _dispatch(self, trajectory: Trajectory, start: float | None) -> Receipt:
+        return self._controller.send(self.outfit(trajectory), start)
+
     def _send(self, trajectory: Trajectory, offset: float) -> None:
         """The controller enters a replacement at the time since its stamp, whatever its pace has been.
 
@@ -235,11 +214,12 @@ class Drive:
         tracker.reference.carry_on(present.reference, offset)
         origin = present.robot_time(now) - entry
         if present.guide.pace < 0.5 or origin <= 0 or self._jumped:
-            receipt = self._controller.send(_from(trajectory, entry), None)
+            receipt = self._dispatch(_from(trajectory, entry), None)
         else:
-            receipt = self._controller.send(trajectory, origin)
+            receipt = self._dispatch(trajectory, origin)
             tracker.origin = origin if present.guide.pace == 1 else None
-        self._commands = [*self._commands[1 - KEPT :], _Command(tracker, receipt, self._patience)]
+        awaited = [command for command in self._commands[: 1 - KEPT] if command.receipt.answer is Answer.AWAITED]
+        self._commands = [*awaited, *self._commands[1 - KEPT :], _Command(tracker, receipt, self._patience)]
 
     def _notice_jump(self, step: float, now: float) -> Error | None:
         under_way = bool(self._commands) and not self._over and not self._tracker.played_out()
@@ -265,11 +245,13 @@ class Drive:
             self._yield(f"another commander has the controller, or it was deactivated: {latest.receipt.detail}")
         elif latest.receipt.answer is Answer.REJECTED:
             self._fall_back(len(self._commands) - 2, "rejected")
-        elif latest.receipt.answer is Answer.AWAITED and latest.patience < 0:
-            if self._braking or len(self._commands) == 1:
-                self._halt(f"the controller did not confirm {self._latest_kind} in time")
-            else:
-                self._fail("the controller did not confirm the trajectory in time")
+        elif latest.overdue and (self._braking or len(self._commands) == 1):
+            self._halt(f"the controller did not confirm {self._latest_kind} in time")
+        elif any(command.overdue for command in self._commands):
+            self._fail("the controller did not confirm a trajectory in time")
+        elif any(command.receipt.answer is Answer.REJECTED for command in self._commands):
+            self._commands = [command for command in self._commands if command.receipt.answer is not Answer.REJECTED]
+            self._fail("the controller rejected a trajectory")
 
     def _follow(self, now: float) -> None:
         if self.feedback.scaling == 0 and not self.feedback.silent(now):
@@ -295,15 +277,6 @@ class Drive:
         if sighting := self.feedback.reference_sighting(names):
             tracker.reference.observe(sighting, self.feedback.scaling)
         return tracker.on_course
-
-    def _require_close(self, lag: Floats) -> None:
-        allowed = allowed_lag(self.trajectory, self._settings)
-        if lag[worst := int((lag - allowed).argmax())] > allowed[worst]:
-            raise Error(
-                f"joint {self.trajectory.joint_names[worst]!r} is {lag[worst]:.4f} from the controller's reference, "
-                f"and tracking_tolerance and reaction_time allow {allowed[worst]:.4f}",
-                ErrorCode.TRACKING_ERROR,
-            )
 
     @property
     def _latest_kind(self) -> str:
@@ -344,7 +317,7 @@ class Drive:
             self._hold_due = False
             point = tracker.ahead(self._patience / 2, now)[None]
             hold = Trajectory(self.trajectory.joint_names, [self._patience], point, 0 * point, 0 * point)
-            self._controller.send(hold, None if self._jumped else tracker.robot_time(now))
+            self._dispatch(hold, None if self._jumped else tracker.robot_time(now))
 
 
 def _from(trajectory: Trajectory, time: float) -> Trajectory:

@@ -76,6 +76,23 @@ class Feedback:
         """The reference's positions, if they are fresh."""
         return self.reference.positions if self.reference and not self.silent(now) else {}
 
+    def resting_positions(self, names: Iterable[str], left_at: Mapping[str, float], now: float) -> dict[str, float]:
+        """The reference for each joint that is at it, so that nothing steps, and else the measured position.
+
+        Whole turns are counted as the controller counts them or, failing that, as where the joint was `left_at`.
+        """
+        positions, commanded = self._joint_states.positions(names, now), self.commanded(now)
+        for name, measured in positions.items():
+            held = commanded.get(name, left_at.get(name, measured))
+            turns = round((held - measured) / math.tau) if name in self._joint_states.continuous else 0
+            unwrapped = measured + math.tau * turns
+            there = abs(unwrapped - held) <= self._settings.tracking_tolerance
+            if name in commanded:
+                positions[name] = held if there else unwrapped
+            elif there:
+                positions[name] = unwrapped
+        return positions
+
     def arm_sighting(self, names: Sequence[str]) -> Sighting | None:
         """However old, and whatever clock stamped it."""
         if (latest := self._joint_states.latest(names)) is None:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats
+from ep_planner.errors import Error, ErrorCode
+from ep_planner.execution.controller import allowed_lag
 from ep_planner.execution.curve import Curve
 from ep_planner.execution.settings import Settings
 from ep_planner.planning.trajectory import Trajectory
@@ -94,7 +96,7 @@ class Timeline:
     def _locate(self, point: Floats, expected: float) -> None:
         time, deviation, telling = self._project(point, expected)
         miss = float(np.abs(deviation).max())
-        if miss > self._noise:
+        if miss > (self._tolerance if telling else self._noise):
             nearest = self._curve.nearest(point, min(self.time, self.furthest) - SEARCH_SLACK, self._latest)
             other_time, other, _ = self._project(point, nearest)
             if (other_miss := float(np.abs(other).max())) + self._noise < miss:
@@ -105,17 +107,17 @@ class Timeline:
             self._measure_pace()
 
     def _project(self, point: Floats, time: float) -> tuple[float, Floats, bool]:
-        """Slide to the nearest point close by: its time, the deviation, and whether positions tell the time there."""
+        """Slide towards the nearest point close by: its time, the deviation, and whether that tells the time."""
         for steps_left in range(3, -1, -1):
             on_curve, rate = self._curve.at(time)[:, : len(point)]
             deviation, squared_speed = point - on_curve, float(rate @ rate)
-            if not (telling := squared_speed > (self._noise / RESOLUTION) ** 2 and time < self._curve.duration):
-                break
+            if squared_speed <= (self._noise / RESOLUTION) ** 2 or time >= self._curve.duration:
+                return time, deviation, False
             step = min(max(float(deviation @ rate) / squared_speed, -4 * RESOLUTION), 4 * RESOLUTION)
             if abs(step) < _EXACT or not steps_left:
                 break
             time = min(max(time + step, 0.0), self._latest)
-        return time, deviation, telling
+        return time, deviation, step**2 * squared_speed <= self._noise**2
 
     def _measure_pace(self) -> None:
         history = self._history
@@ -139,7 +141,7 @@ class Tracker:
     def __init__(self, trajectory: Trajectory, turns: Floats, settings: Settings, now: float) -> None:
         self.trajectory = trajectory
         self.origin: float | None = None
-        self._settings = settings
+        self._settings, self._allowed_lag = settings, allowed_lag(trajectory, settings)
         self._curve = Curve(trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
         self.arm = Timeline(self._curve, turns, settings.joint_noise, settings.tracking_tolerance, now)
         self.reference = Timeline(self._curve, turns, REFERENCE_NOISE, settings.tracking_tolerance, now)
@@ -165,10 +167,23 @@ class Tracker:
     def robot_time(self, now: float) -> float:
         return now + (self.guide.stamp - self.guide.seen)
 
-    def lag(self) -> Floats:
-        """How far each joint was from the reference when it was last seen."""
-        commanded = self.reference.time + self.reference.pace * (self.arm.stamp - self.reference.stamp)
-        return np.abs(self._positions(self.arm.time) + self.arm.deviation - self._positions(commanded))
+    def require_followed(self, now: float, paused: float) -> None:
+        """Raise an Error if the arm strays, lags or stalls. `paused` is when the controller last told of a pause."""
+        names, settings = self.trajectory.joint_names, self._settings
+        if not self.arm.miss <= settings.tracking_tolerance:
+            raise Error(
+                f"joint {names[np.abs(self.arm.deviation).argmax()]!r} is {self.arm.miss:.4f} off the path, "
+                f"and tracking_tolerance is {settings.tracking_tolerance:g}",
+                ErrorCode.TRACKING_ERROR,
+            )
+        if self.guide is self.reference and self.arm.sighted:
+            self._require_near_reference()
+        if now - max(self.arm.advanced, paused) > settings.progress_timeout:
+            raise Error(
+                f"the arm has made no progress for {settings.progress_timeout:g} s: "
+                f"check that the controller is active, and that its joints are {list(names)}",
+                ErrorCode.CONTROLLER_FAILED,
+            )
 
     def ahead(self, seconds: float, now: float) -> Floats:
         """Where the arm will be after so many seconds, as far off the path as it is now."""
@@ -187,6 +202,18 @@ class Tracker:
             return False
         rest = np.vstack([self._positions(guide.time), trajectory.positions[trajectory.times > guide.time]])
         return bool(np.abs(rest - rest[-1]).max() <= self._settings.tracking_tolerance)
+
+    def _require_near_reference(self) -> None:
+        if (since := self.arm.stamp - self.reference.stamp) > self._settings.reaction_time:
+            return  # nothing is known of the reference by now
+        commanded = self._positions(self.reference.time + self.reference.pace * since)
+        lag = np.abs(self._positions(self.arm.time) + self.arm.deviation - commanded)
+        if lag[worst := int((lag - self._allowed_lag).argmax())] > self._allowed_lag[worst]:
+            raise Error(
+                f"joint {self.trajectory.joint_names[worst]!r} is {lag[worst]:.4f} from the controller's reference, "
+                f"and tracking_tolerance and reaction_time allow {self._allowed_lag[worst]:.4f}",
+                ErrorCode.TRACKING_ERROR,
+            )
 
     def _positions(self, time: float) -> Floats:
         return self._curve.at(time)[0, : len(self.trajectory.joint_names)]

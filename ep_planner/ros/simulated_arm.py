@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
-from rclpy.node import Node
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
@@ -12,11 +11,12 @@ from trajectory_msgs.msg import JointTrajectory
 from ep_planner.errors import InputError
 from ep_planner.execution.simulation import SimulatedArm
 from ep_planner.ros.controller_names import TOPIC, have_control_msgs
+from ep_planner.ros.lean_node import LeanNode
 from ep_planner.ros.running import declare, now, run, seconds, time_message
 from ep_planner.ros.waypoints import read_waypoints
 
 
-class SimulatedArmNode(Node):
+class SimulatedArmNode(LeanNode):
     def __init__(self) -> None:
         super().__init__("simulated_arm")
         self._arm = self._configured_arm()

@@ -263,6 +263,22 @@ def test_a_braking_trajectory_that_is_not_taken_up_ends_in_a_hold(kind, fate):
     assert bench.stays_put() and bench.executed[-1][0] < 1.0 and bench.peak(1) < 1.0
 
 
+def test_a_stream_of_splices_does_not_put_off_the_wait_for_an_answer():
+    bench = Bench("action").start(seconds=1.0)
+    bench.listening, deaf = False, bench.now
+    while not bench.error:
+        bench.repeat()
+        bench.run(0.02)
+    assert "did not confirm" in str(bench.error) and bench.now - deaf < 0.25
+
+
+def test_a_rejection_is_not_hidden_by_the_next_splice():
+    bench = Bench("action").start(seconds=1.0)
+    for bench.rejecting in (True, False):
+        bench.repeat()
+    assert "rejected" in str(bench.finish()) and bench.peak(3) <= 50.05
+
+
 def test_a_stall_of_our_own_is_not_held_against_the_controller():
     bench = Bench("action", latency=0.1).start(seconds=1.5)
     bench.stop()

@@ -56,3 +56,19 @@ def test_noise_is_rest_and_a_slow_drift_is_not(states):
     for tick in range(1, 31):
         states.update(["noisy", "drifting"], [4e-4 * (-1) ** tick, 3e-4 * tick], 0.01 * tick, 0.01 * tick)
     assert states.moving(["noisy", "drifting", "unheard"]) == ["drifting", "unheard"]
+
+
+def test_a_continuous_joint_rests_and_is_interpolated_across_the_wrap(states):
+    states.continuous = frozenset(["wheel"])
+    for tick in range(1, 11):
+        states.update(["wheel", "slide"], [3.1415 * (-1) ** tick] * 2, 0.01 * tick, 0.01 * tick)
+    assert states.moving(["wheel", "slide"]) == ["slide"]
+    assert abs(states.positions_at(["wheel"], 0.095, 0.1)["wheel"]) == pytest.approx(math.pi)
+
+
+def test_one_prompt_message_shows_that_late_ones_came_from_the_same_clock(states):
+    for tick in range(1, 21):
+        now = 10.0 + 0.02 * tick
+        states.update(["delayed"], [0.0], now - (0.002 if tick == 7 else 0.2), now)
+        states.update(["ahead"], [0.0], now + 0.1, now)
+    assert states.skew(["delayed"]) == pytest.approx(0.002) and states.skew(["delayed", "ahead"]) == pytest.approx(-0.1)

@@ -86,3 +86,19 @@ def test_a_rejected_trajectory_leaves_the_old_motion_running(arm, names, points,
     with pytest.raises(InputError, match=reason):
         arm.command(names, points, stamp, now=10.5)
     np.testing.assert_allclose(arm.state(11.0)[0], (1.0, -2.0))
+
+
+def test_speed_scaling_slows_the_clock_and_a_replacement_resets_it(arm):
+    arm.command(NAMES, RAMP, 0.0, now=10.0)
+    arm.scale(0.25, now=10.5)
+    np.testing.assert_allclose(arm.state(11.5), [(0.75, -1.5), (0.25, -0.5)])
+    np.testing.assert_allclose(arm.reference(11.5)[1], (1.0, -2.0))
+    arm.command(NAMES, RAMP, 10.0, now=11.5)
+    np.testing.assert_allclose(arm.state(11.5)[0], (1.5, -3.0))
+
+
+def test_only_the_bridge_of_a_continuous_joint_takes_the_short_way():
+    arm = SimulatedArm({"a": 3.0, "b": 3.0}, continuous=["a"])
+    arm.command(NAMES, [Waypoint(1.0, (-3.0, -3.0)), Waypoint(2.0, (3.0, 3.0))], 0.0, now=10.0)
+    np.testing.assert_allclose(arm.state(10.5)[0], (-math.pi, 0.0))
+    np.testing.assert_allclose(arm.state(11.5)[0], (0.0, 0.0))

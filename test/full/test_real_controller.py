@@ -5,7 +5,7 @@ import pytest
 from arms import DEMO_JOINTS, obstacle, scene_message
 from builtin_interfaces.msg import Duration
 from ep_planner.action import Move
-from ep_planner.msg import Target
+from ep_planner.msg import Status, Target
 from executed import series, shares_of_limits, wait_for_rest
 from mock_robot import CONTROLLER
 from ros_cell import AWAY, HOME, WALL, goal, wall
@@ -79,15 +79,15 @@ def test_a_move_round_an_obstacle(robot, interface, demo_referee):
 def test_new_goals_are_spliced_in(robot, demo_referee):
     cell = robot.cell
     handle = cell.set_off()
-    for lift in (0.2, 0.4, 0.1):
-        cell.feedback.clear()
-        earlier, handle = handle, cell.send(goal((0.0, lift, *HOME[2:]), velocity_scale=0.1))
+    for lift, scale in ((0.2, 0.05), (0.4, 0.1), (0.1, 0.5)):
+        earlier, handle = handle, cell.send(goal((3.0, lift, *HOME[2:]), velocity_scale=scale))
         assert cell.ending(earlier).result.code == Code.PREEMPTED
-        cell.wait(lambda: len(cell.feedback) > 5, "the new goal to be under way")
+        cell.feedback.clear()
+        cell.wait(lambda: len(cell.feedback) > 5 and cell.feedback[-1].state == Status.EXECUTING, "the splice")
     result = cell.ending(handle).result
     assert result.code == Code.SUCCESS, result.message
     assert_never_stopped(smooth_path(robot, demo_referee))
-    assert rest(robot) == (0.0, 0.1, *HOME[2:])
+    assert rest(robot) == (3.0, 0.1, *HOME[2:])
 
 
 def test_an_obstacle_that_appears_is_flowed_round(robot, demo_referee):
