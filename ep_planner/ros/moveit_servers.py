@@ -74,6 +74,7 @@ class MoveItServers:
         order, _ = self._active[bytes(handle.goal_id.uuid)] = self._order(
             handle.request.request, options.planning_scene_diff
         )
+        options.planning_scene_diff = PlanningScene()  # rclpy keeps the goal for as long as its result
         if options.plan_only:
             self._sideline.on_main(lambda: self._desk.take(order))
         else:

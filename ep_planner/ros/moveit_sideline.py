@@ -9,6 +9,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.task import Future
 
+from ep_planner.ros.lean_node import LeanNode
+
 EXIT_TIME = 5.0  # s
 
 
@@ -22,7 +24,7 @@ class Sideline:
     """
 
     def __init__(self, main: Node, then: Callable[[], None]) -> None:
-        self.node = Node(
+        self.node = LeanNode(
             f"_{main.get_name()}_moveit",
             namespace=main.get_namespace(),
             context=main.context,
@@ -43,7 +45,7 @@ class Sideline:
 
     def close(self) -> None:
         self._closing = True
-        self._executor.wake()
+        self._executor.create_task(lambda: None)  # merely woken, spin_once would go on waiting for work
         self._thread.join(EXIT_TIME)
         self._executor.shutdown(EXIT_TIME)
         self.node.destroy_node()

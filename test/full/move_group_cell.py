@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import yaml
+from action_msgs.msg import GoalStatusArray
 from ament_index_python.packages import get_package_share_path
 from arms import CHECKOUT, DEMO_JOINTS
 from mock_robot import CONTROLLER
@@ -20,6 +21,8 @@ from moveit_samples import diff
 from rclpy.action import ActionClient
 from ros_cell import FILES
 from rosidl_runtime_py import set_message_fields
+
+from ep_planner.ros.running import LATCHED, seconds
 
 PACKAGE = "demo_arm_moveit_config"
 START_TIME = 180.0  # s
@@ -37,7 +40,8 @@ class Planners:
     def __init__(self, cell, prefix=""):
         self.cell = cell
         self.service = cell.create_client(GetMotionPlan, f"{prefix}plan_kinematic_path")
-        self.action = ActionClient(cell, MoveGroup, f"{prefix}move_action")
+        self._action_name = f"{prefix}move_action"
+        self.action = ActionClient(cell, MoveGroup, self._action_name)
 
     def wait(self):
         self.cell.wait(lambda: self.service.service_is_ready() and self.action.server_is_ready(), "servers", START_TIME)
@@ -56,6 +60,15 @@ class Planners:
 
     def move(self, *arguments, **options):
         return self.cell.ending(self.send(*arguments, **options)).result
+
+    def latest_result(self):
+        """Of the action's newest goal, whoever sent it."""
+        lists, service = [], MoveGroup.Impl.GetResultService
+        self.cell.create_subscription(GoalStatusArray, f"{self._action_name}/_action/status", lists.append, LATCHED)
+        client = self.cell.create_client(service, f"{self._action_name}/_action/get_result")
+        self.cell.wait(lambda: lists and client.service_is_ready(), "the action's goals")
+        newest = max((status.goal_info for status in lists[-1].status_list), key=lambda goal: seconds(goal.stamp))
+        return self.cell.response(client.call_async(service.Request(goal_id=newest.goal_id)), "its result").result
 
 
 def documented_lines():

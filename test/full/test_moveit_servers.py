@@ -26,6 +26,8 @@ def servers(tmp_path_factory):
         (servers := Planners(cell, "ep_planner/")).wait()
         yield servers
         assert not cell.sent
+        cell.planner.terminate()
+        assert cell.planner.wait(60) == 0 and "Traceback" not in cell.log.read_text()
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,201 @@
+"""A real move_group with the plugin, over the real controller. The tests share them, and run in this order."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+from arms import DEMO_JOINTS
+from ep_planner.action import Move
+from ep_planner.msg import Obstacle
+from move_group_cell import MoveGroupCell, Planners, documented_lines
+from moveit_msgs.msg import MoveItErrorCodes
+from moveit_msgs.srv import QueryPlannerInterfaces
+from moveit_samples import (
+    AWAY,
+    HOME,
+    REMOVE,
+    ROD,
+    WALL,
+    ball_mesh,
+    box,
+    diff,
+    joints,
+    load,
+    matrix,
+    pose,
+    seeded,
+    to_joints,
+    to_pose,
+    voxel,
+    whole,
+)
+from referee import placement
+from referee_scene import SceneReferee
+from ros_cell import columns, goal
+
+OURS = {"pipeline_id": "ep_planner"}
+BALL = ball_mesh("ball", 0.08, (0.2, 0.6, 0.75))
+SCENE = whole(WALL, BALL, loads=[load(ROD)])
+CLEAR = diff({"id": "", "operation": REMOVE}, loads=[load({"id": "", "operation": REMOVE}, link="")])
+SUCCESS = MoveItErrorCodes.SUCCESS
+
+
+@pytest.fixture(scope="module")
+def move_group(mock_robot, tmp_path_factory):
+    cell = MoveGroupCell(mock_robot.cell, tmp_path_factory.mktemp("moveit"))
+    cell.start()
+    yield cell
+    cell.end_planner()
+
+
+@pytest.fixture(scope="module")
+def judge(demo_files):
+    return SceneReferee(*demo_files)
+
+
+def faults(judge, trajectory, request=None, scene=SCENE):
+    judge.set_scene(scene)
+    return judge.judge(request or to_joints(start=HOME), *columns(trajectory.joint_trajectory)).faults
+
+
+def planned(move_group, request):
+    response = move_group.plan(request)
+    assert response.error_code.val == SUCCESS, move_group.log.read_text()[-3000:]
+    return response.trajectory
+
+
+def latest(cell):
+    cell.wait(lambda: cell.joint_states, "joint states")
+    state = cell.joint_states[-1]
+    return [state.position[state.name.index(name)] for name in DEMO_JOINTS]
+
+
+def test_the_manuals_lines_add_both_pipelines_to_the_list_that_rviz_shows(move_group):
+    assert len(documented_lines()) <= 5
+    query = move_group.cell.create_client(QueryPlannerInterfaces, "query_planner_interface")
+    move_group.cell.wait(query.service_is_ready, "the query service")
+    answer = move_group.cell.response(query.call_async(QueryPlannerInterfaces.Request()), "the pipelines")
+    listed = {each.pipeline_id: (each.name, each.planner_ids) for each in answer.planner_interfaces}
+    assert listed.keys() == {"ompl", "ep_planner", "ompl_ep_planner"}
+    assert listed["ep_planner"] == ("ep_planner", ["ep_planner"])
+
+
+def test_a_missing_node_is_reported_long_before_the_time_limit(move_group):
+    began = time.monotonic()
+    assert move_group.plan(to_joints(allowed_planning_time=600.0, **OURS)).error_code.val != SUCCESS
+    assert time.monotonic() - began < 30
+    move_group.wait_for_log(r"COMMUNICATION_FAILURE: the node /\w+/ep_planner is not running: start it with")
+
+
+def test_a_joint_goal_is_planned_around_the_scene_with_the_load_and_keeps_our_timing(move_group, judge):
+    move_group.launch_planner()
+    ours = Planners(move_group.cell, "ep_planner/")
+    ours.wait()
+    assert faults(judge, planned(move_group, to_joints(**OURS)))
+    move_group.apply(diff(WALL, BALL, loads=[load(ROD)]))
+    since = len(move_group.log.read_text())
+    trajectory = planned(move_group, to_joints(**OURS))
+    assert faults(judge, trajectory) == []
+    move_group.wait_for_log("Calling PlanningResponseAdapter 'ValidateSolution'", since)
+
+    direct = ours.latest_result().planned_trajectory.joint_trajectory
+    assert trajectory.joint_trajectory.joint_names == direct.joint_names
+    assert trajectory.joint_trajectory.points == direct.points
+    unloaded = ours.move(to_joints(), whole(WALL, BALL)).planned_trajectory
+    assert any("rod" in fault for fault in faults(judge, unloaded))
+
+
+@pytest.mark.parametrize(("link", "offset"), [("tool0", 0.0), ("rod/tip", 0.15)])
+def test_a_pose_goal_for_a_link_or_for_a_subframe_of_the_load(move_group, judge, link, offset):
+    target = judge.link_pose("tool0", joints(AWAY))
+    result = move_group.move(to_pose(link, target * placement(pose((0, 0, offset))), **OURS))
+    assert result.error_code.val == SUCCESS, move_group.log.read_text()[-3000:]
+    end = result.planned_trajectory.joint_trajectory.points[-1].positions
+    assert judge.link_pose("tool0", joints(end)).homogeneous == pytest.approx(target.homogeneous, abs=1e-3)
+    assert faults(judge, result.planned_trajectory, to_joints(end, HOME)) == []
+
+
+def test_a_goal_in_collision_fails_with_the_cause_in_both_logs(move_group, judge):
+    there = judge.link_pose("tool0", joints(AWAY)).translation
+    for change, name in ((diff(box("crate", (0.1,) * 3, there)), "crate"), (diff(octomap=voxel(there)), "<octomap>")):
+        assert move_group.move(to_joints(**OURS), change).error_code.val != SUCCESS
+        cause = f"GOAL_IN_COLLISION: at the goal, .* and obstacle '{name}' collide"
+        move_group.wait_for_log(cause)
+        move_group.cell.wait(lambda name=name: f"obstacle '{name}' collide" in move_group.cell.log.read_text(), cause)
+
+
+def test_after_ompl_its_path_is_the_seed(move_group, judge):
+    """Our plans repeat to the last bit, so the seed shows. OMPL's paths do not, and one may lead nowhere."""
+    stages, alone = move_group.watch_stages(), planned(move_group, to_joints(**OURS))
+    for _ in range(3):
+        stages.clear()
+        trajectory = planned(move_group, to_joints(pipeline_id="ompl_ep_planner"))
+        move_group.cell.wait(lambda: "OMPL" in stages, "OMPL's path")
+        path = [point.positions for point in stages["OMPL"].joint_trajectory.points]
+        assert trajectory == planned(move_group, seeded(to_joints(**OURS), *path))
+        assert faults(judge, trajectory) == []
+        if trajectory != alone:
+            return
+    pytest.fail("no path of OMPL's changed the plan")
+
+
+def test_the_plugin_gives_up_on_a_node_that_hangs_and_goes_on_afterwards(move_group):
+    move_group.signal_planner(signal.SIGSTOP)
+    try:
+        assert move_group.plan(to_joints(allowed_planning_time=0.5, **OURS)).error_code.val != SUCCESS
+    finally:
+        move_group.signal_planner(signal.SIGCONT)
+    move_group.wait_for_log("TIMED_OUT: the node .* did not answer within the allowed planning time")
+    planned(move_group, to_joints(**OURS))
+
+
+def test_move_group_executes_our_plan_through_the_controller(move_group, judge):
+    cell, slow = move_group.cell, {"max_velocity_scaling_factor": 0.3, "max_acceleration_scaling_factor": 0.3}
+    cell.record_joint_states()
+    result = move_group.move(to_joints(**OURS, **slow), plan_only=False)
+    assert result.error_code.val == SUCCESS, move_group.log.read_text()[-3000:]
+    assert faults(judge, result.planned_trajectory, to_joints(start=HOME, **slow)) == []
+    cell.wait(lambda: np.allclose(latest(cell), AWAY, atol=1e-3), "the joint states to reach the goal")
+    passed = [dict(zip(state.name, state.position, strict=True)) for state in cell.joint_states]
+    assert len({state["shoulder_pan"] for state in passed}) > 20
+    assert not any(map(judge.contact, passed))
+
+
+def test_the_nodes_own_goals_follow_move_groups_scene(move_group, mock_robot, demo_robot, judge):
+    cell = move_group.cell
+    move_group.end_planner()
+    mock_robot.start_planner(max_speed_scale=0.5, **{"planning_scene.follow": True, "planning_scene.timeout": 60.0})
+    cell.wait_until_clear()
+    assert cell.status.obstacle_count == 3  # all were there before the node
+    cell.publish_obstacles(Obstacle(operation=Obstacle.REMOVE_ALL))
+    result = cell.move(goal(HOME))
+    assert result.code == Move.Result.SUCCESS, result.message
+    judge.set_scene(SCENE)
+    start = list(result.trajectory.points[0].positions)
+    assert start == pytest.approx(AWAY, abs=1e-3)
+    assert judge.judge(to_joints(HOME, start), *columns(result.trajectory)).faults == []
+
+    def verdict(words):
+        cell.wait(lambda: words in cell.move(goal(plan_only=True)).message, f"a plan to end with {words!r}")
+
+    there = judge.link_pose("tool0", joints(AWAY)).translation
+    move_group.apply(diff(loads=[load({"id": "rod", "operation": REMOVE})]))
+    verdict("at the start, link 'gripper' and obstacle 'planning_scene/rod'")
+    move_group.apply(CLEAR)
+    cell.wait(lambda: cell.status.obstacle_count == 0, "the objects to go")
+    move_group.apply(diff(octomap=voxel(there, 0.02)))
+    verdict("'planning_scene/<octomap>'")
+    exempt = map(tuple, demo_robot.semantics.exempt_pairs)
+    move_group.apply(diff(allowed_collision_matrix=matrix(("<octomap>", "gripper"), *exempt)))
+    verdict("planned")
+
+
+def test_goals_are_refused_while_move_group_is_away(move_group):
+    cell = move_group.cell
+    move_group.stop()
+    cell.wait_for_problem("the planning scene is unknown")
+    assert cell.move(goal()).code == Move.Result.OBSTACLES_UNKNOWN
+    move_group.start()
+    cell.wait_until_clear()
+    assert cell.status.obstacle_count == 0
