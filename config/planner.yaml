@@ -14,6 +14,8 @@
     least_margin: 0.002  # m of clearance to prove
     time_limit: 1.0      # s
     refine: false        # refine each path with the integrators of the reduced equations
+    torque_limits: true  # keep the effort limits, if the robot has usable inertias
+    feed_forward: false  # send each point's torques; the controller needs the effort command interface
 
     # Execution
     execute: false               # nothing reaches the controller until this is true

@@ -8,6 +8,7 @@ import threading
 import time
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING
 from ep_planner.errors import InputError, PlanningError
 
 if TYPE_CHECKING:
+    from ep_planner.planning.request import Request
     from ep_planner.robot.model import Robot
 
 __all__ = ["main"]
@@ -78,7 +80,29 @@ def _parser() -> argparse.ArgumentParser:
     plan.add_argument("--request", required=True, type=Path, help="a moveit_msgs/MotionPlanRequest, as YAML")
     plan.add_argument("--out", required=True, type=Path, help="where to write the trajectory_msgs/JointTrajectory")
     plan.add_argument("--plot", type=Path, help=f"where to save a picture of the motion ({', '.join(_PICTURES)})")
+    plan.add_argument("--objective", choices=("time", "energy"), default="time", help="what to minimise")
+    plan.add_argument("--duration", type=float, metavar="S", help="how long the motion takes")
+    plan.add_argument(
+        "--payload",
+        nargs="+",
+        metavar=("LINK KG", "X Y Z"),
+        help="a point mass on a link, at its origin or at a place in its frame",
+    )
+    plan.add_argument("--no-torque-limits", action="store_true", help="leave the effort limits unchecked")
+    plan.add_argument("--feed-forward", action="store_true", help="write each point's torques as its effort")
     return parser
+
+
+def _with_payload(request: "Request", words: Sequence[str]) -> "Request":
+    from ep_planner.geometry.inertia import Inertia
+
+    if request.max_tool_speed is not None and request.tool_link != words[0]:
+        raise InputError(f"--payload is on {words[0]!r}: the request's cap on the tool's speed must name that link too")
+    try:
+        mass, *centre = map(float, words[1:])
+    except ValueError:
+        raise InputError(f"--payload is {' '.join(words)}: write LINK KG, or LINK KG X Y Z") from None
+    return replace(request, tool_link=words[0], payload=Inertia(mass, centre or (0.0, 0.0, 0.0)))
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -125,8 +149,12 @@ def _plan(arguments: argparse.Namespace) -> int:
 
     robot = _load_robot(arguments)
     request = ep.load_request(arguments.request, robot)
+    request = replace(request, objective=arguments.objective, duration=arguments.duration)
+    request = _with_payload(request, arguments.payload) if arguments.payload else request
     scene = ep.load_scene(arguments.scene) if arguments.scene else ep.Scene()
-    planner = ep.Planner(robot)
+    planner = ep.Planner(
+        robot, ep.Options(torque_limits=not arguments.no_torque_limits, feed_forward=arguments.feed_forward)
+    )
     notice = threading.Timer(_PATIENCE, _say, ["compiling the kernels; later runs will start quickly"])
     notice.start()
     try:

@@ -10,6 +10,7 @@ import pytest
 import referee
 import yaml
 from arms import DEMO_JOINTS, obstacle, request_message, scene_message
+from referee_torque import TorqueReferee
 
 from ep_planner.cli import main
 
@@ -39,6 +40,20 @@ def test_the_written_trajectory_passes_the_referee(run, demo_referee, tmp_path, 
     assert demo_referee.judge(REQUEST, *referee.read_trajectory("out.yaml")).faults == []
     assert (tmp_path / "motion.png").read_bytes().startswith(b"\x89PNG")
     assert "proven clearance" in capsys.readouterr().err
+
+
+def test_a_payload_a_duration_and_feed_forward(demo_files, tmp_path, capsys):
+    (tmp_path / "request.yaml").write_text(yaml.safe_dump(REQUEST))
+    files = demo_files._asdict() | {"request": tmp_path / "request.yaml", "out": tmp_path / "out.yaml"}
+    command = ["plan", *(f"--{name}={path}" for name, path in files.items()), "--payload", "tool0"]
+    assert main([*command, "3", "0", "-0.1", "0.2", "--objective=energy", "--duration=3", "--feed-forward"]) == 0
+    names, times, *states = referee.read_trajectory(files["out"])
+    judge = TorqueReferee(demo_files.urdf, ("tool0", 3.0, (0, -0.1, 0.2), np.zeros((3, 3))))
+    efforts = [point["effort"] for point in referee.read_yaml(files["out"])["points"]]
+    np.testing.assert_allclose(efforts, judge.at(names, *states), atol=1e-9)
+    assert times[-1] == 3.0
+    assert [main([*command, *more]) for more in (["60"], ["60", "--no-torque-limits"], ["heavy"], [])] == [1, 0, 2, 2]
+    assert "[OVERLOADED]" in capsys.readouterr().err
 
 
 def test_a_urdf_alone_plans_with_a_warning(run, capsys):

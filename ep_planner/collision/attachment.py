@@ -10,6 +10,7 @@ from ep_planner._jit import Floats
 from ep_planner.collision.prepared import Prepared, prepare
 from ep_planner.collision.shapes import ORIGIN, Mesh, Plane, PointCloud, Pose, Solid, Voxels
 from ep_planner.errors import ErrorCode, InputError
+from ep_planner.geometry.inertia import Inertia
 
 MOST_LOAD_TRIANGLES = 200_000
 MOST_LOAD_SOLIDS = 100
@@ -37,6 +38,7 @@ class Attachment:
         solids: posed in the object's own frame. In a request, none stands for the scene's obstacle of the same name.
         pose: of that frame, in `frame`.
         frame: None for `link` itself. Any other is taken where it lay with the joints at `positions`.
+        inertia: in the object's own frame; None if it weighs nothing.
     """
 
     link: str
@@ -45,9 +47,12 @@ class Attachment:
     touch_links: frozenset[str] = frozenset()
     frame: str | None = None
     positions: Positions = field(default_factory=dict)
+    inertia: Inertia | None = None
     parts: list[Prepared] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.inertia, Inertia | None):
+            raise InputError(f"its inertia is {self.inertia!r}: give an Inertia, such as Inertia(3.0)")
         shapes = [solid.shape for solid in self.solids]
         if len(shapes) > MOST_LOAD_SOLIDS:
             raise InputError(f"it has {len(shapes)} solids, and the limit is {MOST_LOAD_SOLIDS}: use a mesh")

@@ -14,6 +14,7 @@ from ep_planner.collision.box_trees import Compound, box_tree
 from ep_planner.collision.drift import Drift
 from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Shape, Solid, Voxels
 from ep_planner.errors import InputError
+from ep_planner.geometry.inertia import Inertia
 
 
 class _Object(NamedTuple):
@@ -148,6 +149,7 @@ class Scene:
         *,
         touch_links: Iterable[str] = (),
         positions: Positions | None = None,
+        inertia: Inertia | None = None,
     ) -> None:
         """Have `link` carry an object, in place of any obstacle or attached object of that name.
 
@@ -155,10 +157,11 @@ class Scene:
             shape: the object, at `pose` in the link's frame. With none, the obstacle is picked up where it stands.
             touch_links: links that it may touch, such as the fingers. Those rigidly joined to `link` always may.
             positions: the joints at the moment of picking up, laid over `joint_positions`.
+            inertia: in the object's own frame. The joints' torques then include it.
         """
         solids = () if shape is None else _solids(name, shape)
         touching = frozenset([touch_links] if isinstance(touch_links, str) else touch_links)
-        self._hold(name, Attachment(link, solids, pose, touching, None, dict(positions or {})))
+        self._hold(name, Attachment(link, solids, pose, touching, None, dict(positions or {}), inertia))
 
     def detach(self, name: str, robot: Kinematics, positions: Positions) -> None:
         """Leave an attached object as an obstacle, where it is with the robot's joints at `positions`."""

@@ -11,8 +11,9 @@ import numpy as np
 from scipy.interpolate import PPoly
 
 from ep_planner._jit import Floats
-from ep_planner.execution.splicing import SHORTEST_SEGMENT, switch_time
+from ep_planner.execution.splicing import SHORTEST_SEGMENT, remainder, switch_time
 from ep_planner.planning.certificate import RATE_ROUND_OFF
+from ep_planner.planning.loading import Loading
 from ep_planner.planning.trajectory import Bounds, Knots, Trajectory, bound
 
 _DELAYS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.4)  # s: a joint that is at a limit may leave no room to brake just then
@@ -22,6 +23,7 @@ _JERK_SHARES = (0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.55, 0.4, 0.15)
 _SHARES = np.array([(a, j) for a in _ACCELERATION_SHARES for j in _JERK_SHARES]).T
 _SAMPLES = np.linspace(0.0, 1.0, 25)
 _STANDSTILL = 1e-6  # rad/s or m/s
+_OPTIMISM = 1.3  # times the deceleration that the torques allow at first, that is tried: they change on the way
 
 
 class _Stops(NamedTuple):
@@ -61,17 +63,22 @@ class _Leader:
         self._times = times[np.logical_and.accumulate(self._travel(times, 1) > _STANDSTILL / 2)]
         self._distances = self._travel(self._times)
 
-    def stops(self, limits: Floats) -> Iterator[tuple[float, _Stops]]:
+    def stops(self, limits: Floats, loading: Loading | None) -> Iterator[tuple[float, _Stops]]:
         """Each stop that keeps the limits at samples, with the old time of the place where it ends."""
         speed, acceleration = (float(self._travel(self._times[0], order)) for order in (1, 2))
         most, jerk = (_SHARES * limits[1:, self._joint, None])[..., None]
+        if loading:
+            least_time = loading.stopping_time(self._path(self._times[0]), self._path(self._times[0], 1))
+            most = np.minimum(most, _SHARES[0, :, None] * _OPTIMISM * np.divide(speed, least_time))
         peak = np.minimum(most, np.sqrt(jerk * speed + acceleration**2 / 2))
         hold = (acceleration + peak) / jerk
         release = hold + (speed + (acceleration**2 / 2 - peak**2) / jerk) / peak
         stops = _Stops(speed, acceleration, jerk, hold, release, release + peak / jerk)
-        times, _, *rates = self.follow(stops, stops.duration * _SAMPLES)
+        times, q, *rates = self.follow(stops, stops.duration * _SAMPLES)
         allowed = (np.abs(rates) <= limits[:, None, None] * (1 + RATE_ROUND_OFF)).all(axis=(0, 2, 3))
         allowed &= ((hold >= 0) & (stops.duration > 2 * SHORTEST_SEGMENT))[:, 0]
+        if loading:
+            allowed[allowed] = loading.can_bear(q[allowed], rates[0][allowed], rates[1][allowed]).all(axis=1)
         for index in np.flatnonzero(allowed):
             yield times[index, -1], stops.pick(int(index))
 
@@ -116,31 +123,58 @@ def stopping_time(velocity: Floats, acceleration: Floats, limits: Floats) -> flo
     return float((speed / peak + (gaining + peak) / limits[2]).max())
 
 
-def brake(trajectory: Trajectory, kept_from: float, switch: float, limits: Floats) -> Braking | None:
+def brake(
+    trajectory: Trajectory, kept_from: float, switch: float, limits: Floats, loading: Loading | None = None
+) -> Braking | None:
     """A trajectory that equals the given one from `kept_from` to `switch`, and then comes to rest on its path.
 
     Args:
         limits: (3, joints) bounds on velocity, acceleration and jerk. They are proven for the new part.
+        loading: its torque limits are proven too, unless no stop is found that keeps them.
 
     Returns:
         None if no stop was found that ends before the old trajectory does.
     """
     if switch >= trajectory.duration:
         return None
+    hardest = _first_stop(trajectory, kept_from, switch, limits, None)
+    if hardest is None or loading is None or _is_borne(hardest.trajectory, switch - hardest.offset, loading):
+        return hardest
+    q, v, a = trajectory.sample(switch)
+    if not loading.can_bear(q, v, a):
+        return hardest
+    if gentler := _first_stop(trajectory, kept_from, switch, limits, loading):
+        return gentler
+    ends_soon = trajectory.duration - switch < _DELAYS[-1] + 2 * loading.stopping_time(q, v)
+    return None if ends_soon and _is_borne(trajectory, switch, loading) else hardest
+
+
+def _is_borne(trajectory: Trajectory, time: float, loading: Loading) -> bool:
+    """Whether the torque limits are proven from this time on."""
+    rest = remainder(trajectory, time)
+    return loading.is_proven(rest._knots, _bounds(rest))
+
+
+def _first_stop(
+    trajectory: Trajectory, kept_from: float, switch: float, limits: Floats, loading: Loading | None
+) -> Braking | None:
     path, times = _spline(trajectory), trajectory.times
     first = float(times[max(int(np.searchsorted(times, kept_from, side="right")) - 1, 0)])
-    for begin, leader, stop in _candidates(path, switch, limits):
+    for begin, leader, stop in _candidates(path, switch, limits, loading):
         kept, offsets = times[(times >= first) & (times < begin)], leader.knots(stop)
         old_times, q, v, a = (column[0] for column in leader.follow(stop, offsets)[:4])
         v[-1] = a[-1] = 0.0
         q, v, a = (np.vstack(parts) for parts in zip(trajectory.sample(kept), (q, v, a), strict=True))
         braking = Trajectory(trajectory.joint_names, np.append(kept, begin + offsets) - first, q, v, a)
-        if (_bounds(braking, len(kept)).rates <= limits * (1 + RATE_ROUND_OFF)).all():
+        within_rates = (_bounds(braking, len(kept)).rates <= limits * (1 + RATE_ROUND_OFF)).all()
+        if within_rates and (loading is None or _is_borne(braking, begin - first, loading)):
             return Braking(first, braking, float(old_times[-1]))
     return None
 
 
-def _candidates(path: PPoly, switch: float, limits: Floats) -> Iterator[tuple[float, _Leader, _Stops]]:
+def _candidates(
+    path: PPoly, switch: float, limits: Floats, loading: Loading | None
+) -> Iterator[tuple[float, _Leader, _Stops]]:
     for delay in _DELAYS:
         begin = switch_time(path.x, switch + delay)
         if begin >= path.x[-1]:
@@ -149,7 +183,7 @@ def _candidates(path: PPoly, switch: float, limits: Floats) -> Iterator[tuple[fl
         slowest_to_stop = [int(joint) for joint in np.argsort(-speeds / limits[1]) if speeds[joint] > _STANDSTILL]
         leaders = [_Leader(path, joint, begin) for joint in slowest_to_stop[:_LEADERS]]
         with np.errstate(all="ignore"):
-            found = [(end, leader, stop) for leader in leaders for end, stop in leader.stops(limits)]
+            found = [(end, leader, stop) for leader in leaders for end, stop in leader.stops(limits, loading)]
         for _, leader, stop in sorted(found, key=lambda candidate: candidate[0]):
             yield begin, leader, stop
 

@@ -88,6 +88,7 @@ class Changes:
         return replace(
             given,
             solids=old.solids,
+            inertia=given.inertia or old.inertia,
             pose=Pose.from_matrix(T_link_frame @ old.pose.matrix),
             carried=True,
             touch_links=tuple(dict.fromkeys(old.touch_links + given.touch_links)),
@@ -100,7 +101,7 @@ class Changes:
         if not old.carried:
             raise InputError("it is not attached, so it cannot be detached")
         pose = Pose.from_matrix(self._frame_pose(old.frame, stamp) @ old.pose.matrix)
-        return Obstacle(old.solids, "", given.touch_links, given.expires, pose)
+        return Obstacle(old.solids, "", given.touch_links, given.expires, pose, inertia=old.inertia)
 
     def cloud(self, frame: str, stamp: float, radius: float, margin: float) -> Callable[[Floats], Obstacle]:
         """What makes an obstacle of a sensor's (n, 3) points, less those within `margin` of the robot and its load.

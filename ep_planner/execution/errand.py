@@ -111,7 +111,7 @@ class Errand:
         if self._ending or drive.yielded or drive.halted:
             self._end(Outcome(reason.code, f"{reason}{motion.remarks()}", error=reason))
         elif self._plan:
-            self._request = unfinished(self._plan, motion.via_points_passed(math.inf))
+            self._request = unfinished(motion, math.inf)
             self._pause = _Pause(reason, self._station.positions(now), now)
 
     def _set_off(self, now: float) -> None:

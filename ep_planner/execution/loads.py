@@ -26,7 +26,9 @@ class Loads:
                 raise InputError(f"{load.frame!r} cannot carry it: set header.frame_id to one of {list(links)}")
             if name in links:
                 raise InputError("a link has that name: give it another id")
-            self.scene.attach(name, load.frame, load.solids, load.pose, touch_links=load.touch_links)
+            self.scene.attach(
+                name, load.frame, load.solids, load.pose, touch_links=load.touch_links, inertia=load.inertia
+            )
             solids = (Solid(s.shape.mesh, s.pose) if isinstance(s.shape, Cone) else s for s in load.placed)
             links[load.frame] = replace(links[load.frame], solids=(*links[load.frame].solids, *solids))
         loaded = Robot(robot.name, list(links.values()), list(robot.joints.values())) if carried else robot

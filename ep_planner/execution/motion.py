@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from ep_planner.execution.braking import Braking, brake, stopping_time
 from ep_planner.execution.goal import Phase, Plan, Progress
 from ep_planner.execution.splicing import remainder, spliced
 from ep_planner.execution.station import Station, unconstrained
+from ep_planner.planning.loading import Loading
 from ep_planner.planning.request import PoseGoal, Request
 from ep_planner.planning.task import parts_of
 from ep_planner.planning.timing import least_duration
@@ -45,9 +47,11 @@ class Motion:
         self.threat: Threat | None = None
         self.stopping: Error | None = None
         self._station, self._drive = station, station.drive
-        self._request: Request = plan.request
         self._offset = 0.0  # the time since the motion's start at which the drive's trajectory starts
         self._limits = station.rate_limits(plan.trajectory.joint_names)
+        self._weighed: tuple[Plan | None, Scene | None, Loading | None] = None, None, None
+        self.plan, self._request = plan, unconstrained(plan.request)
+        self._drive.outfit = self._outfitted
         self._drive.start(plan.trajectory, now)
         self._take_up(plan, 0.0, now)
 
@@ -59,13 +63,16 @@ class Motion:
 
     def via_points_passed(self, time: float) -> int:
         """How many of the plan's, by a time of the drive's trajectory; or, once braking, by its end."""
-        reached = min(self._offset + time, self._last_reached) - self._plan_start
-        return sum(passing <= reached for passing in self.plan.passes)
+        return sum(passing <= self.plan_time(time) for passing in self.plan.passes)
+
+    def plan_time(self, time: float) -> float:
+        """How far into the plan the arm is, likewise."""
+        return min(self._offset + time, self._last_reached) - self._plan_start
 
     def stopping_time(self, now: float) -> float:
         """About how long braking would take."""
-        _, velocity, acceleration = self._drive.trajectory.sample(self._drive.elapsed(now))
-        return stopping_time(velocity, acceleration, self._limits)
+        (q, v, a), loading = self._drive.trajectory.sample(self._drive.elapsed(now)), self._loading()
+        return max(stopping_time(v, a, self._limits), loading.stopping_time(q, v) if loading else 0.0)
 
     def least_time_from(self, time: float) -> float:
         """A bound on the time to the goal from rest, where the drive's trajectory is at `time`."""
@@ -87,14 +94,18 @@ class Motion:
         }
         if drifted:
             self._require_constraints(drifted)
+            self._weighed = None, None, self._weighed[2]
         if drifted or station.surroundings.revision != self._revision or self._has_slipped(now):
             self._request = replace(self._request, start={**start, **positions})
             self._check(now, self._drive.progress)
+        if self.threat and self.threat.error.code is ErrorCode.OVERLOADED:
+            raise self.threat.error
 
     def splice(self, plan: Plan, switch: float, now: float, *, proven: bool) -> None:
         """Go on with a plan that starts at the drive's time `switch`, and may be `proven` by the whole margin."""
         kept_from = self._drive.elapsed(now) - self._station.settings.reaction_time
         offset, trajectory = spliced(self._drive.trajectory, kept_from, switch, plan.trajectory)
+        self.plan, self._request = plan, unconstrained(plan.request)  # the efforts are for its payload
         self._drive.replace(trajectory, offset, now)
         self._offset, plan_start = self._offset + offset, self._offset + switch
         self._take_up(plan, plan_start, now)
@@ -127,7 +138,21 @@ class Motion:
 
     def _braking(self, now: float) -> Braking | None:
         elapsed, reaction = self._drive.elapsed(now), self._station.settings.reaction_time
-        return brake(self._drive.trajectory, elapsed - reaction, elapsed + reaction, self._limits)
+        return brake(self._drive.trajectory, elapsed - reaction, elapsed + reaction, self._limits, self._loading())
+
+    def _loading(self) -> Loading | None:
+        """For what the arm carries now or, if that is refused, for what it carried last: it must brake anyway."""
+        (plan, loads, loading), present = self._weighed, self._station.surroundings.loads.scene
+        if plan is not self.plan or loads is not present:
+            with suppress(Error):
+                loading = self._station.planner._loading(self.plan.trajectory.joint_names, self._request, present)
+            self._weighed = self.plan, present, loading
+        return loading
+
+    def _outfitted(self, trajectory: Trajectory) -> Trajectory:
+        if self._station.planner.options.feed_forward and (loading := self._loading()):
+            trajectory.efforts = loading.efforts(trajectory)
+        return trajectory
 
     def _brake(self, braking: Braking | None, reason: Error, now: float) -> None:
         self.stopping = reason
@@ -141,7 +166,8 @@ class Motion:
 
     def remarks(self) -> str:
         """What else there is to say of a stop."""
-        doubt = f"; the arm brakes, but may not stop clear: {self.threat.error}" if self.threat else ""
+        how = "within its limits" if self.threat and self.threat.error.code is ErrorCode.OVERLOADED else "clear"
+        doubt = f"; the arm brakes, but may not stop {how}: {self.threat.error}" if self.threat else ""
         return doubt + (f"; {self._drive.halted}" if self._drive.halted else "")
 
     def _take_up(self, plan: Plan, start: float, now: float) -> None:

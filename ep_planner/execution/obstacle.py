@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ep_planner.collision.shapes import ORIGIN, Pose, Solid, bounded_numbers
 from ep_planner.errors import InputError
+from ep_planner.geometry.inertia import Inertia
 from ep_planner.planning.stage import MOST_OBSTACLES
 from ep_planner.robot.description import JointType
 from ep_planner.robot.model import Robot
@@ -22,6 +23,7 @@ class Obstacle:
         stamp: when it was at `pose`; None for one that is never taken to move.
         padding: metres of further clearance from it.
         swarm: whether its solids are spheres that each move on their own, and come in any order.
+        inertia: in its own frame, for when it is carried.
         placed: the solids, posed in `frame`.
     """
 
@@ -36,6 +38,7 @@ class Obstacle:
     stamp: float | None = field(default=None, compare=False)
     padding: float = 0.0
     swarm: bool = False
+    inertia: Inertia | None = None
     placed: tuple[Solid, ...] = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -8,9 +8,11 @@ from ep_planner.execution.goal import Plan
 from ep_planner.execution.motion import Motion, Threat
 from ep_planner.execution.splicing import remainder, switch_time
 from ep_planner.execution.station import Attempt, Station
+from ep_planner.planning.objective import Remaining, is_hurried
 from ep_planner.planning.request import JointGoal, Request
 from ep_planner.planning.route import is_route
 from ep_planner.planning.task import goals_of, moving_joints
+from ep_planner.planning.timing import SHORTEST_DURATION
 from ep_planner.planning.trajectory import Trajectory
 
 RETRY_PERIOD = 0.03  # s between attempts to dodge, and between two choices of going on over braking
@@ -89,10 +91,11 @@ class Replanning:
 
     def _hurry(self, motion: Motion, now: float) -> Plan | None:
         """A plan that made way for a moving obstacle gives way to a quicker one, once there is one."""
+        plan = motion.plan
         try:
             if self._pending:
                 return self._conclude(motion, now)
-            if now >= self._hurry_at and motion.plan.among_movers and not motion.plan.passes:
+            if now >= self._hurry_at and plan.among_movers and not plan.passes and is_hurried(plan.request):
                 self._hurry_at, switch = now + HURRY_PERIOD, self._switch(now)
                 if self._station.drive.trajectory.duration - switch > DAWDLING * motion.least_time_from(switch):
                     self._begin(self._rest_of(motion, switch, now), None, switch, now, hurries=True)
@@ -118,7 +121,7 @@ class Replanning:
         return None
 
     def _rest_of(self, motion: Motion, switch: float, now: float) -> Request:
-        request = _same_posture(unfinished(motion.plan, motion.via_points_passed(switch)), motion.plan)
+        request = _same_posture(unfinished(motion, switch), motion.plan)
         return self._station.started(request, now)
 
     def _can_wait(self, motion: Motion, threat: Threat, now: float) -> bool:
@@ -187,10 +190,12 @@ class Replanning:
         motion.stop(reason, now)
 
 
-def unfinished(plan: Plan, via_points_passed: int) -> Request:
-    """What is left of a plan's request, with no start."""
-    via = plan.request.via[via_points_passed:]
-    return replace(plan.request, start={}, start_velocity={}, start_acceleration={}, via=via)
+def unfinished(motion: Motion, time: float) -> Request:
+    """What is left of a motion's request at a time of the drive's trajectory, with no start."""
+    plan, via = motion.plan, motion.plan.request.via[motion.via_points_passed(time) :]
+    left = Remaining(max(plan.trajectory.duration - motion.plan_time(time), SHORTEST_DURATION))
+    duration = None if is_hurried(plan.request) else left
+    return replace(plan.request, start={}, start_velocity={}, start_acceleration={}, via=via, duration=duration)
 
 
 def _same_posture(request: Request, plan: Plan) -> Request:

@@ -17,10 +17,11 @@ def trajectory_message(trajectory: Trajectory) -> dict[str, Any]:
     """The message's fields as plain dictionaries and lists. Its stamp is zero, which a controller reads as "now"."""
     columns = (trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
     points = []
-    for time, q, v, a in zip(*(column.tolist() for column in columns), strict=True):
+    efforts = [[] for _ in trajectory.times] if trajectory.efforts is None else trajectory.efforts.tolist()
+    for time, q, v, a, effort in zip(*(column.tolist() for column in columns), efforts, strict=True):
         sec, nanosec = divmod(round(time * _NANOSECONDS), _NANOSECONDS)
         stamp = {"sec": sec, "nanosec": nanosec}
-        points.append({"positions": q, "velocities": v, "accelerations": a, "effort": [], "time_from_start": stamp})
+        points.append({"positions": q, "velocities": v, "accelerations": a, "effort": effort, "time_from_start": stamp})
     return {
         "header": {"stamp": {"sec": 0, "nanosec": 0}, "frame_id": ""},
         "joint_names": [str(name) for name in trajectory.joint_names],

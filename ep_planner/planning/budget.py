@@ -27,6 +27,7 @@ class Budget:
         self._seconds, self._deadline, self._cancel = seconds, time.monotonic() + seconds, cancel
         self.obstacle = ""  # what stood in the way, for the message
         self.witness: Callable[[], PlanningError] | None = None  # gives the evidence for that
+        self.causes: set[ErrorCode] = set()  # for which the certificate has refused curves
 
     def check(self) -> None:
         if self._cancel is not None and self._cancel.is_set():

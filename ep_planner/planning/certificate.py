@@ -7,6 +7,7 @@ import numpy as np
 from ep_planner._jit import Floats, Ints
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.budget import Budget
+from ep_planner.planning.loading import Loading
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.sweep import LEVEL_SHARE, Proof, Verdict, make_scratch, prove_clear
 from ep_planner.planning.tool_motion import NO_TOOL_LIMITS, ToolLimits, first_breach, make_walk, tool_speeds
@@ -26,7 +27,7 @@ class Fault:
     pair: int = -1  # the pair that comes too close, if that is why: among `Stage.moving`, and then the traffic's
     time: float = 0.0
     rule: int = -1  # the tool's rule that is broken, if that is why
-    excess: float = 1.0  # how many times its limit a rate reaches, if that is why
+    excess: float = 1.0  # how many times its limit a rate reaches, if that is why; or `Overload.slowing`
     solids: Ints | None = None  # the pair's two members
 
     def error(self, stage: Stage, knots: Knots) -> PlanningError:
@@ -44,6 +45,7 @@ def certify(
     distances: Floats,
     budget: Budget,
     tool: ToolLimits = NO_TOOL_LIMITS,
+    loading: Loading | None = None,
 ) -> float | Fault:
     """The curve's proven clearance, or its first fault.
 
@@ -57,7 +59,12 @@ def certify(
     fault = _limit_fault(stage, knots, bounds, limits, span) or _forbidden_fault(stage, knots, bounds, budget)
     fault = fault or _tool_fault(stage, knots, bounds, tool, budget)
     outcome = fault or _clearance(stage, knots, bounds, distances, budget)
-    return outcome if isinstance(outcome, Fault) else among_traffic(stage, knots, bounds, outcome, budget)
+    if isinstance(outcome, Fault):
+        return outcome
+    if loading and not loading.is_proven(knots, bounds, budget):
+        message, slowing = loading.overload(knots)
+        return Fault(message, ErrorCode.OVERLOADED, excess=slowing)
+    return among_traffic(stage, knots, bounds, outcome, budget)
 
 
 def among_traffic(stage: Stage, knots: Knots, bounds: Bounds, clearance: float, budget: Budget) -> float | Fault:

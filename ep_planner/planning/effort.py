@@ -19,6 +19,7 @@ class Effort(NamedTuple):
 #               segments samples barrier stiffness longest_step iterations hopeful stuck repairs
 DIRECT = Effort(14,      31,     6e-3,   6e3,      0.5,         32,        True,   0.1,  2)
 WARM =   Effort(14,      31,     3e-3,   6e3,      0.3,         32,        False,  0.3,  2)
+THRIFTY = Effort(20,     61,     1e-3,   2e4,      0.3,         48,        False,  1.0,  3)
 SAMPLED = (
          Effort(20,      61,     2e-3,   1e4,      0.3,         48,        False,  1.0,  3),
          Effort(32,      121,    1e-3,   3e4,      0.15,        64,        False,  10.0, 4),

@@ -18,7 +18,7 @@ class Group:
     """Some of a robot's joints. The others are locked where the start puts them.
 
     Attributes:
-        q_index: where each of the group's coordinates lies in the robot's q.
+        q_index, v_index: where each of the group's coordinates lies in the robot's q and v.
         rate_limits: (3, nv) on velocity, acceleration and jerk.
         hard, soft: (2, nq) least and greatest positions; infinite where there are none.
         wraps: (nq,) whether a coordinate is an angle for which whole turns are all one.
@@ -31,7 +31,7 @@ class Group:
         joints = [robot.joints[name] for name in names]
         self.space = make_space([factor for joint in joints for factor in joint_factors(joint.type)])
         self.q_slices, self.v_slices = lay_out(joints)
-        self.q_index, v_index = _indices(map(robot.q_slice, names)), _indices(map(robot.v_slice, names))
+        self.q_index, self.v_index = _indices(map(robot.q_slice, names)), _indices(map(robot.v_slice, names))
         self.joint_of_q = [name for name, at in self.q_slices.items() for _ in range(at.stop - at.start)]
         self.joint_of_v = [name for name, at in self.v_slices.items() for _ in range(at.stop - at.start)]
         rates = [(x.velocity, x.acceleration, x.jerk) for x in map(robot.limits.__getitem__, self.joint_of_v)]
@@ -49,7 +49,7 @@ class Group:
                     self.wraps[i] = motion == TURN
 
         whole = robot._tree
-        q_at, v_at = _places(whole.q_index, self.q_index), _places(whole.v_index, v_index)
+        q_at, v_at = _places(whole.q_index, self.q_index), _places(whole.v_index, self.v_index)
         self._tree = whole._replace(motions=np.where(q_at == LOCKED, NONE, whole.motions), q_index=q_at, v_index=v_at)
         self.turns, driven = np.zeros(self.space.nq, bool), q_at != LOCKED
         self.turns[q_at[driven]] = True

@@ -2,6 +2,7 @@
 
 import itertools
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from ep_planner.planning.budget import Budget
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.contacts import AT_GOAL, AT_START, GAIN, WANTED, Spheres
 from ep_planner.planning.effort import Effort
-from ep_planner.planning.guess import Guess, along_path, like, through_stops
-from ep_planner.planning.pacing import paced
+from ep_planner.planning.guess import Guess, along_path, like, slower, through_stops
+from ep_planner.planning.pacing import paced, slowed
 from ep_planner.planning.postures import Postures
-from ep_planner.planning.potential import NO_DEMANDS, ArmField, Demands, arm_potential, make_field
+from ep_planner.planning.potential import NO_DEMANDS, ArmField, Costs, Demands, arm_potential, make_field
 from ep_planner.planning.sampling import sample_path
 from ep_planner.planning.stage import Stage
+from ep_planner.planning.strain import NO_STRAIN, Strain
 from ep_planner.planning.targets import require_constraints
 from ep_planner.planning.task import Start
 from ep_planner.planning.traffic import Crossings
@@ -26,6 +28,7 @@ from ep_planner.reduction.action import Action
 from ep_planner.reduction.bumps import Bumps
 from ep_planner.reduction.minimiser import Descent, Progress, Settings, Status
 from ep_planner.reduction.rates import Timing
+from ep_planner.reduction.states import NO_STATES, make_states
 
 KINETIC_WEIGHT = 0.4  # of ∫|ξ|² over the path's squared length, against log T: it buys a short path with a little time
 SMOOTHING_WEIGHT = 3e-3  # likewise, of ∫|ξ'|²
@@ -43,10 +46,28 @@ MOVING_HEADROOM = 0.98  # of the limits, where the timing cannot be stretched af
 TRAFFIC_REPAIR = 4.0  # times the weight of moving obstacles, after a refusal
 LEEWAY = 1.02  # times the least duration, for a motion that they leave alone
 SLOWNESSES = (1.15, 1.45, 2.0, 3.0)  # likewise, tried in turn to get round them or to let them pass
+SLIGHT_SLOWING = 1.02  # up to which a torque over its limit is left to the final timing
+MOST_SLOWING = 100.0  # of a curve, for its torques
+STRAIN_REPAIR = 4.0  # times the stiffness of the torque limits, after a refusal
+THRIFTY_METRIC = 0.1  # of KINETIC_WEIGHT, that stays beside the robot's own metric: a wrist weighs next to nothing
+
+
+class Thrift(NamedTuple):
+    """The weights of the energy objective: see `strain`."""
+
+    torque: float
+    kinetic: float
+
+
+class _TorqueMattersError(Exception):
+    """A curve that was minimised without regard to torque is sound but for that."""
+
+    def __init__(self, knots: Knots, slowing: float) -> None:
+        self.knots, self.slowing = knots, slowing if slowing <= MOST_SLOWING else 1.0
 
 
 class Leg:
-    """Raises PlanningError if the goal, which messages call `name`, is in collision or breaks a path constraint.
+    """Raises PlanningError if the goal, which messages call `name`, is in collision, overloaded or past a constraint.
 
     With `postures`, the minimiser may move the end to any other configuration that meets their target.
 
@@ -69,6 +90,9 @@ class Leg:
         require_constraints(stage, start, goal, name)
         self.ends = np.array([start.q, goal])
         self.goal_distances = stage.end_distances(goal, name, ErrorCode.GOAL_IN_COLLISION)
+        if start.loading:
+            start.loading.require_held(goal, name)
+        self._slowing: float | None = None  # of a guess, once torque has been found to matter
         self.distances = np.minimum(start_distances, self.goal_distances)
         self.travel = start.group.steps_between(start.q, goal)
         self.least_duration = timing.least_duration(self.travel, start.limits)
@@ -85,7 +109,7 @@ class Leg:
     def stay(self) -> Trajectory | None:
         """The trajectory for a goal at which the arm already rests."""
         rest = np.zeros((2, self.space.nv))
-        return self._accept(Knots(np.array([0, timing.SHORTEST_DURATION]), self.ends, rest, rest))[0]
+        return self.accept(Knots(np.array([0, timing.SHORTEST_DURATION]), self.ends, rest, rest))[0]
 
     def field(self, length: float, demands: Demands = NO_DEMANDS, moving: bool = False) -> ArmField:
         """The potential's data, for a path of this length. It feels the obstacles that move only if told to."""
@@ -115,11 +139,12 @@ class Leg:
         field = self._field(model, self.stage.forbidden.balls(self.ends), 0.0, NO_DEMANDS, None)
         around = np.clip(self.span, self._hull[0] - np.pi, self._hull[1] + np.pi)
         box = self.start.group.by_tangent(around - self.start.q, np.pi)
-        return sample_path(field, self.ends, self.span, box, seed, batches, self.stage.costly, self.budget)
+        costs = Costs(field, self._strain())
+        return sample_path(costs, self.ends, self.span, box, seed, batches, self.stage.costly, self.budget)
 
     def solve(self, path: Floats, effort: Effort) -> Trajectory | None:
         """Minimise the action from a polyline between the ends, and certify the result."""
-        return self._solve(along_path(self.start, path, effort), effort)
+        return self._solve(along_path(self.start, path, effort, self._slowing or 1.0), effort)
 
     def solve_like(self, earlier: Trajectory, effort: Effort) -> Trajectory | None:
         """The same from an earlier trajectory between nearly the same ends, timing and all."""
@@ -127,11 +152,36 @@ class Leg:
 
     def solve_through(self, stopping: Trajectory, stops: Floats, effort: Effort) -> Trajectory | None:
         """The same from a trajectory that rests at via points at the times `stops`. The result passes through them."""
-        self._hull = stopping.positions.min(axis=0), stopping.positions.max(axis=0)
-        self.span = self.start.within_corridor(self._widened(*self.start.group.soft))
+        self.make_room_for(stopping)
         return self._solve(through_stops(self.start, stopping, stops, effort), effort)
 
+    def solve_in(
+        self, duration: float, quick: Trajectory, passes: Floats, effort: Effort, thrift: Thrift | None = None
+    ) -> Trajectory | None:
+        """The same in exactly `duration`, from a trajectory that is at its via points at the times `passes`."""
+        guess = slower(self.start, quick, passes, effort, duration / quick.duration)
+        try:
+            return self._minimise(self._descent(guess, effort, duration, thrift), guess, effort)
+        except _TorqueMattersError:
+            self._slowing = 1.0
+        return self._minimise(self._descent(guess, effort, duration), guess, effort)
+
+    def make_room_for(self, trajectory: Trajectory) -> None:
+        """Let curves pass the soft limits as far as this one, which has via points, does."""
+        self._hull = trajectory.positions.min(axis=0), trajectory.positions.max(axis=0)
+        self.span = self.start.within_corridor(self._widened(*self.start.group.soft))
+
     def _solve(self, guess: Guess, effort: Effort) -> Trajectory | None:
+        """Torque costs the minimiser much time, and seldom matters: it enters only once it has been found to."""
+        try:
+            return self._quickest(guess, effort)
+        except _TorqueMattersError as found:
+            knots, self._slowing = found.knots, found.slowing
+        curve = Trajectory(self.start.group.names, *knots, _space=self.space)
+        passes = knots.times[guess.vias.breaks if guess.vias else []]
+        return self._quickest(slower(self.start, curve, passes, effort, self._slowing), effort)
+
+    def _quickest(self, guess: Guess, effort: Effort) -> Trajectory | None:
         """Where the obstacles are depends on the duration, so among moving ones it is held, and lengthened in steps."""
         if self.stage.traffic is None:
             return self._minimise(self._descent(guess, effort), guess, effort)
@@ -141,18 +191,23 @@ class Leg:
             return None
         unhindered = self._descent(guess._replace(points=alone.points), effort, LEEWAY * quickest.duration)
         is_free = unhindered.run(settings._replace(iterations=0)).potential < SHALLOW
-        slower = (self._descent(guess, effort, slowness * quickest.duration) for slowness in SLOWNESSES)
-        descents = itertools.chain([unhindered] if is_free else [], slower)
+        slow = (self._descent(guess, effort, slowness * quickest.duration) for slowness in SLOWNESSES)
+        descents = itertools.chain([unhindered] if is_free else [], slow)
         brief = effort._replace(iterations=effort.iterations // 2, repairs=1)
-        return next(filter(None, (self._minimise(descent, guess, brief) for descent in descents)), None)
+        evidence = self.budget.obstacle, self.budget.witness
+        found = next(filter(None, (self._minimise(descent, guess, brief) for descent in descents)), None)
+        if found or is_free or (unhindered.action.free_end and not self._settle_end(unhindered)):
+            return found
+        self.budget.obstacle, self.budget.witness = evidence  # curves forced aside break limits, which is not the cause
+        return self._conclude(unhindered, guess, True)[0]
 
     def _settings(self, guess: Guess, effort: Effort) -> Settings:
         batch = 1 if self.stage.costly else max(1, BATCH_SAMPLES // len(guess.grid.samples.phases))
         return Settings(batch, TOLERANCE, effort.longest_step, LAST_BARRIER)
 
     def _minimise(self, descent: Descent, guess: Guess, effort: Effort) -> Trajectory | None:
-        stage, settings, rigid = self.stage, self._settings(guess, effort), self.moving or descent.action.timing.held
-        for _ in range(1 + effort.repairs):
+        stage, settings = self.stage, self._settings(guess, effort)
+        for repairs_left in range(effort.repairs, -1, -1):
             if stage.costly and effort.hopeful and guess.vias is None and self._is_caught(descent, settings, effort):
                 return None
             progress = self._run(descent, settings, effort.iterations)
@@ -162,12 +217,22 @@ class Leg:
                 progress = self._run(descent, settings, effort.iterations)
             if not np.isfinite(progress.action):
                 return None
-            points, times = np.clip(descent.points, *self.span), guess.grid.breaks * progress.duration
-            trajectory, fault = self._accept(paced(stage.world.tree, self.start, points, times, guess.vias, rigid))
-            if fault is None or not progress.potential < effort.stuck:
+            last = not (repairs_left and progress.potential < effort.stuck)
+            trajectory, fault = self._conclude(descent, guess, last)
+            if fault is None or last:
                 return trajectory
             _repair(descent, fault)
         return None
+
+    def _conclude(self, descent: Descent, guess: Guess, last: bool) -> tuple[Trajectory | None, Fault | None]:
+        """Time and certify a descent's curve as it stands. Only the `last` may be slowed much for torque."""
+        rigid, strained = self.moving or descent.action.timing.held, descent.data.strain is not NO_STRAIN
+        points, times = np.clip(descent.points, *self.span), guess.grid.breaks * descent.progress.duration
+        knots = paced(self.stage.world.tree, self.start, points, times, guess.vias, rigid)
+        trajectory, fault = self.accept(knots, 1.0 if rigid else MOST_SLOWING if strained and last else SLIGHT_SLOWING)
+        if fault and fault.code is ErrorCode.OVERLOADED and not strained:
+            raise _TorqueMattersError(knots, fault.excess)
+        return trajectory, fault
 
     def _is_caught(self, descent: Descent, settings: Settings, effort: Effort) -> bool:
         """Whether a few iterations leave the curve deep in a surface, which has no inside to push it out."""
@@ -194,10 +259,16 @@ class Leg:
         descent.pin_end()
         return True
 
-    def _accept(self, knots: Knots) -> tuple[Trajectory, None] | tuple[None, Fault]:
+    def accept(self, knots: Knots, most_slowing: float = 1.0) -> tuple[Trajectory, None] | tuple[None, Fault]:
+        """Certify a curve, which may be slowed by up to this factor for its torques."""
         start = self.start
-        outcome = certify(self.stage, knots, start.limits, self.span, self.distances, self.budget, start.tool)
+        outcome = certify(
+            self.stage, knots, start.limits, self.span, self.distances, self.budget, start.tool, start.loading
+        )
         if isinstance(outcome, Fault):
+            if outcome.code is ErrorCode.OVERLOADED and outcome.excess <= most_slowing:
+                return self.accept(slowed(start.group, knots, outcome.excess * knots.times[-1]))
+            self.budget.causes.add(outcome.code)
             if outcome.code is ErrorCode.PATH_BLOCKED:
                 self.encounter = outcome.time
             if not self.budget.obstacle:
@@ -206,7 +277,13 @@ class Leg:
             return None, outcome
         return Trajectory(start.group.names, *knots, outcome, _space=self.space), None
 
-    def _descent(self, guess: Guess, effort: Effort, duration: float | None = None) -> Descent:
+    def _strain(self, thrift: Thrift | None = None) -> Strain:
+        loading = self.start.loading
+        return loading.strain(self.ends, *thrift or ()) if loading and (thrift or self._slowing) else NO_STRAIN
+
+    def _descent(
+        self, guess: Guess, effort: Effort, duration: float | None = None, thrift: Thrift | None = None
+    ) -> Descent:
         """With a `duration`, that is held, and moving obstacles are felt."""
         start, demands, held = self.start, NO_DEMANDS, duration is not None
         inset = RANGE_INSET * np.minimum(self.span[1] - self.span[0], 1.0)
@@ -214,6 +291,8 @@ class Leg:
         limits = start.limits * (MOVING_HEADROOM if self.moving or held else 1.0)
         pace = Timing(limits, lower, upper, timing.lead_of(guess.grid.breaks, start.rates), held)
         weights = np.array([KINETIC_WEIGHT, SMOOTHING_WEIGHT, 0.0]) / max(guess.length, 1e-3) ** 2
+        if thrift:
+            weights[0] *= THRIFTY_METRIC
         if guess.vias:
             demands = demands._replace(via_samples=guess.vias.samples, via_q=guess.vias.q)
         elif self._postures and effort.hopeful:
@@ -225,12 +304,14 @@ class Leg:
         field.crossings.duration[0] = duration = duration or guess.duration
         if effort.hopeful:
             field.felt[np.flatnonzero(self.stage.neighbours())] = False
-        return Descent(action, arm_potential(field), field, guess.points, duration, effort.barrier)
+        costs = Costs(field, self._strain(thrift))
+        states = NO_STATES if costs.strain is NO_STRAIN else make_states(self.space, guess.grid)
+        return Descent(action, arm_potential(costs), costs, guess.points, duration, effort.barrier, states)
 
 
 def _repair(descent: Descent, fault: Fault) -> None:
     """Ask more of what the certificate refused."""
-    field = descent.data
+    field, strain = descent.data
     if fault.pair >= 0 and not field.felt[fault.pair]:
         field.felt[:] = True
     elif fault.code is ErrorCode.PATH_BLOCKED:
@@ -242,6 +323,8 @@ def _repair(descent: Descent, fault: Fault) -> None:
         margins[GAIN] *= 3
     elif fault.rule >= 0:
         field.demands.path.weights[fault.rule] *= 5
+    elif fault.code is ErrorCode.OVERLOADED:
+        strain.stiffness[:] *= STRAIN_REPAIR
     elif fault.code == ErrorCode.NO_PATH:  # a forbidden configuration
         field.bumps.shapes[:] *= 3.0, 1.0, 1.05
     else:

@@ -15,6 +15,8 @@ class Options:
         padding: further metres to prove against obstacles. Never relaxed.
         time_limit: seconds allowed for a request that sets none.
         refine: whether to solve the Euler-Poincaré equations along each plan with the integrators, and time that curve.
+        torque_limits: whether to keep the effort limits, where the robot has those and usable inertias.
+        feed_forward: whether a plan has `efforts`. A controller without that command interface rejects them.
     """
 
     margin: float = 0.010
@@ -22,6 +24,8 @@ class Options:
     padding: float = 0.0
     time_limit: float = 1.0
     refine: bool = False
+    torque_limits: bool = True
+    feed_forward: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.least_margin <= self.margin < math.inf:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints
+from ep_planner.planning.group import Group
 from ep_planner.planning.task import Start
 from ep_planner.planning.timing import SHORTEST_DURATION, spline_knots
 from ep_planner.planning.tool_motion import make_walk, tool_speeds
-from ep_planner.planning.trajectory import Knots, bound
+from ep_planner.planning.trajectory import Knots, Trajectory, bound
 from ep_planner.robot.kinematics import Tree
 
 SLACK = 1e-4  # relative: room for rounding the times to nanoseconds
@@ -39,6 +40,14 @@ def paced(tree: Tree, start: Start, points: Floats, times: Floats, vias: Vias | 
     if cap := start.tool.cap:
         stretch = max(stretch, tool_speeds(make_walk(tree, space, knots.q, bounds), cap, knots.times).max() / cap.speed)
     return spline_knots(space, points, times * max((1 + SLACK) * stretch, SHORTEST_DURATION / times[-1]), start.rates)
+
+
+def slowed(group: Group, knots: Knots, duration: float) -> Knots:
+    """The same path from rest, evenly slowed to take `duration`."""
+    factor = duration / knots.times[-1]
+    times = np.rint(knots.times * factor * 1e9) / 1e9
+    q, v, a = Trajectory(group.names, *knots, _space=group.space).sample(np.append(times[:-1] / factor, np.inf))
+    return Knots(times, q, v / factor, a / factor**2)
 
 
 def _pull_through(start: Start, points: Floats, times: Floats, vias: Vias) -> None:

@@ -15,12 +15,14 @@ from numpy.typing import ArrayLike
 from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import MOST_POINTS, ORIGIN, Pose, point_array
-from ep_planner.errors import Error, ErrorCode, InputError
+from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
 from ep_planner.planning import task
 from ep_planner.planning.budget import MOST_ROUNDS, Budget, Flag
 from ep_planner.planning.cascade import Solution, search
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.group import Group
+from ep_planner.planning.loading import Actuators, Loading
+from ep_planner.planning.objective import check_objective, meet_objective
 from ep_planner.planning.options import Options
 from ep_planner.planning.refinement import Refinement
 from ep_planner.planning.request import Request
@@ -35,6 +37,7 @@ from ep_planner.robot.description import JointValues
 from ep_planner.robot.loads import load
 from ep_planner.robot.model import Robot
 from ep_planner.robot.pairs import self_pairs
+from ep_planner.robot.plausibility import inertia_fault
 from ep_planner.robot.self_filter import without_robot
 
 
@@ -46,11 +49,13 @@ class Planner:
         self._geometry = Geometry(robot)
         self._self_pairs = self_pairs(robot, self._geometry)
         self._carrying_joints = [name for name, reach in robot.reach.items() if reach]
+        self._actuators = Actuators(robot, self.options.torque_limits)
         self._group = lru_cache(maxsize=64)(self._make_group)
 
     def warm_up(self) -> None:
         """Compile or load every kernel now. Otherwise the first request does, before its time limit starts."""
         warm_up(self.options.refine)
+        inertia_fault(self.robot)
 
     def plan(
         self,
@@ -83,11 +88,18 @@ class Planner:
         """`plan`, with what else the execution of a motion needs to know."""
         self.warm_up()
         budget = Budget(self._time_limit(request), cancel, rounds)
-        stage, start, solution = self._search(request, scene, seed, budget)
+        check_objective(request)
+        try:
+            stage, start, solution = self._search(request, scene, seed, budget)
+        except PlanningError as error:
+            if error.code in (ErrorCode.NO_PATH, ErrorCode.TIMED_OUT) and budget.causes == {ErrorCode.OVERLOADED}:
+                raise PlanningError(str(error), ErrorCode.OVERLOADED) from None
+            raise
         if self.options.refine and not is_route(request) and stage.traffic is None and not start.rates.any():
-            return stage, solution._replace(
-                trajectory=Refinement(stage, start, solution.trajectory, budget).trajectory()
-            )
+            solution = solution._replace(trajectory=Refinement(stage, start, solution.trajectory, budget).trajectory())
+        solution = meet_objective(stage, start, request, solution, budget)
+        if self.options.feed_forward and start.loading:
+            solution.trajectory.efforts = start.loading.efforts(solution.trajectory)
         return stage, solution
 
     def _search(
@@ -95,6 +107,8 @@ class Planner:
     ) -> tuple[Stage, task.Start, Solution]:
         stage, start = self._set_up(task.moving_joints(self.robot, request), request, scene)
         goals = [read_target(stage, goal, "goal") for goal in task.goals_of(request)]
+        if start.loading:
+            start.loading.require_held(start.q, "start", start.rates)
         if not is_route(request):
             path = None if seed is None else _read_seed(start.group, seed)
             return stage, start, search(stage, start, goals, path, budget)
@@ -146,6 +160,8 @@ class Planner:
         """
         if is_route(request) or request.path_constraints or request.max_tool_speed is not None:
             raise InputError("the curve of least action takes no via points or constraints", ErrorCode.UNSUPPORTED)
+        if request.objective != "time" or request.duration is not None:
+            raise InputError("the curve of least action has its own objective and `duration`", ErrorCode.UNSUPPORTED)
         if scene and scene._drifts:
             raise InputError("the curve of least action takes no moving obstacles", ErrorCode.UNSUPPORTED)
         warm_up(refine=True)
@@ -156,7 +172,7 @@ class Planner:
     def certify(self, trajectory: Trajectory, request: Request, scene: Scene | None = None) -> float:
         """Prove any trajectory's limits and clearance, and return the clearance; else raise PlanningError.
 
-        The request gives the scaling, the path constraints and the other joints' positions; not the goals.
+        The request gives the scaling, the path constraints, the payload and the other joints' positions; not the goals.
         """
         self.warm_up()
         budget, knots = Budget(self._time_limit(request)), trajectory._knots
@@ -171,7 +187,8 @@ class Planner:
             stage.start_distances(knots.q[0]),
             stage.end_distances(knots.q[-1], "end", ErrorCode.GOAL_IN_COLLISION),
         )
-        outcome = certify(stage, knots, start.limits, start.within_corridor(start.range), distances, budget, start.tool)
+        span = start.within_corridor(start.range)
+        outcome = certify(stage, knots, start.limits, span, distances, budget, start.tool, start.loading)
         if isinstance(outcome, Fault):
             raise outcome.error(stage, knots)
         return outcome
@@ -248,7 +265,13 @@ class Planner:
     ) -> tuple[Stage, task.Start]:
         scene = (scene or Scene())._holding(request.attached)
         stage, positions = self._stage(names, {**request.start, **(first or {})}, scene)
-        return stage, constrain(stage, task.read_start(stage.group, request, positions), request)
+        need = "feed_forward" if self.options.feed_forward else "the energy objective" * (request.objective == "energy")
+        loading = self._actuators.loading(stage, request, scene, need)
+        return stage, constrain(stage, task.read_start(stage.group, request, positions, loading), request)
+
+    def _loading(self, names: tuple[str, ...], request: Request, scene: Scene) -> Loading | None:
+        """For the execution of a plan. Only the attached objects of `scene` matter."""
+        return self._set_up(names, request, scene)[1].loading
 
 
 def _read_seed(group: Group, seed: Trajectory | ArrayLike) -> Trajectory | Floats:

@@ -32,6 +32,7 @@ from ep_planner.planning.contacts import (
 )
 from ep_planner.planning.encounters import displacement, grown_margin
 from ep_planner.planning.rules import NO_RULES, Rules, add_rule_terms
+from ep_planner.planning.strain import NO_STRAIN, Strain, add_strain
 from ep_planner.planning.traffic import Crossings, no_crossings
 from ep_planner.reduction.action import potential_signature
 from ep_planner.reduction.bumps import Bumps, add_bumps
@@ -53,7 +54,7 @@ NO_DEMANDS = Demands(NO_RULES, NO_RULES, np.zeros(0, np.int64), np.zeros((0, 0))
 
 
 class ArmField(NamedTuple):
-    """The potential's data."""
+    """What V depends on."""
 
     model: Spheres
     lanes: Lanes
@@ -64,6 +65,13 @@ class ArmField(NamedTuple):
     bumps: Bumps  # the forbidden configurations
     demands: Demands
     crossings: Crossings
+
+
+class Costs(NamedTuple):
+    """The potential's data."""
+
+    field: ArmField
+    strain: Strain = NO_STRAIN
 
 
 def make_field(
@@ -81,10 +89,10 @@ def make_field(
 _potentials: list[Any] = []
 
 
-def arm_potential(field: ArmField) -> Any:
+def arm_potential(costs: Costs) -> Any:
     """The compiled potential that takes this kind of data."""
     if not _potentials:
-        _potentials.append(callback(potential_signature(numba.typeof(field)), _potential))
+        _potentials.append(callback(potential_signature(numba.typeof(costs)), _potential))
     return _potentials[0]
 
 
@@ -173,7 +181,11 @@ def _add_rules(
             value[s] += add_rule_terms(tree, rules, lanes.poses, s - first, field.effort, gradient[s], hessian[s])
 
 
-def _potential(field: ArmField, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
+def _potential(costs: Costs, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
+    field = costs.field
+    if q.shape[1] > field.space.nq:  # the rows are whole states
+        add_strain(field.model.tree, field.space, costs.strain, q, value, gradient, hessian)
+        return
     demands, miss = field.demands, field.effort
     add_obstacle_terms(field, phases, q, value, gradient, hessian)
     _add_rules(field, demands.path, 0, q, value, gradient, hessian)

@@ -18,7 +18,7 @@ from ep_planner.planning.budget import Budget
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.effort import SAMPLED
 from ep_planner.planning.leg import Leg
-from ep_planner.planning.potential import arm_potential
+from ep_planner.planning.potential import Costs, arm_potential
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.task import Start
 from ep_planner.planning.timing import path_lengths
@@ -100,8 +100,8 @@ class Refinement:
         weight = float(stiffness * (max(length, 1e-3) / checks.positive(duration, "the duration")) ** 2)
         dynamics = make_dynamics(self._space, inertia / weight, 1.0, float(duration))
         check_spheres(dynamics)
-        data = self._leg.field(self._along[-1])
-        data = data._replace(model=data.model._replace(sweep=0))  # the equations need V at single configurations
+        field = self._leg.field(self._along[-1])
+        data = Costs(field._replace(model=field.model._replace(sweep=0)))  # V is needed at single configurations
         steps = np.clip(self._along[-1] / SPACING * (stiffness / STIFFNESSES[0]) ** 0.5, FEWEST_STEPS, MOST_STEPS)
         return Equations(dynamics, Field(arm_potential(data), data), weight, int(steps))
 

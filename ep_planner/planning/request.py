@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
 
 from ep_planner.collision.attachment import Attachment
 from ep_planner.collision.shapes import ORIGIN, Box, Cylinder, Pose, Sphere
+from ep_planner.geometry.inertia import Inertia
 from ep_planner.robot.description import JointValues
 
 DEFAULT_JOINT_TOLERANCE = 1e-4
@@ -79,6 +81,9 @@ class Request:
         path_constraints: holds from start to goal.
         max_tool_speed: m/s at most for the origin of `tool_link`, which defaults to the frame of a pose goal.
         attached: objects that the start state of a file or message holds, by name, besides the scene's.
+        payload: what `tool_link` carries, in its frame, besides the inertias of attached objects.
+        objective: what to minimise.
+        duration: seconds that the motion takes. None for the least, or for 1.5 times that with "energy".
     """
 
     start: JointValues
@@ -95,3 +100,6 @@ class Request:
     max_tool_speed: float | None = None
     tool_link: str = ""
     attached: Mapping[str, Attachment] = field(default_factory=dict)
+    payload: Inertia | None = None
+    objective: Literal["time", "energy"] = "time"
+    duration: float | None = None

@@ -1,7 +1,7 @@
 """Requests with via points or straight lines: choosing a configuration for each, and joining the motions between."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -63,7 +63,8 @@ def _route(
             for chain in itertools.islice(choices.chains(start, distances, [*via, goal]), CHAINS):
                 possible = True
                 if trajectory := _plan_chain(chain, rounds):
-                    found.append(Solution(trajectory, index, _passes(trajectory, chain[:-1])))
+                    vias = [hop.leg.ends[1] for hop in chain[:-1]]
+                    found.append(Solution(trajectory, index, passing_times(trajectory, vias)))
                     break
         if found:
             return min(found, key=lambda solution: solution.trajectory.duration)
@@ -72,11 +73,11 @@ def _route(
     raise budget.failure("no way to the goal was found", ErrorCode.NO_PATH)
 
 
-def _passes(trajectory: Trajectory, hops: Sequence[Hop]) -> tuple[float, ...]:
-    """When each hop ends. That is at one of the trajectory's points."""
+def passing_times(trajectory: Trajectory, vias: Iterable[Floats]) -> tuple[float, ...]:
+    """When each via point is passed. That is at one of the trajectory's points."""
     point, times = 0, []
-    for hop in hops:
-        misses = np.abs(trajectory.positions[point:] - hop.leg.ends[1]).max(axis=1)
+    for via in vias:
+        misses = np.abs(trajectory.positions[point:] - via).max(axis=1)
         point += int(np.argmax(misses <= misses.min() + SAME_POINT))
         times.append(float(trajectory.times[point]))
     return tuple(times)

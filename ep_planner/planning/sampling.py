@@ -16,8 +16,9 @@ from ep_planner.planning.contacts import (
     press,
 )
 from ep_planner.planning.ik import Solver, converge, make_solver
-from ep_planner.planning.potential import ArmField
+from ep_planner.planning.potential import ArmField, Costs
 from ep_planner.planning.rules import slack
+from ep_planner.planning.strain import Strain, can_hold
 from ep_planner.reduction.bumps import is_within_reach
 from ep_planner.robot.lanes import LANES, lane_transform
 
@@ -45,13 +46,14 @@ class Forest(NamedTuple):
     tangents: Floats  # (2, nv) scratch
     solver: Solver  # brings new nodes within the path's rules
     stride: float
+    strain: Strain  # its aims, if it has any, bound the torques at rest
 
 
 def sample_path(
-    field: ArmField, ends: Floats, span: Floats, box: Floats, seed: int, batches: int, costly: bool, budget: Budget
+    costs: Costs, ends: Floats, span: Floats, box: Floats, seed: int, batches: int, costly: bool, budget: Budget
 ) -> Floats | None:
     """A short polyline (points, nq) between the two `ends` whose spheres keep their margins, or None."""
-    space, shape = field.space, (2, MOST_NODES)
+    field, space, shape = costs.field, costs.field.space, (2, MOST_NODES)
     forest = Forest(
         np.empty((*shape, space.nq)),
         np.empty(shape, np.int64),
@@ -62,6 +64,7 @@ def sample_path(
         np.empty((2, space.nv)),
         make_solver(span, space.nv),
         RULED_STRIDE if len(field.demands.path.kinds) else STRIDE,
+        costs.strain,
     )
     forest.nodes[:, 0], forest.parents[:, 0] = ends, -1
     split = COSTLY_SPLIT if costly else 1
@@ -115,7 +118,7 @@ def _between(space: Space, a: Floats, b: Floats, share: float, tangent: Floats, 
 
 @inner
 def _is_free(field: ArmField, forest: Forest, a: Floats, b: Floats) -> bool:
-    """Whether the geodesic from a to b keeps its margins and rules."""
+    """Whether the geodesic from a to b keeps its margins and rules, and can be held."""
     model, lanes, rules = field.model, field.lanes, field.demands.path
     chords = 4 * (1 + int(math.sqrt(_separation(a, b)) / RESOLUTION / 4))
     for first in range(0, chords, BATCH_CHORDS):
@@ -125,6 +128,8 @@ def _is_free(field: ArmField, forest: Forest, a: Floats, b: Floats) -> bool:
             q = forest.q[lane]
             _between(field.space, a, b, (first + lane) / chords, forest.tangents[0], q)
             if is_within_reach(field.space, field.bumps, q):
+                return False
+            if len(forest.strain.aims) and not can_hold(model.tree, forest.strain, q):
                 return False
             lanes.scalars[FROM_START, lane] = FADE * math.sqrt(_separation(q, forest.nodes[0, 0]))
             lanes.scalars[FROM_GOAL, lane] = FADE * math.sqrt(_separation(q, forest.nodes[1, 0]))

@@ -9,6 +9,7 @@ import numpy as np
 from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.planning.group import Group
+from ep_planner.planning.loading import Loading
 from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, AllOf, Goal, JointGoal, PoseGoal, Request
 from ep_planner.planning.tool_motion import NO_TOOL_LIMITS, ToolLimits
 from ep_planner.robot.description import JointType, JointValues
@@ -32,6 +33,7 @@ class Start:
     range: Floats  # (2, nq) the hard limits, widened to hold the start
     tool: ToolLimits = NO_TOOL_LIMITS
     corridor: Floats | None = None  # (2, nq) the path constraints on joints
+    loading: Loading | None = None  # None where torques play no part
 
     def within_corridor(self, span: Floats) -> Floats:
         return span if self.corridor is None else np.clip(span, *self.corridor)
@@ -85,7 +87,7 @@ def _carriers(robot: Robot, link: str) -> list[str]:
     return names
 
 
-def read_start(group: Group, request: Request, positions: JointValues) -> Start:
+def read_start(group: Group, request: Request, positions: JointValues, loading: Loading | None = None) -> Start:
     for what, share in (("velocity", request.velocity_scale), ("acceleration", request.acceleration_scale)):
         if not 0 < share <= 1:
             raise InputError(f"the {what} scale is {share!r}: it must be above 0 and at most 1")
@@ -102,7 +104,7 @@ def read_start(group: Group, request: Request, positions: JointValues) -> Start:
             rates[order] = _start_rate(group, ("velocity", "acceleration")[order], values, limits[order])
     if rates.any():
         _require_room_to_brake(group, q, rates[0], limits[1], span)
-    return Start(group, positions, q_robot, q, rates, limits, span)
+    return Start(group, positions, q_robot, q, rates, limits, span, loading=loading)
 
 
 def _require_room_to_brake(group: Group, q: Floats, velocity: Floats, most_acceleration: Floats, span: Floats) -> None:

@@ -53,6 +53,7 @@ class Trajectory:
         times: (points,) seconds from the start, in whole nanoseconds.
         positions, velocities, accelerations: (points, coordinates). A single-axis joint has one column in each.
         clearance: metres by which the whole curve is proven clear, up to the planner's margin; NaN if unproven.
+        efforts: (points, coordinates) the torques and forces to feed forward, or None: see `Options.feed_forward`.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Trajectory:
         _space: Space | None = None,
     ) -> None:
         self.joint_names, self.clearance = tuple(joint_names), float(clearance)
+        self.efforts: Floats | None = None
         self._space = space = _space or make_space([Factor.LINE] * len(self.joint_names))
         seconds = np.rint(np.asarray(times, float) * 1e9) / 1e9
         knots = Knots(seconds, *(np.array(x, float, order="C") for x in (positions, velocities, accelerations)))

@@ -16,6 +16,7 @@ from ep_planner.planning.budget import Budget
 from ep_planner.planning.effort import DIRECT
 from ep_planner.planning.group import Group
 from ep_planner.planning.leg import Leg
+from ep_planner.planning.loading import Actuators
 from ep_planner.planning.options import Options
 from ep_planner.planning.refinement import Refinement
 from ep_planner.planning.request import JointGoal, PoseGoal, Request
@@ -24,7 +25,7 @@ from ep_planner.planning.stage import Stage
 from ep_planner.planning.targets import constrain, read_target
 from ep_planner.planning.task import read_start
 from ep_planner.robot.bodies import Geometry
-from ep_planner.robot.description import Joint, JointType, Link
+from ep_planner.robot.description import Inertial, Joint, JointType, Limits, Link
 from ep_planner.robot.model import Robot
 from ep_planner.robot.self_filter import without_robot
 
@@ -43,8 +44,10 @@ def warm_up(refine: bool = False) -> None:
 
 
 def _plan_for_a_toy(refine: bool) -> None:
-    links = [Link("base"), Link("puck", (Solid(Sphere(0.1)),))]
-    robot = Robot("toy", links, [Joint("glide", JointType.PLANAR, "base", "puck", axis=(0.0, 0.0, 1.0))])
+    inertial = Inertial(1.0, (0.0, 0.0, 0.0), ((0.004, 0.0, 0.0), (0.0, 0.004, 0.0), (0.0, 0.0, 0.004)))
+    links = [Link("base"), Link("puck", (Solid(Sphere(0.1)),), inertial)]
+    glide = Joint("glide", JointType.PLANAR, "base", "puck", axis=(0.0, 0.0, 1.0), limits=Limits(effort=100.0))
+    robot = Robot("toy", links, [glide])
     scene, positions = Scene(), {"glide": (0.0, 0.0, 0.0)}
     scene.add("post", Sphere(0.1), Pose((0.5, 0.1, 0.0)))
     scene.add("bird", Sphere(0.1), Pose((0.0, 0.0, 5.0)))
@@ -54,7 +57,8 @@ def _plan_for_a_toy(refine: bool) -> None:
     group = Group(robot, robot.joint_names)
     apply(group.space, Operation.INTEGRATE, np.zeros(3), np.zeros(3))  # for robots with ball joints
     stage = Stage(Geometry(robot), np.zeros((0, 2), np.int64), group, positions, scene, Options())
-    start = read_start(group, Request(positions, JointGoal(positions)), positions)
+    request = Request(positions, JointGoal(positions))
+    start = read_start(group, request, positions, Actuators(robot, True).loading(stage, request, scene, "warming up"))
     distances = stage.start_distances(start.q)
     leg = Leg(stage, start, distances, np.array([1.0, 0.0, 0.0]), Budget(math.inf))
     path = leg.sample(1, 10, 0.003)

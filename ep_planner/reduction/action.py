@@ -2,7 +2,7 @@
 
 Over a phase from 0 to 1, for a spline through control points on a product of groups:
 
-    A = Σ_k ½ w_k ∫ |ξ^(k)|² + w_V ∫ V   (+ log T + the limits' barriers, when timed)
+    A = Σ_k ½ w_k ∫ |ξ^(k)|² + w_V ∫ V   (+ log T + the limits' barriers + the ∫ L of `states`, when timed)
 
 The paper's problem over a time T is degree 1, w_0 = 1/T and w_V = T. The first and last `degree` control points
 are fixed, which pins the ends and, for a cubic, their velocity and acceleration.
@@ -27,6 +27,7 @@ from ep_planner.reduction.banded import add_column, make_band
 from ep_planner.reduction.kinetic import add_block, kinetic_action, pull_back, take_rates
 from ep_planner.reduction.rates import Timing, add_limit_terms, add_range_terms, limit_action, range_action
 from ep_planner.reduction.spline import Grid, take_steps
+from ep_planner.reduction.states import States, add_state_terms
 
 
 def potential_signature(data_type: Any = types.float64[::1]) -> Any:
@@ -110,7 +111,7 @@ def clear(array: Floats) -> None:
 
 @inner
 def motion_action(action: Action, curve: Curve, duration: float, barrier: float, tangent: Floats) -> float:
-    """All of the action but the potential. Fills `curve` from its points, after fitting the lead to `duration`."""
+    """The action but for V and L. Fills `curve` from its points, after fitting the lead to `duration`."""
     space, timing = action.space, action.timing
     for i in range(1, len(timing.lead)):
         for v in range(space.nv):
@@ -163,14 +164,17 @@ def build_model(
     action: Action,
     curve: Curve,
     field: Field,
+    states: States,
     duration: float,
     barrier: float,
     softness: float,
     damping: float,
     model: Model,
 ) -> tuple[float, float]:
-    """Fill `model`, with the stiffness taken 1 + `damping` times. Returns the slope and curvature in log T."""
-    motion_action(action, curve, duration, barrier, model.tangent)
+    """Fill `model`, with the stiffness taken 1 + `damping` times. Returns the slope and curvature in log T.
+
+    `curve`, `field` and `states` must have been filled for these points.
+    """
     for i in range(model.hessian.size):
         model.hessian.flat[i] = (1.0 + damping) * model.stiffness.flat[i]
     clear(model.force)
@@ -194,4 +198,5 @@ def build_model(
     if not is_timed(action):
         return 0.0, 1.0
     add_range_terms(action.space, action.timing, curve.points, model.gradient, model.hessian)
-    return _follow_lead(action.timing, duration, model, slope + 1.0, curvature + 1.0)
+    more = add_state_terms(states, duration, model.gradient, model.hessian, model.coupling)
+    return _follow_lead(action.timing, duration, model, slope + more[0] + 1.0, curvature + more[1] + 1.0)

@@ -34,6 +34,7 @@ from ep_planner.reduction.banded import factorise, merge_blocks, solve
 from ep_planner.reduction.kinetic import add_stiffness
 from ep_planner.reduction.rates import update_multipliers
 from ep_planner.reduction.spline import sample_positions
+from ep_planner.reduction.states import NO_STATES, States, state_action
 
 SUFFICIENT_DECREASE = 0.05  # share of the slope that a step must realise
 BACKTRACK = 0.5
@@ -75,6 +76,7 @@ class Work(NamedTuple):
     field: Field  # at the curve, or at the trial during a search
     model: Model
     step: Floats
+    states: States
 
 
 class Place(NamedTuple):
@@ -90,26 +92,27 @@ class Descent:
     """A minimisation from `guess` (points, nq), which can be run in batches. `potential` is described in `action`."""
 
     def __init__(
-        self, action: Action, potential: Any, data: Any, guess: Floats, duration: float = 1.0, barrier: float = 0.0
+        self,
+        action: Action,
+        potential: Any,
+        data: Any,
+        guess: Floats,
+        duration: float = 1.0,
+        barrier: float = 0.0,
+        states: States = NO_STATES,
     ) -> None:
         self.action, self.potential, self.data = action, potential, data
         self.points = np.array(guess, float, order="C")
         self.progress = Progress(int(Status.RUNNING), 0, math.inf, math.inf, float(duration), float(barrier), 0.0)
         curves = make_curve(action, self.points), make_curve(action, self.points.copy())
         field, model = make_field(action.space, len(action.grid.samples.phases)), make_model(action, len(guess))
-        self._work = Work(*curves, field, model, np.zeros(len(guess) * action.space.nv))
+        self._work = Work(*curves, field, model, np.zeros(len(guess) * action.space.nv), states)
 
     def pin_end(self) -> None:
         """Fix a free end where `points` now has it."""
         self.action = self.action._replace(free_end=False)
         self._work.trial.points[:] = self.points
         self._work.step[:] = 0.0
-
-    def hold_duration(self, duration: float | None) -> None:
-        """Keep a timed action's duration at this many seconds or, with None, let it vary again."""
-        self.action = self.action._replace(timing=self.action.timing._replace(held=duration is not None))
-        if duration is not None:
-            self.progress = self.progress._replace(duration=float(duration))
 
     def run(self, settings: Settings) -> Progress:
         self.progress = _descend(self.action, self.potential, self.data, self._work, settings, self.progress)
@@ -183,6 +186,15 @@ def _potential_action(action: Action, potential: Any, data: Any, curve: Curve, f
 
 
 @inner_inline
+def _state_action(
+    action: Action, potential: Any, data: Any, states: States, curve: Curve, duration: float, slopes: bool
+) -> float:
+    if not len(states.phases):
+        return 0.0
+    return state_action(action.space, potential, data, states, curve.points, curve.steps, duration, slopes)
+
+
+@inner_inline
 def _softness(settings: Settings, barrier: float) -> float:
     """The share of the potential that is felt at this barrier."""
     return (settings.last_barrier / barrier) ** SOFTENING if barrier > settings.last_barrier else 1.0
@@ -202,6 +214,7 @@ def _search(
         _retract(action, work.curve.points, step, fraction, tangent, work.trial.points)
         duration = at.duration * math.sqrt(1.0 + 2.0 * fraction * step_t)  # accelerations are linear in T²
         motion = motion_action(action, work.trial, duration, at.barrier, tangent)
+        motion += _state_action(action, potential, data, work.states, work.trial, duration, False)
         wanted = at.motion + softness * at.energy + SUFFICIENT_DECREASE * fraction * slope
         hopeless = is_timed(action) and motion + max(softness * at.energy + fraction * energy_slope, 0.0) > wanted
         if not hopeless:  # a step that already fails on the limits is not worth the potential's time
@@ -214,8 +227,9 @@ def _search(
 
 @kernel
 def _descend(action: Action, potential: Any, data: Any, work: Work, settings: Settings, progress: Progress) -> Progress:
-    curve, trial, field, model, step = work
+    curve, trial, field, model, step, states = work
     motion = motion_action(action, curve, progress.duration, progress.barrier, model.tangent)
+    motion += _state_action(action, potential, data, states, curve, progress.duration, False)
     energy = _potential_action(action, potential, data, curve, field, model.tangent)
     at, damping = Place(motion, energy, progress.duration, progress.barrier), progress.damping
     if progress.iterations == 0:
@@ -226,7 +240,11 @@ def _descend(action: Action, potential: Any, data: Any, work: Work, settings: Se
     while status == Status.RUNNING and done < settings.iterations:
         done += 1
         softness, settled = _softness(settings, at.barrier), at.barrier <= settings.last_barrier
-        slope_t, curvature_t = build_model(action, curve, field, at.duration, at.barrier, softness, damping, model)
+        motion_action(action, curve, at.duration, at.barrier, model.tangent)
+        _state_action(action, potential, data, states, curve, at.duration, True)
+        slope_t, curvature_t = build_model(
+            action, curve, field, states, at.duration, at.barrier, softness, damping, model
+        )
         step_t, slope = _newton_step(action, model, slope_t, curvature_t, step)
         if not slope <= 0.0:
             damping = 4.0 * damping + 1.0
@@ -253,6 +271,7 @@ def _descend(action: Action, potential: Any, data: Any, work: Work, settings: Se
             elif not settled and gain < BARRIER_PATIENCE * at.barrier:
                 barrier = max(BARRIER_DECAY * at.barrier, settings.last_barrier)
                 motion = motion_action(action, curve, at.duration, barrier, model.tangent)
+                motion += _state_action(action, potential, data, states, curve, at.duration, False)
                 at = Place(motion, at.energy, at.duration, barrier)
     total = at.motion + at.energy
     return Progress(status.value, progress.iterations + done, total, at.energy, at.duration, at.barrier, damping)

@@ -60,6 +60,16 @@ def make_samples(breaks: Floats, degree: int, phases: Floats) -> Samples:
     return Samples(np.array(phases, float), weights, first, basis, cumulative.copy())
 
 
+def rate_weights(grid: Grid, samples: Samples, k: int) -> Floats:
+    """As `samples.cumulative`, for derivative k + 1 of the curve."""
+    degree, first = grid.degree, samples.first
+    basis = _basis(_knots(grid.breaks, degree), degree - k - 1, first + degree, samples.phases)
+    weights = np.zeros_like(samples.cumulative)
+    for j in range(degree - k):
+        weights[:, j : j + k + 1] += basis[:, j, None] * grid.stencils[k, first + j, : k + 1]
+    return weights
+
+
 def control_phases(grid: Grid) -> Floats:
     """The phase at which each control point pulls hardest (Greville's abscissae)."""
     return np.r_[0, np.cumsum(grid.spans[0])]

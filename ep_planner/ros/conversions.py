@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Duration
+from geometry_msgs.msg import Inertia as InertiaMessage
 from geometry_msgs.msg import Pose as PoseMessage
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from ep_planner.collision.shapes import ORIGIN, Pose
 from ep_planner.errors import ErrorCode, InputError
+from ep_planner.formats.files import blame
 from ep_planner.formats.trajectory import trajectory_message
+from ep_planner.geometry.inertia import Inertia
 from ep_planner.planning.trajectory import Trajectory
 
 _DEFAULTS: dict[type, Any] = {}  # an untouched message of each type
@@ -20,6 +23,18 @@ def read_pose(message: PoseMessage) -> Pose:
     p, r = message.position, message.orientation
     position, quaternion = (p.x, p.y, p.z), (r.x, r.y, r.z, r.w)
     return ORIGIN if (position, quaternion) == (ORIGIN.position, ORIGIN.quat_xyzw) else Pose(position, quaternion)
+
+
+def read_inertia(message: InertiaMessage, field: str) -> Inertia | None:
+    """None for one that is all zeros. Its tensor is about its centre of mass."""
+    i, centre = message, (message.com.x, message.com.y, message.com.z)
+    tensor = (i.ixx, i.ixy, i.ixz), (i.ixy, i.iyy, i.iyz), (i.ixz, i.iyz, i.izz)
+    if not (i.m or any(centre) or any(map(any, tensor))):
+        return None
+    with blame(field):
+        if not i.m:
+            raise InputError("it has no mass: set m, or leave every field at zero")
+        return Inertia(i.m, centre, tensor)
 
 
 def pose_message(pose: Pose) -> PoseMessage:

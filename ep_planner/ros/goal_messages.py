@@ -16,15 +16,11 @@ from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, AllOf, Goal, Jo
 from ep_planner.planning.task import MOST_GOALS
 from ep_planner.planning.trajectory import Trajectory
 from ep_planner.robot.model import Robot
-from ep_planner.ros.conversions import by_name, read_pose, refuse_all_but
+from ep_planner.ros.conversions import by_name, read_inertia, read_pose, refuse_all_but
 from ep_planner.ros.running import seconds
 
 MOST_POSES = 32  # in one target
 MOST_SEED_POINTS = 10_000
-_READ = (
-    *("goals", "group", "velocity_scale", "acceleration_scale", "time_limit", "plan_only", "start_state"),
-    *("via_points", "path_constraints", "tool_link", "max_tool_speed", "seed", "resume"),
-)
 
 
 Place = Callable[[str, float, bool], tuple[str, Pose]]
@@ -45,7 +41,6 @@ def read_request(
     default_tool: str = "",
     place: Place = lambda frame, *_: (frame, ORIGIN),
 ) -> Request:
-    refuse_all_but(goal, _READ)
     refuse_all_but(goal.start_state, ("header", "name", "position", "velocity"))
     if not goal.goals:
         raise InputError("goals is empty")
@@ -56,6 +51,10 @@ def read_request(
         raise InputError(f"time_limit is {goal.time_limit:g}: give seconds, or 0 for the node's own")
     if not 0 <= goal.max_tool_speed < math.inf:
         raise InputError(f"max_tool_speed is {goal.max_tool_speed:g}: give m/s, or 0 for no cap")
+    if goal.objective not in (Move.Goal.OBJECTIVE_TIME, Move.Goal.OBJECTIVE_ENERGY):
+        raise InputError(f"objective is {goal.objective}: use OBJECTIVE_TIME or OBJECTIVE_ENERGY")
+    if not 0 <= goal.duration < math.inf:
+        raise InputError(f"duration is {goal.duration:g}: give seconds, or 0 to leave it to the planner")
     state, group, tool = goal.start_state, goal.group or default_group, goal.tool_link or default_tool
 
     def read(field: str, target: Target) -> Goal:
@@ -82,6 +81,9 @@ def read_request(
         path_constraints=None if goal.path_constraints == Target() else read("path_constraints", goal.path_constraints),
         max_tool_speed=goal.max_tool_speed or None,
         tool_link=tool,
+        payload=read_inertia(goal.payload, "payload"),
+        objective="energy" if goal.objective == Move.Goal.OBJECTIVE_ENERGY else "time",
+        duration=goal.duration or None,
     )
 
 

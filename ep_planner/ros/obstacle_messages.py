@@ -30,7 +30,7 @@ from ep_planner.formats.meshes import load_mesh
 from ep_planner.formats.resources import find_resource
 from ep_planner.msg import Obstacle as Message
 from ep_planner.msg import Shape
-from ep_planner.ros.conversions import by_name, read_pose, refuse_all_but
+from ep_planner.ros.conversions import by_name, read_inertia, read_pose, refuse_all_but
 from ep_planner.ros.running import seconds
 
 # For each type: its class, and which of the class's fields each of the message's dimensions is.
@@ -44,10 +44,13 @@ _PRIMITIVES: dict[int, tuple[type, tuple[str, ...]]] = {
 }
 # For each operation: its name, and the fields that it reads beside the header and the id.
 _OPERATIONS = {
-    Message.ADD: ("ADD", ("shapes", "pose", "twist", "padding", "lifetime", "touch_links", "touch_obstacles")),
+    Message.ADD: (
+        "ADD",
+        ("shapes", "pose", "twist", "padding", "inertia", "lifetime", "touch_links", "touch_obstacles"),
+    ),
     Message.APPEND: ("APPEND", ("shapes", "pose", "lifetime")),
     Message.MOVE: ("MOVE", ("pose", "twist", "lifetime")),
-    Message.ATTACH: ("ATTACH", ("shapes", "pose", "touch_links", "touch_obstacles")),
+    Message.ATTACH: ("ATTACH", ("shapes", "pose", "inertia", "touch_links", "touch_obstacles")),
     Message.DETACH: ("DETACH", ("lifetime", "touch_links")),
 }
 _FLOATS = {PointField.FLOAT32: "f4", PointField.FLOAT64: "f8"}
@@ -90,10 +93,9 @@ def read_obstacle(message: Message, now: float) -> Obstacle:
     """What a message that is no removal gives. A field that its operation would not read is refused."""
     if message.operation not in _OPERATIONS:
         raise InputError(f"operation {message.operation} is unknown: use one of the constants of Obstacle")
-    refuse_all_but(message, message.get_fields_and_field_types().keys() - {"inertia"})
     operation, fields = _OPERATIONS[message.operation]
     if message.operation == Message.ATTACH and not message.shapes:
-        operation, fields = "ATTACH without shapes", ("touch_links", "touch_obstacles")
+        operation, fields = "ATTACH without shapes", ("inertia", "touch_links", "touch_obstacles")
     refuse_all_but(message, ("header", "id", "operation", *fields), f"has no meaning for {operation}")
     if message.operation in (Message.ADD, Message.APPEND) and not message.shapes:
         raise InputError(f"it has no shapes, and {operation} needs one")
@@ -111,6 +113,7 @@ def read_obstacle(message: Message, now: float) -> Obstacle:
         twist=twist if any(twist) else None,
         stamp=seconds(message.header.stamp) or now,
         padding=message.padding,
+        inertia=read_inertia(message.inertia, "its inertia"),
     )
 
 

@@ -30,6 +30,8 @@ PARAMETERS = {
     "least_margin": Parameter(Options.least_margin, "Clearance that it must prove, in m", (1e-4, 1.0)),
     "time_limit": Parameter(Options.time_limit, "Time allowed for planning, in s", (1e-3, 3600.0)),
     "refine": Parameter(Options.refine, "Refine each path with the integrators of the reduced equations"),
+    "torque_limits": Parameter(Options.torque_limits, "Keep the effort limits, if the robot has usable inertias"),
+    "feed_forward": Parameter(Options.feed_forward, "Send each point's torques; the controller needs that interface"),
     "execute": Parameter(Settings.execute, "Send trajectories to the controller"),
     "controller_interface": Parameter("auto", "action, topic, or auto: the action if control_msgs is installed"),
     "max_speed_scale": Parameter(
@@ -93,7 +95,7 @@ class Configuration:
 
     @property
     def options(self) -> Options:
-        return Options(**{name: self.values[name] for name in ("margin", "least_margin", "time_limit", "refine")})
+        return Options(**{field.name: self.values[field.name] for field in fields(Options) if field.name != "padding"})
 
     def source(self, name: str) -> Source:
         return Source(self.values[f"{name}.required"], self.values[f"{name}.timeout"] or math.inf)

@@ -50,7 +50,7 @@ CASES = {  # URDF, SRDF, start (a named state, positions over it), the joint tha
     "talos": (
         "talos_data/robots/talos_reduced.urdf",
         "talos_data/srdf/talos.srdf",
-        ("half_sitting", {"arm_left_2_joint": 1.3, "arm_left_1_joint": 0.4}),
+        ("half_sitting", {"arm_left_2_joint": 0.8, "arm_left_1_joint": 0.4}),  # higher, the shoulder is overloaded
         ("arm_left_1_joint", -1.4, "arm_left_7_link"),
     ),
 }

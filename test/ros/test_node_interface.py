@@ -15,6 +15,7 @@ from ros_cell import cloud, goal, wall
 from sensor_msgs.msg import JointState, PointCloud2, PointField
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+import ep_planner as ep
 from ep_planner.collision.shapes import Capsule, Cylinder
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.execution.goal import Phase
@@ -58,9 +59,6 @@ def with_target(**fields):
 @pytest.mark.parametrize(
     "message",
     [
-        goal(objective=Move.Goal.OBJECTIVE_ENERGY),
-        goal(duration=2.0),
-        goal(payload=Inertia(m=3.0)),
         goal(start_state=JointState(effort=[1.0])),
         with_target(straight=True),
     ],
@@ -77,6 +75,10 @@ def test_a_goals_unsupported_field_is_refused(demo_robot, message):
         goal(velocity_scale=0.0),
         goal(acceleration_scale=math.nan),
         goal(time_limit=-1.0),
+        goal(objective=2),
+        goal(duration=math.nan),
+        goal(payload=Inertia(m=-3.0)),
+        goal(payload=Inertia(ixx=0.1)),
         goal([1.0]),
         goal(start_state=JointState(name=["elbow"])),
         with_target(joint_names=["elbow"] * 6),
@@ -102,7 +104,7 @@ def test_a_malformed_goal_is_refused(demo_robot, message):
         {"twist": Twist(linear=Vector3(x=math.nan))},
         {"padding": -0.1},
         {"operation": Obstacle.ATTACH, "padding": 0.1},
-        {"inertia": Inertia(m=1.0)},
+        {"inertia": Inertia(m=math.nan)},
         {"operation": 7},
         {"operation": Obstacle.MOVE},
         {"operation": Obstacle.ATTACH, "shapes": []},
@@ -119,6 +121,14 @@ def test_a_malformed_goal_is_refused(demo_robot, message):
 def test_an_obstacle_that_is_not_understood_is_refused(fields):
     with pytest.raises(InputError):
         read_obstacle(changed(wall(), **fields), 0.0)
+
+
+def test_an_inertia_is_read_about_its_centre_of_mass(demo_robot):
+    given = Inertia(m=2.0, com=Vector3(x=0.1, y=0.2, z=0.3), ixx=4.0, ixy=0.1, ixz=0.2, iyy=5.0, iyz=0.3, izz=6.0)
+    wanted = ep.Inertia(2.0, (0.1, 0.2, 0.3), [[4.0, 0.1, 0.2], [0.1, 5.0, 0.3], [0.2, 0.3, 6.0]])
+    assert read_request(goal(payload=given), demo_robot).payload == wanted
+    assert read_obstacle(Obstacle(id="part", operation=Obstacle.ATTACH, inertia=given), 0.0).inertia == wanted
+    assert read_request(goal(), demo_robot).payload is None
 
 
 def test_shapes_take_height_then_radius_and_are_posed_in_their_obstacle():

@@ -11,7 +11,7 @@ from builtin_interfaces.msg import Duration
 from diagnostic_msgs.msg import DiagnosticArray
 from ep_planner.action import Move
 from ep_planner.msg import Obstacle, ObstacleArray, PoseConstraint, Shape, Status, Target
-from geometry_msgs.msg import Point, Pose, PoseArray, PoseStamped
+from geometry_msgs.msg import Inertia, Point, Pose, PoseArray, PoseStamped
 from nav_msgs.msg import Path
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
@@ -246,6 +246,25 @@ def test_a_goal_on_the_topic_moves_the_arm_and_ends_in_the_status(cell, demo_ref
     cell.wait(lambda: np.allclose(cell.joint_states[-1].position, NEAR, atol=5e-3), "the arm to be at the pose")
 
 
+def test_a_goal_of_least_energy_takes_its_duration_and_another_path(cell):
+    even, thrifty = (
+        cell.move(goal(plan_only=True, objective=objective, duration=5.0, payload=Inertia(m=3.0), tool_link="tool0"))
+        for objective in (Move.Goal.OBJECTIVE_TIME, Move.Goal.OBJECTIVE_ENERGY)
+    )
+    assert [seconds(result.trajectory.points[-1].time_from_start) for result in (even, thrifty)] == [5.0, 5.0]
+    lifts = [np.ptp([point.positions[1] for point in result.trajectory.points]) for result in (even, thrifty)]
+    assert lifts[1] > lifts[0] + 0.1 and not thrifty.trajectory.points[0].effort
+
+
+def test_the_inertia_of_an_attached_obstacle_weighs_on_the_joints(cell):
+    anvil = primitive("anvil", Shape.SPHERE, [0.01], (0.0, 0.0, 0.05))
+    anvil.header.frame_id, anvil.operation, anvil.inertia = "tool0", Obstacle.ATTACH, Inertia(m=60.0)
+    cell.set_obstacles(anvil)
+    result = cell.move(goal(plan_only=True))
+    cell.set_obstacles(Obstacle(id="anvil", operation=Obstacle.REMOVE))
+    assert result.code == Code.OVERLOADED
+
+
 @pytest.mark.parametrize(
     ("bad", "code", "words"),
     [
@@ -253,7 +272,8 @@ def test_a_goal_on_the_topic_moves_the_arm_and_ends_in_the_status(cell, demo_ref
         (goal([math.nan] * 6), Code.INVALID_INPUT, "finite"),
         (Move.Goal(goals=[Target(joint_names=["knee"], positions=[1.0])]), Code.INVALID_INPUT, "knee"),
         (goal(group="legs"), Code.INVALID_INPUT, "legs"),
-        (goal(duration=2.0), Code.UNSUPPORTED, "duration"),
+        (goal(duration=0.1), Code.CONSTRAINT_VIOLATED, "duration"),
+        (goal(payload=Inertia(m=60.0), tool_link="tool0"), Code.OVERLOADED, "N m"),
         (Move.Goal(goals=[to_pose(np.eye(4), "camera")]), Code.INVALID_INPUT, "camera"),
         (goal((0.0, 0.5, 3.0, 0.0, 0.0, 0.0)), Code.GOAL_OUT_OF_LIMITS, "elbow"),
         (goal((0.24, 0.5, 1.4, -0.33, -1.57, 0.0)), Code.GOAL_IN_COLLISION, "wall"),
