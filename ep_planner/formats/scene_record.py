@@ -16,7 +16,7 @@ from ep_planner.formats.fields import Field
 from ep_planner.formats.files import blame
 from ep_planner.formats.octomap import read_octomap
 from ep_planner.formats.solids import OPERATIONS, CollisionObject
-from ep_planner.formats.state import Base, Held, State, attachment, is_displaced, on_link
+from ep_planner.formats.state import Base, Held, State, attachment, is_displaced, on_link, point_mass
 from ep_planner.robot.model import Robot
 
 OCTOMAP = "<octomap>"  # the obstacle's name, as in MoveIt
@@ -257,7 +257,7 @@ class SceneRecord:
         with blame(f"attached object {name!r}"):
             if not load.solids:
                 frame, pose, solids = things._object(name)
-                load = replace(load, solids=solids, pose=pose, frame=frame)
+                load = replace(load, solids=solids, pose=pose, frame=frame, inertia=point_mass(held.weight, solids))
             else:
                 if load.frame is not None:
                     frame, pose = self._place(load.frame, load.pose)
@@ -267,7 +267,7 @@ class SceneRecord:
                 raise held.link.invalid(f"the robot's links are {list(self._robot.links)}")
             if self._robot and load.frame is not None:
                 pose = _relative(self._place(load.link, ORIGIN)[1], load.pose)
-                load = on_link(load.link, load.solids, pose, load.touch_links)
+                load = on_link(load.link, load.solids, pose, load.touch_links, load.inertia)
             things._hold(name, load)
 
     def _detach(self, name: str, load: Attachment) -> None:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ep_planner._jit import Floats
 from ep_planner.collision.attachment import Attachment
-from ep_planner.collision.shapes import ORIGIN, Pose, Solid
+from ep_planner.collision.shapes import ORIGIN, Mesh, Pose, Solid
 from ep_planner.formats.fields import Field
 from ep_planner.formats.files import blame
 from ep_planner.formats.solids import OPERATIONS, CollisionObject
+from ep_planner.geometry.inertia import Inertia
 from ep_planner.robot.model import Robot
 
 _AT_ORIGIN = 1e-9
@@ -29,6 +31,7 @@ class Held(NamedTuple):
     link: Field
     body: CollisionObject
     touch_links: frozenset[str]
+    weight: Field
 
 
 class State:
@@ -70,8 +73,9 @@ class State:
     def held(self) -> list[Held]:
         found = []
         for entry in self._attached.items():
-            link, body, touch_links = entry.record("link_name object touch_links", unused="detach_posture weight")
-            found.append(Held(link, CollisionObject(body), frozenset(field.name() for field in touch_links.items())))
+            link, body, touch_links, weight = entry.record("link_name object touch_links weight", "detach_posture")
+            touching = frozenset(field.name() for field in touch_links.items())
+            found.append(Held(link, CollisionObject(body), touching, weight))
         return found
 
     def listed(self) -> dict[str, Held]:
@@ -96,12 +100,28 @@ def attachment(held: Held, positions: Mapping[str, float]) -> Attachment:
     """One without shapes stands for the obstacle of its name."""
     with blame(f"attached object {held.body.id.name()!r}"):
         link, frame, solids = held.link.name(), held.body.header.frame(), tuple(held.body.solids())
+        pose, inertia = held.body.pose.pose(), point_mass(held.weight, solids)
         if solids and frame in ("", link):
-            return on_link(link, solids, held.body.pose.pose(), held.touch_links)
-        return Attachment(link, solids, held.body.pose.pose(), held.touch_links, frame or None, positions)
+            return on_link(link, solids, pose, held.touch_links, inertia)
+        return Attachment(link, solids, pose, held.touch_links, frame or None, positions, inertia)
+
+
+def point_mass(weight: Field, solids: tuple[Solid, ...]) -> Inertia | None:
+    """Kilograms, at the mean of the solids' middles or, with none, at the object's origin."""
+    if not (mass := weight.number(0.0)):
+        return None
+    with blame(weight.path):
+        return Inertia(mass, np.mean([_middle(solid) for solid in solids] or [np.zeros(3)], axis=0))
+
+
+def _middle(solid: Solid) -> Floats:
+    points = solid.shape.vertices if isinstance(solid.shape, Mesh) else np.zeros((1, 3))
+    return solid.pose.matrix[:3] @ [*(points.min(axis=0) + points.max(axis=0)) / 2, 1.0]
 
 
 @lru_cache(maxsize=16)
-def on_link(link: str, solids: tuple[Solid, ...], pose: Pose, touch_links: frozenset[str]) -> Attachment:
+def on_link(
+    link: str, solids: tuple[Solid, ...], pose: Pose, touch_links: frozenset[str], inertia: Inertia | None
+) -> Attachment:
     """The same object for the same load, so that the planner finds it prepared."""
-    return Attachment(link, solids, pose, touch_links)
+    return Attachment(link, solids, pose, touch_links, inertia=inertia)

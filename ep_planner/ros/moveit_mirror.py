@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -177,5 +178,5 @@ def _obstacles(scene: Scene, robot: Robot) -> dict[str, Obstacle]:
         touching = tuple(link for link in robot.links if link in held.touch_links or scene.allows(name, link))
         resting = tuple(FOLLOWED + other for other in objects if other != name and scene.allows(name, other))
         load = Obstacle(held.solids, held.link, touching, pose=held.pose, carried=True, touch_obstacles=resting)
-        found[FOLLOWED + name] = load
+        found[FOLLOWED + name] = replace(load, inertia=held.inertia)
     return found

@@ -112,6 +112,8 @@ class MoveItServers:
         if plan := outcome.plan:
             response.group_name = plan.request.group
             response.trajectory.joint_trajectory = joint_trajectory(plan.trajectory)
+            for point in response.trajectory.joint_trajectory.points:
+                point.effort = []  # MoveIt's states would keep these in place of the accelerations
             start, state = plan.request.start, order.request.start_state
             state.joint_state = JointState(name=list(start), position=list(start.values()))
             state.is_diff = True  # it lists only the loads that the request named

@@ -232,6 +232,7 @@ def test_each_failure_has_moveits_code_and_names_its_cause(cell, judge):
         (to_joints(start=(math.nan,) * 6), whole(), "INVALID_ROBOT_STATE", "position[0]"),
         (to_pose("tool0", tool[AWAY], "moon"), whole(), "INVALID_GOAL_CONSTRAINTS", "unknown frame 'moon'"),
         (on_the_tip, whole(loads=[load(ROD)]), "INVALID_GOAL_CONSTRAINTS", "'rod/tip', which moves"),
+        (to_joints(), whole(loads=[load(ROD, weight=200.0)]), "PLANNING_FAILED", "shoulder_lift"),
         (seeing, whole(), "INVALID_GOAL_CONSTRAINTS", "visibility constraints are not supported"),
         (to_joints(), whole(link_scale=[{"scale": 1.1}]), "COLLISION_CHECKING_UNAVAILABLE", "link scales"),
     ]

@@ -240,7 +240,7 @@ def motion():
     q, v, a = np.random.default_rng(0).normal(size=(3, 3, 4)) * [1, 1e-7, 1e20, 0]
     times = np.array([0, 999_999_999, 4_100_000_001]) / 1e9
     return SimpleNamespace(
-        joint_names=("no", "1", "a: [b]", "é"), times=times, positions=q, velocities=v, accelerations=a
+        joint_names=("no", "1", "a: [b]", "é"), times=times, positions=q, velocities=v, accelerations=a, efforts=None
     )
 
 

@@ -88,6 +88,13 @@ def test_an_object_is_put_down_where_the_arm_is_and_picked_up_where_it_lies(reco
     assert "rod/tip" in again._anchored
 
 
+def test_a_loads_weight_sits_in_the_middle_of_its_shapes(record):
+    cup = ball_mesh("cup", 0.03, (0, 0, 0.05), frame="tool0") | {"mesh_poses": [pose((0.1, 0, 0))]}
+    loads = record.changed(diff(loads=[load(cup, weight=2.0), load({"id": "wall"}, weight=3.0)])).scene().attached
+    assert (loads["cup"].inertia.mass, *loads["cup"].inertia.centre) == pytest.approx((2, 0.1, 0, 0))
+    assert (loads["wall"].inertia, loads["rod"].inertia) == (ep.Inertia(3.0), None)
+
+
 def test_frames_are_resolved_on_receipt(record, tool):
     camera = {"header": {"frame_id": "camera"}, "child_frame_id": "mast", "transform": transform(*TURNED)}
     mast = {"header": {"frame_id": "mast"}, "child_frame_id": "base_link", "transform": transform((0, 0, 2))}
@@ -165,6 +172,7 @@ ELSEWHERE = {"header": {"frame_id": "map"}, "joint_names": ["mount"], "transform
         (diff(box("rod", CUBE)), "'rod' is attached"),
         (diff({"id": "gone", "operation": MOVE}), "no obstacle 'gone'"),
         (diff(loads=[load({"id": "gone"})]), "no obstacle 'gone'"),
+        (diff(loads=[load(ROD, weight=-1.0)]), "weight: the mass is -1"),
         (diff(loads=[load(ROD, link="hand")]), "the robot's links are"),
         (diff(loads=[load(ROD | {"operation": APPEND})]), "appends and moves of attached objects are not supported"),
         (diff(box("crate", CUBE, subframe_names=["lid"])), "subframe_poses has 0 entries for 1 names"),

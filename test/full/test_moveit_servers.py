@@ -21,7 +21,7 @@ HOPELESS = to_joints(group_name="", goal_constraints=[PAST_THE_WALL])
 def servers(tmp_path_factory):
     with open_cell(tmp_path_factory.mktemp("servers")) as cell:
         cell.report(DEMO_JOINTS, HOME)
-        cell.start_planner(execute=True)
+        cell.start_planner(execute=True, feed_forward=True)
         cell.wait_until_ready()
         (servers := Planners(cell, "ep_planner/")).wait()
         yield servers
@@ -53,6 +53,7 @@ def test_the_service_plans_from_the_measured_state_around_the_nodes_obstacles(se
     start = response.trajectory_start.joint_state
     assert dict(zip(start.name, start.position, strict=True)) == joints(HOME) and response.planning_time > 0
     assert faults(judge, response.trajectory, whole(WALL)) == []
+    assert not any(point.effort for point in response.trajectory.joint_trajectory.points)
 
 
 def test_the_action_plans_in_a_diff_and_forgets_it(servers, judge):
