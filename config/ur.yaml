@@ -3,7 +3,7 @@
 # It has not been run on a real arm. planner.yaml has the other parameters.
 /**/ep_planner:
   ros__parameters:
-    srdf: package://ur_moveit_config/srdf/ur.srdf.xacro
+    srdf: package://ep_planner/config/ur.srdf.xacro
     limits: package://ep_planner/config/ur_joint_limits.yaml
     group: ur_manipulator
     tool_link: tool0

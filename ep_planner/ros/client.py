@@ -9,14 +9,22 @@ from rclpy.action.client import ClientGoalHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import JointState
+from trajectory_msgs.msg import JointTrajectory
 
 from ep_planner.action import Move
 from ep_planner.msg import Obstacle, ObstacleArray, Shape, Status
+from ep_planner.planning.trajectory import Trajectory
 from ep_planner.ros.lean_node import LeanNode
-from ep_planner.ros.running import LATCHED
+from ep_planner.ros.running import LATCHED, seconds
 from ep_planner.ros.subscriptions import NeverExecuted, waiting
 
 COMPILE_TIME = 900.0  # s that a first start may take on a slow machine
+
+
+def read_trajectory(message: JointTrajectory) -> Trajectory:
+    """For single-axis joints."""
+    rows = ((seconds(p.time_from_start), p.positions, p.velocities, p.accelerations) for p in message.points)
+    return Trajectory(message.joint_names, *zip(*rows, strict=True))
 
 
 def primitive(name: str, kind: int, dimensions: Sequence[float], position: Sequence[float], **fields: Any) -> Obstacle:

@@ -9,7 +9,7 @@ from ep_planner.action import Move
 from ep_planner.msg import Obstacle, Shape
 from ep_planner.planning.trajectory import Trajectory
 from ep_planner.robot.model import Robot
-from ep_planner.ros.client import Client, primitive
+from ep_planner.ros.client import Client, primitive, read_trajectory
 from ep_planner.ros.running import now, seconds, time_message
 
 NAME = "moving ball"
@@ -41,9 +41,7 @@ def move_across(client: Client, robot: Robot, goal: Move.Goal) -> tuple[Move.Res
     goal.plan_only = True
     if (plan := client.move(goal)).code != Move.Result.SUCCESS:
         raise RuntimeError(plan.message)
-    points = plan.trajectory.points
-    rows = ((seconds(p.time_from_start), p.positions, p.velocities, p.accelerations) for p in points)
-    planned = Trajectory(plan.trajectory.joint_names, *zip(*rows, strict=True))
+    planned = read_trajectory(plan.trajectory)
 
     def tool(time: float) -> Floats:
         positions = dict(zip(planned.joint_names, planned.sample(time)[0].tolist(), strict=True))
