@@ -6,7 +6,7 @@
     execute: true
     max_speed_scale: 1.0
     joint_state_timeout: 2.0  # a busy desktop may stall the simulated arm
-    replan_time: 0.3          # and the planner
+    replan_time: 0.5          # and the planner
     reaction_time: 0.2
     time_limit: 10.0
     resume: true

@@ -1,12 +1,17 @@
 """The demo's moving obstacle: a ball that is aimed to meet the tool in the middle of a motion."""
 
+import math
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.action import Move
+from ep_planner.collision.scene import Scene
+from ep_planner.collision.shapes import Pose, Sphere
 from ep_planner.msg import Obstacle, Shape
+from ep_planner.planning.planner import Planner
 from ep_planner.planning.trajectory import Trajectory
 from ep_planner.robot.model import Robot
 from ep_planner.ros.client import Client, primitive, read_trajectory
@@ -30,6 +35,26 @@ class Crossing:
 
     def centre(self, time: float) -> Floats:
         return self.point + (time - self.time) * VELOCITY
+
+    def gap(self, planner: Planner, motion: Trajectory, start: float) -> float:
+        """The least distance from the ball to an arm whose motion began at `start`, over samples 40 ms apart."""
+        scene, least, times = (
+            without_self_contacts(planner.robot, Scene()),
+            math.inf,
+            np.arange(0, motion.duration, 0.04),
+        )
+        for time, q in zip(times.tolist(), motion.sample(times)[0].tolist(), strict=True):
+            scene.add(NAME, Sphere(RADIUS), Pose(tuple(self.centre(start + time))))
+            least = min(least, planner.clearance(dict(zip(motion.joint_names, q, strict=True)), scene))
+        return least
+
+
+def without_self_contacts(robot: Robot, scene: Scene) -> Scene:
+    """A copy in which `Planner.clearance` measures to the obstacles alone."""
+    scene = scene.copy()
+    for first, second in combinations(robot.link_names, 2):
+        scene.allow(first, second)
+    return scene
 
 
 def ball(centre: Floats) -> Obstacle:

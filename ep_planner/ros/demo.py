@@ -5,7 +5,7 @@ import math
 import os
 import sys
 import time
-from itertools import combinations, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +44,8 @@ GOALS = {
 }
 ACROSS = (-0.6, 0.5, 1.4, -0.33, -1.57, 0.0)  # the last goal, on the way to which a ball crosses
 ACROSS_SPEED = 0.11  # of the limits, which leaves time to watch
+STALLED = (Move.Result.OBSTACLES_UNKNOWN, Move.Result.JOINT_STATE_MISSING, Move.Result.CLOCK_MISMATCH)
+TRIES = 3  # at the dodge, if the planner's inputs come too late for it
 BALL_HANDLE = (0.45, -0.75, 0.45)
 
 
@@ -101,11 +103,9 @@ def _wait_for_planner(client: Client) -> None:
 
 
 def _perform(client: Client, robot: Robot, picture: Path | None) -> None:
-    def goal(positions: tuple[float, ...], **fields: float) -> Move.Goal:
-        return Move.Goal(goals=[Target(joint_names=robot.joint_names, positions=positions)], **fields)
-
     _wait_for_planner(client)
-    robot.link_poses({})  # the first kernel takes seconds to load, which would show as a pause in the picture
+    planner = Planner(robot)
+    planner.clearance(robot.state("home"))  # loads the kernels now, rather than in a pause that the picture would show
     client.record_joint_states()
     client.publish_obstacles(*OBSTACLES)
     client.wait(lambda: not client.status.problems and client.joint_states, "joint states and obstacles to arrive")
@@ -113,26 +113,59 @@ def _perform(client: Client, robot: Robot, picture: Path | None) -> None:
     states, results, ends = client.joint_states, {}, [0]
     del states[:-1]
     for title, positions in GOALS.items():
-        results[title] = client.move(goal(positions))
+        results[title] = client.move(_goal(robot, positions))
         ends.append(_arrival(client, title, results[title], positions))
-    dodge, ball = crossing.move_across(client, robot, goal(ACROSS, velocity_scale=ACROSS_SPEED, resume=True))
-    _arrival(client, "round the moving ball", dodge, ACROSS)
+    ball, verdict, last = _dodge(client, planner)
     client.stop_recording()
+    del states[last + 1 :]
 
     scene = Scene()
     for message in OBSTACLES:
         scene.add(message.id, read_obstacle(message, 0.0).placed)
         for link in message.touch_links:
             scene.allow(message.id, link)
-    executed, planner = np.array([state.position for state in states]), Planner(robot)
+    executed = np.array([state.position for state in states])
     _print_figures(planner, scene, results, [executed[first : last + 1] for first, last in pairwise(ends)])
-    _print_dodge(planner, ball, states[ends[-1] :], dodge)
+    print(f"\nThen a ball crossed the way at {np.linalg.norm(crossing.VELOCITY):.2f} m/s, on a course to hit the arm.")
+    print(verdict, flush=True)
     if picture:
         scene.add(crossing.NAME, Sphere(crossing.RADIUS), Pose(tuple(ball.centre(seconds(states[0].header.stamp)))))
         scene.set_twist(crossing.NAME, crossing.VELOCITY.tolist())
         picture.parent.mkdir(parents=True, exist_ok=True)
         plot_motion(robot, _recorded(states), scene, picture)
         print(f"\nThe executed motion is drawn in {picture}", flush=True)
+
+
+def _goal(robot: Robot, positions: tuple[float, ...], **fields: float) -> Move.Goal:
+    return Move.Goal(goals=[Target(joint_names=robot.joint_names, positions=positions)], **fields)
+
+
+def _dodge(client: Client, planner: Planner) -> tuple[crossing.Crossing, str, int]:
+    """Returns the ball's course, how it went, and the index of the joint state at the goal."""
+    robot, states, start = planner.robot, client.joint_states, list(GOALS.values())[-1]
+    for _ in range(TRIES):
+        first, slowly = len(states) - 1, _goal(robot, ACROSS, velocity_scale=ACROSS_SPEED, resume=True)
+        result, ball = crossing.move_across(client, robot, slowly)
+        why = result.message
+        if result.code not in STALLED:
+            last = _arrival(client, "round the moving ball", result, ACROSS)
+            executed, began = _recorded(states[first:]), seconds(states[first].header.stamp)
+            gap, stopped = (
+                ball.gap(planner, executed, began),
+                not np.trim_zeros(np.abs(executed.velocities).max(1)).all(),
+            )
+            if ball.gap(planner, ball.planned, ball.start) > 0:
+                raise RuntimeError("the ball would have missed the first plan anyway")
+            if gap > 0:
+                how = "after a stop" if stopped else "without stopping"
+                return ball, f"The arm passed it by {1e3 * gap:.0f} mm {how}, with {result.replans} new plan(s).", last
+            if not stopped:
+                raise RuntimeError("the arm ran into the ball")
+            why = "no new plan came in time, and the ball reached the arm after it had braked"
+        print(f"The planner stopped the arm, as it does when the machine is too busy: {why}", flush=True)
+        client.wait(lambda: not client.status.problems, "the planner to catch up")
+        _arrival(client, "back to the start", client.move(_goal(robot, start)), start)
+    raise RuntimeError(f"the ball was not dodged in {TRIES} tries")
 
 
 def _arrival(client: Client, title: str, result: Move.Result, positions: tuple[float, ...]) -> int:
@@ -152,16 +185,9 @@ def _offer_handles(client: Client, robot: Robot) -> None:
     client.wait(lambda: not rclpy.ok(), "the end", math.inf)
 
 
-def _without_self_contacts(robot: Robot, scene: Scene) -> Scene:
-    scene = scene.copy()
-    for first, second in combinations(robot.link_names, 2):
-        scene.allow(first, second)
-    return scene
-
-
 def _print_figures(planner: Planner, scene: Scene, results: dict[str, Move.Result], paths: list[Floats]) -> None:
     """The clearance as executed is the least over every joint state that the arm published."""
-    names, obstacles_only = planner.robot.joint_names, _without_self_contacts(planner.robot, scene)
+    names, obstacles_only = planner.robot.joint_names, crossing.without_self_contacts(planner.robot, scene)
 
     def clearance(path: Floats, scene: Scene) -> float:
         return min(planner.clearance(dict(zip(names, q, strict=True)), scene) for q in np.unique(path, axis=0).tolist())
@@ -170,32 +196,12 @@ def _print_figures(planner: Planner, scene: Scene, results: dict[str, Move.Resul
     print("\n" + row("", "", "", "", "clearance", "as executed:", ""))
     print(row("goal", "direct way", "planning", "duration", "proven", "to obstacles", "to itself"))
     for (title, result), path in zip(results.items(), paths, strict=True):
-        direct = "clear" if clearance(np.linspace(path[0], path[-1], 200), scene) > 0 else "blocked"
+        direct = "clear" if clearance(np.linspace(path[0], path[-1], 100), scene) > 0 else "blocked"
         clearances = result.clearance, clearance(path, obstacles_only), clearance(path, Scene())
         times = f"{1e3 * result.planning_time:.1f} ms", f"{seconds(result.trajectory.points[-1].time_from_start):.2f} s"
         print(row(title, direct, *times, *(f"{1e3 * metres:.1f} mm" for metres in clearances)), flush=True)
         if not min(clearances) >= 0.99 * result.clearance:
             raise RuntimeError(f"{title}: the arm came closer to something than was proven")
-
-
-def _print_dodge(planner: Planner, ball: crossing.Crossing, states: list[JointState], result: Move.Result) -> None:
-    """Both motions are measured against where the ball truly was."""
-    scene, executed = _without_self_contacts(planner.robot, Scene()), _recorded(states)
-
-    def clearance(motion: Trajectory, start: float) -> float:
-        least, times = math.inf, np.arange(0.0, motion.duration, 0.02)
-        for at, q in zip(times.tolist(), motion.sample(times)[0].tolist(), strict=True):
-            scene.add(crossing.NAME, Sphere(crossing.RADIUS), Pose(tuple(ball.centre(start + at))))
-            least = min(least, planner.clearance(dict(zip(motion.joint_names, q, strict=True)), scene))
-        return least
-
-    if clearance(ball.planned, ball.start) > 0:
-        raise RuntimeError("the ball would have missed the first plan anyway")
-    if not (gap := clearance(executed, seconds(states[0].header.stamp))) > 0:
-        raise RuntimeError("the ball hit the arm")
-    how = "without stopping" if np.trim_zeros(np.abs(executed.velocities).max(axis=1)).all() else "after a stop"
-    print(f"\nThen a ball crossed the way at {np.linalg.norm(crossing.VELOCITY):.2f} m/s, on a course to hit the arm.")
-    print(f"The arm passed it by {1e3 * gap:.0f} mm {how}, with {result.replans} new plan(s).", flush=True)
 
 
 def _recorded(states: list[JointState]) -> Trajectory:

@@ -36,6 +36,8 @@ try:
 except ImportError:
     DisplayTrajectory = None
 
+MOST_SHARE = 0.2  # of the time that is spent drawing, during which the other threads share the interpreter
+LONGEST_PAUSE = 1.0  # s that is waited for the sake of that
 UNWATCHED_REST = 1.0  # s with no goal and no drawing, before one is made although nothing subscribes
 _ANSWERED = (ErrorCode.SUCCESS, ErrorCode.EXECUTION_DISABLED, ErrorCode.LIMITS_ASSUMED)
 _WITHDRAWN = (ErrorCode.CANCELLED, ErrorCode.STOPPED)
@@ -84,7 +86,7 @@ class Display:
         self._latest_plan: Plan | None = None
         self._shown: _Shown | None = None
         self._failure: _Failure | None = None
-        self._drawing: tuple[_Picture, Future[None]] | None = None
+        self._drawing: tuple[_Picture, Future[float]] | None = None
         self._last_busy = -math.inf
 
     def start(self, planner: Planner, supervisor: Supervisor) -> None:
@@ -114,7 +116,9 @@ class Display:
         if supervisor.phase is not Phase.READY:
             self._last_busy = monotonic()
         last, work = self._drawing or (None, None)
-        if (work and not work.done()) or not (self._topics.watched() or monotonic() - self._last_busy > UNWATCHED_REST):
+        if work and not (work.done() and monotonic() > work.result()):
+            return
+        if not self._topics.watched() and monotonic() - self._last_busy < UNWATCHED_REST:
             return
         obstacles = surroundings.obstacles
         standing = {name: surroundings.standing(name) for name in obstacles}
@@ -128,8 +132,14 @@ class Display:
             surroundings.forecasts,
         )
         if picture != last or picture.forecasts:
-            self._drawing = picture, self._worker.submit(self._topics.publish, drawing, picture)
+            self._drawing = picture, self._worker.submit(self._draw, drawing, picture)
             self._last_busy = monotonic()
+
+    def _draw(self, drawing: Drawing, picture: _Picture) -> float:
+        """Returns when the next drawing may begin. On a busy machine that is later."""
+        began = monotonic()
+        self._topics.publish(drawing, picture)
+        return min(began + (monotonic() - began) / MOST_SHARE, monotonic() + LONGEST_PAUSE)
 
     def _notice(self, plan: Plan | None) -> None:
         if plan and plan is not self._latest_plan:

@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Path
+from scipy.spatial.transform import Rotation
 from std_msgs.msg import Header
 from visualization_msgs.msg import Marker
 
+from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Solid
 from ep_planner.errors import PlanningError
@@ -30,7 +32,7 @@ FORECASTS = 3  # copies of a moving obstacle, up to the prediction's horizon
 MOST_GOALS = 8  # of a request's alternatives
 ROOMY = 0.05  # m beyond the padding, from which the path is green
 
-_OBSTACLE, _MOVING, _FORECAST = (0.85, 0.62, 0.35, 1.0), (0.62, 0.32, 0.85, 1.0), (0.62, 0.32, 0.85, 0.16)
+_OBSTACLE, _MOVING, _FORECAST = (1.0, 0.82, 0.56, 1.0), (0.62, 0.32, 0.85, 1.0), (0.62, 0.32, 0.85, 0.16)
 _GHOST, _GOAL, _FAULT = (0.35, 0.62, 0.9, 0.2), (0.2, 0.75, 0.4, 0.4), (0.95, 0.1, 0.1, 0.85)
 _TIGHT_TO_ROOMY = np.array([(0.9, 0.1, 0.1), (1.0, 0.8, 0.1), (0.1, 0.7, 0.3)])
 _UNKNOWN = (0.5, 0.5, 0.5, 1.0)
@@ -62,8 +64,7 @@ class Drawing:
 
     def path(self, plan: Plan) -> Path:
         header, link = Header(frame_id=self.robot.root_link), self._tool(plan)
-        matrices = (self.robot.link_poses(at)[link] for at in self._postures(plan, PATH_POINTS))
-        poses = (pose_message(Pose.from_matrix(matrix)) for matrix in matrices)
+        poses = map(pose_message, _poses([self.robot.link_poses(at)[link] for at in self._postures(plan, PATH_POINTS)]))
         return Path(header=header, poses=[PoseStamped(header=header, pose=pose) for pose in poses])
 
     def coloured(self, path: Path, plan: Plan, scene: Scene | None) -> list[Marker]:
@@ -131,10 +132,10 @@ class Drawing:
 
     def _links(self, links: Iterable[str], positions: JointValues, colour: Colour) -> Iterator[Marker]:
         matrices = self.robot.link_poses(positions)
-        for link in links:
-            solids = self.robot.links[link].solids
-            placed = (Solid(solid.shape, Pose.from_matrix(matrices[link] @ solid.pose.matrix)) for solid in solids)
-            yield from solid_markers(placed, colour, most_triangles=OUTLINE_TRIANGLES)
+        solids = [(link, solid) for link in links for solid in self.robot.links[link].solids]
+        poses = _poses([matrices[link] @ solid.pose.matrix for link, solid in solids])
+        placed = (Solid(solid.shape, pose) for (_, solid), pose in zip(solids, poses, strict=True))
+        return solid_markers(placed, colour, most_triangles=OUTLINE_TRIANGLES)
 
     def _obstacle_poses(self, obstacles: Mapping[str, Obstacle], positions: JointValues) -> dict[str, Pose]:
         links = self.robot.link_poses(positions)
@@ -157,6 +158,13 @@ class Drawing:
             if joint.type is JointType.FIXED and joint.parent in links:
                 links.append(joint.child)
         return links[-1]
+
+
+def _poses(matrices: list[Floats]) -> list[Pose]:
+    """Many at once cost little more than one."""
+    stack = np.reshape(matrices, (-1, 4, 4))
+    quaternions = Rotation.from_matrix(stack[:, :3, :3]).as_quat().tolist() if matrices else []
+    return [Pose(*parts) for parts in zip(stack[:, :3, 3].tolist(), quaternions, strict=True)]
 
 
 def _forecast(forecast: Forecast, times: list[float]) -> Iterator[Marker]:

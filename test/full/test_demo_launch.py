@@ -23,6 +23,7 @@ from ep_planner.ros.sandbox import isolation
 
 BACKGROUND = (244, 245, 248)  # of the view, in the shipped configurations
 ERROR = (192, 32, 32)  # of the name of a display in error, in the Displays panel
+ICONS = 44  # pixels at the left of that panel, some of which are red anyway
 NAMESPACE = "/ep_planner_demo"
 
 
@@ -41,7 +42,7 @@ def panel_and_view(screen):
     """The pixels to the left of the 3D view, and those from there on; the view is empty until rviz has drawn."""
     pixels = np.asarray(ImageGrab.grab(xdisplay=screen).convert("RGB"), int)
     columns = np.flatnonzero((pixels == BACKGROUND).all(axis=2).sum(axis=0) > 50)
-    return np.hsplit(pixels[80:-40], [columns[0] if len(columns) else pixels.shape[1]])
+    return np.hsplit(pixels[90:-40, ICONS:], [columns[0] - ICONS if len(columns) else pixels.shape[1]])
 
 
 def shows_error(screen):
@@ -76,7 +77,7 @@ def demo(tmp_path_factory):
         stack.callback(client.destroy_node)
         client.check = alive(log)
         watch(client, lambda: re.search(r"rviz2.*pid", log.read_text()), "rviz to start")
-        os.setpriority(os.PRIO_PROCESS, int(re.search(r"rviz2.*pid \[(\d+)", log.read_text())[1]), 5)
+        os.setpriority(os.PRIO_PROCESS, int(re.search(r"rviz2.*pid \[(\d+)", log.read_text())[1]), 10)
         client.wait(lambda: "Drag the" in log.read_text(), "the tour to end", COMPILE_TIME)
         assert "The arm passed it" in log.read_text()
         yield client, screen
@@ -114,11 +115,13 @@ def test_the_goal_handle_is_refused_where_the_ball_is_dragged_to_and_reached_els
 
     client.wait(lambda: client.joint_states and np.allclose(tool(), target, atol=1e-3), "the tool to be there")
     client.stop_recording()
+    client.wait(lambda: client.status.state == client.status.READY and "ball" not in client.status.message, "the end")
+    drag(client, "goal", blocked, lambda: any(marker.ns == "failure" for marker in markers[-1].markers))
 
 
 def test_rviz_shows_the_demo_with_no_display_in_error(demo):
     client, screen = demo
-    for what, colour in (("arm", (0.2, 0.45, 0.7)), ("obstacles", (0.85, 0.62, 0.35)), ("ball", (0.62, 0.32, 0.85))):
+    for what, colour in (("arm", (0.2, 0.45, 0.7)), ("obstacles", (1.0, 0.82, 0.56)), ("ball", (0.62, 0.32, 0.85))):
         watch(client, lambda colour=colour: shows(screen, np.array(colour)), f"rviz to draw the {what}")
     (CHECKOUT / "out").mkdir(exist_ok=True)
     ImageGrab.grab(xdisplay=screen).save(CHECKOUT / "out" / "rviz.png")
@@ -131,5 +134,5 @@ def test_the_configuration_for_a_robot_shows_an_error_only_in_an_unknown_frame(d
     command += ["-r", f"__ns:={NAMESPACE}", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
     with virtual_screen() as screen, running(command, tmp_path / "log", env=os.environ | {"DISPLAY": screen}):
         if not in_error:
-            watch(demo[0], lambda: shows(screen, np.array((0.85, 0.62, 0.35))), "rviz to draw the obstacles")
+            watch(demo[0], lambda: shows(screen, np.array((1.0, 0.82, 0.56))), "rviz to draw the obstacles")
         watch(demo[0], lambda: shows_error(screen) == in_error, "rviz's verdict")
