@@ -129,6 +129,11 @@ class Drive:
             self._send(trajectory, offset)
         self._hold_if_due(now)
 
+    def run_out(self, now: float) -> None:
+        """Take the rest of the present trajectory for the stop, so that a pause in it ends in a hold too."""
+        self._braking = True
+        self._see_to_stop(now)
+
     def observe(self, now: float) -> Error | None:
         """Take in what is new. If the clock has jumped, the Error returned says so: no goal may outlive that."""
         step, self._now = now - self._now, now
@@ -140,9 +145,7 @@ class Drive:
                 command.patience -= min(max(step, 0.0), LONGEST_STEP)
             self._read_answers()
             self._follow(now)
-            if self._braking and not self._closed and self._stalled and not self._tracker.played_out():
-                self._closed = self._hold_due = True  # or the rest of the stop would be run when the pause ends
-            self._hold_if_due(now)
+            self._see_to_stop(now)
             self._over = self.at_rest(now) if self._braking or self._closed else self.arrived(now)
         return jump
 
@@ -309,6 +312,11 @@ class Drive:
         self._fail(reason, code)
         self.halted, self._closed = f"{reason}, so the arm was told to hold at once", True
         self._hold_due = not self._controller.cancel()
+
+    def _see_to_stop(self, now: float) -> None:
+        if self._braking and not self._closed and self._stalled and not self._tracker.played_out():
+            self._closed = self._hold_due = True  # or the rest of the stop would be run when the pause ends
+        self._hold_if_due(now)
 
     def _hold_if_due(self, now: float) -> None:
         """One point, to which the controller draws its own curve. It is stamped, to expire if it is held up."""

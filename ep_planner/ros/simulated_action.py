@@ -15,8 +15,6 @@ from ep_planner.ros.running import time_message
 
 RESULT_LIFE = 10  # s: every status message lists all the goals that are remembered
 
-Result = FollowJointTrajectory.Result
-
 
 class SimulatedAction:
     """The arm follows perfectly, so no tolerance is ever broken.
@@ -69,14 +67,16 @@ class SimulatedAction:
         return CancelResponse.ACCEPT
 
 
-def _succeed(handle: ServerGoalHandle) -> Result:
+def _succeed(handle: ServerGoalHandle) -> FollowJointTrajectory.Result:
     if handle.is_cancel_requested:
         handle.canceled()
     else:
         handle.succeed()
-    return Result()
+    return FollowJointTrajectory.Result()
 
 
-def _preempt(handle: ServerGoalHandle) -> Result:
+def _preempt(handle: ServerGoalHandle) -> FollowJointTrajectory.Result:
     handle.abort()
-    return Result(error_code=Result.INVALID_GOAL, error_string="a newer goal took its place")
+    result = FollowJointTrajectory.Result(error_string="a newer goal took its place")
+    result.error_code = result.INVALID_GOAL
+    return result

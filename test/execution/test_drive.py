@@ -95,6 +95,8 @@ class Bench(Rig):
         elapsed, reaction = self.drive.elapsed(self.now), SETTINGS.reaction_time
         if found := brake(self.drive.trajectory, elapsed - reaction, elapsed + reaction, LIMITS):
             self.drive.replace(found[1], found[0], self.now, braking=braking)
+        elif braking:
+            self.drive.run_out(self.now)
 
     def repeat(self):
         """A splice that changes nothing."""
@@ -198,6 +200,17 @@ def test_an_arm_that_is_stopped_in_a_pause_does_not_move_when_that_ends(kind, st
     assert bench.finish().code is ErrorCode.STOPPED and not bench.drive.halted
     paused = bench.executed[-1]
     bench.pace = 1.0
+    bench.run(2.0)
+    np.testing.assert_allclose(bench.executed[-1], paused, atol=1e-6)
+
+
+def test_a_long_pause_in_a_stop_that_needs_no_new_trajectory_ends_in_a_hold():
+    bench = Bench("action and scaling").start(seconds=3.0)
+    bench.pace = 0.0
+    bench.run(2 * SETTINGS.progress_timeout)
+    bench.drive.run_out(bench.now)
+    assert bench.drive.at_rest(bench.now)
+    paused, bench.pace, bench.moving = bench.executed[-1], 1.0, False
     bench.run(2.0)
     np.testing.assert_allclose(bench.executed[-1], paused, atol=1e-6)
 
