@@ -159,6 +159,8 @@ class Motion:
         if braking:
             self._offset, self._last_reached = self._offset + braking.offset, self._offset + braking.reached
             self._drive.replace(braking.trajectory, braking.offset, now, braking=True)
+        else:
+            self._drive.run_out(now)
         try:
             self._check(now, self._drive.elapsed(now), caution=0.0)
         except Error as error:

@@ -5,6 +5,7 @@ import pytest
 from arms import DEMO_JOINTS
 from builtin_interfaces.msg import Duration
 from executed import wait_for_rest
+from mock_robot import RATE
 from random_problems import free_posture
 from ros_cell import AWAY, HOME
 from scipy.optimize import minimize_scalar
@@ -63,17 +64,16 @@ def assert_agrees(robot, first, *later):
     real = np.array([(state.position, state.velocity) for state in robot.references])
 
     def differences(arrival):
-        arm, waiting, simulated = (
-            SimulatedArm(dict(zip(DEMO_JOINTS, HOME, strict=True))),
-            [(arrival, first), *later],
-            [],
-        )
+        arm = SimulatedArm(dict(zip(DEMO_JOINTS, HOME, strict=True)))
+        waiting, simulated, compared = [(arrival, first), *later], [], []
         for stamp in stamps:
             while waiting and waiting[0][0] <= stamp:
                 time, command = waiting.pop(0)
                 arm.command(command.joint_names, read_waypoints(command), since(command.header.stamp), time)
             simulated.append(arm.reference(stamp))
-        return np.abs(simulated - real).max(axis=(0, 2))
+            # The controller looks a period ahead, so a cycle that comes early may already get the last point.
+            compared.append(arm.finished(stamp) or not arm.finished(stamp + 1 / RATE))
+        return np.abs(simulated - real)[compared].max(axis=(0, 2))
 
     moved = int(np.flatnonzero((real != real[0]).any(axis=(1, 2)))[0])
     candidates = stamps[max(moved - 3, 0) : moved + 1].tolist()
