@@ -136,9 +136,10 @@ def _draw_joint_bands(error: Any, torque: Any, tracking: "Tracking") -> None:
 def _draw_band(plot: Any, times: Floats, band: "Band", scale: float, colour: Any, *column: int) -> None:
     """Neighbouring times are merged, keeping their extremes."""
     shade = 0.2 if column else 0.6  # the joints' bands lie over each other
+    where: Any = (..., *column)
     starts = np.arange(0, len(times), -(-len(times) // _BAND_POINTS))
-    lower = scale * np.minimum.reduceat(band.lower[(..., *column)], starts, axis=1)
-    upper = scale * np.maximum.reduceat(band.upper[(..., *column)], starts, axis=1)
+    lower = scale * np.minimum.reduceat(band.lower[where], starts, axis=1)
+    upper = scale * np.maximum.reduceat(band.upper[where], starts, axis=1)
     for ends in zip(lower, upper, strict=True):
         plot.fill_between(times[starts], *ends, color=colour, alpha=shade / len(band.levels), linewidth=0)
     plot.plot(times[starts], np.c_[lower[0], upper[0]], color=colour, linewidth=1)

@@ -1,5 +1,6 @@
 """How much margin does a motion need, if the masses are known only roughly and the joints are jostled?"""
 
+from dataclasses import replace
 from pathlib import Path
 
 import ep_planner as ep
@@ -9,11 +10,10 @@ from ep_planner.plotting import plot_tracking
 arm = Path(__file__).parents[1] / "resource" / "demo_arm"
 robot = ep.load_robot(arm / "demo_arm.urdf", arm / "demo_arm.srdf", arm / "joint_limits.yaml")
 scene, request = ep.load_scene(arm / "scene.yaml"), ep.load_request(arm / "request.yaml", robot)
-trajectory = ep.Planner(robot).plan(request, scene)
+part = ep.Inertia(2.0, rotational=0.005)
+trajectory = ep.Planner(robot).plan(replace(request, payload=part, tool_link="tool0"), scene)
 
-model = Model(
-    robot, trajectory.joint_names, positions=request.start, payloads={"tool0": ep.Inertia(2.0, rotational=0.005)}
-)
+model = Model(robot, payloads={"tool0": part})
 tracking = track(
     model,
     trajectory,

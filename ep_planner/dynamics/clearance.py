@@ -14,6 +14,7 @@ from ep_planner.collision.shapes import Pose, Solid
 from ep_planner.geometry.vectors import apply, norm, row, sub, transform_at
 from ep_planner.robot.bodies import Geometry, World, measure
 from ep_planner.robot.description import JointValues
+from ep_planner.robot.inertias import frame_inertias
 from ep_planner.robot.kinematics import NONE, Tree, place_frames
 from ep_planner.robot.loads import load
 from ep_planner.robot.model import Robot
@@ -23,16 +24,26 @@ PRECISION = 1e-3  # of a distance
 
 
 class Gauge:
-    """A robot's solids and its loads' on `tree`, among a scene's obstacles, whose frames are taken at `start`."""
+    """A robot's solids and its loads' on `tree`, among a scene's obstacles, whose frames are taken at `start`.
+
+    Attributes:
+        held: the frames' inertias of each attached object that has a mass.
+    """
 
     def __init__(self, robot: Robot, tree: Tree, scene: Scene, start: JointValues) -> None:
-        geometry = load(robot, Geometry(robot), scene).geometry
+        geometry, mounts, _ = load(robot, Geometry(robot), scene)
+        self.held = {
+            name: frame_inertias(len(tree.parents), [(mounts[name], attached.inertia)])
+            for name, attached in scene.attached.items()
+            if attached.inertia
+        }
         bodies, moves = geometry.bodies, tree.motions != NONE
         for frame, parent in enumerate(tree.parents):
             moves[frame] |= moves[parent]
         mobile = np.flatnonzero(moves[bodies.frames])
-        self._tree, self._frames = tree, np.repeat(bodies.frames[mobile], 8)
-        self._corners = np.reshape([_box_corners(bodies.hulls, root) for root in bodies.roots[mobile]], (-1, 3))
+        origins, boxes = np.flatnonzero(moves), [_box_corners(bodies.hulls, root) for root in bodies.roots[mobile]]
+        self._tree, self._frames = tree, np.r_[origins, np.repeat(bodies.frames[mobile], 8)]
+        self._corners = np.concatenate([np.zeros((len(origins), 3)), *boxes])
 
         names = [name for name, solids in scene.obstacles.items() for _ in solids]
         allowed = {(a, b): scene.allows(a, b) for a in set(geometry.owners) for b in scene.obstacles}
@@ -53,7 +64,7 @@ class Gauge:
         return self._world._replace(obstacles=pack_obstacles(_solids_at(self._scene, self._obstacle_frames, time)))
 
     def strays(self, q: Floats, planned: Floats) -> Floats:
-        """For each row, a bound on how far any point of the solids lies from where the plan has it."""
+        """For each row, a bound on how far any joint or any point of the solids lies from where the plan has it."""
         out = np.zeros(len(q))
         _strays(self._tree, self._frames, self._corners, q, planned, np.empty((2, *self._tree.placements.shape)), out)
         return out

@@ -71,7 +71,7 @@ class Tracking:
         times: (n,) the servo's ticks, in seconds.
         error: (levels, n, nv) actual less planned, in rad or m.
         torque: (levels, n, nv) as demanded, before it is cut to `effort_limits` (nv,).
-        stray: (levels, n) how far, in m, any point of the collision geometry lies from where the plan has it, at most.
+        stray: (levels, n) how far, in m, any joint or point of the collision geometry lies from where the plan has it.
         clearance_times: (k,) the tick in each 10 ms at which the plan comes closest to an obstacle.
         clearance: (levels, k) from the nearest obstacle, in m: 0 on contact, and at most 0.5.
         planned_clearance: (k,) the same for the trajectory itself.
@@ -118,16 +118,19 @@ def track(
     The servo holds the model's other joints at the model's positions. Each run starts exactly on the trajectory.
 
     Args:
-        link_masses, payload_masses: true over nominal inertia, by link; or one range for each of them on its own.
+        scene: the inertias of its attached objects count as payloads, besides the model's.
+        link_masses, payload_masses: true over nominal inertia, by the name of a link or an attached object; or one
+            range for each of them on its own.
         settle: seconds to go on for after the trajectory's end.
     """
     of_type(model, Model, "the model")._refuse_singular()
     scene = of_type(scene or Scene(), Scene, "the scene")
     times = _ticks(model, trajectory, of_type(servo, Servo, "the servo"), settle)
     law = _controller(model, servo, *_reference(model, trajectory, times))
-    factors, parts = _uncertain_parts(model, link_masses, payload_masses)
     start = {**model._coordinates.positions, **{x: tuple(law.q[0, model.q_slice(x)]) for x in model.joint_names}}
     gauge = Gauge(model.robot, model._mechanism.tree, scene, start)
+    law = law._replace(inertias=law.inertias + sum(gauge.held.values()))
+    factors, parts = _uncertain_parts(model, gauge.held, link_masses, payload_masses)
     measured, planned = _closest_ticks(gauge, times, law.q)
     worlds = [gauge.world_at(time) for time in times[measured].tolist()]
 
@@ -196,7 +199,9 @@ def _controller(model: Model, servo: Servo, q: Floats, v: Floats, a: Floats) -> 
     return Controller(model._rigid.inertias, q, v, a, model._terms(q, v)[1], bandwidth, stiffness, damping, efforts)
 
 
-def _uncertain_parts(model: Model, links: Factors, payloads: Factors) -> tuple[dict[str, Fuzzy], dict[str, Floats]]:
+def _uncertain_parts(
+    model: Model, held: Mapping[str, Floats], links: Factors, payloads: Factors
+) -> tuple[dict[str, Fuzzy], dict[str, Floats]]:
     """Each uncertain body's factor, and its nominal inertias."""
     robot, frames = model.robot, len(model.robot._inertias)
     bodies = {
@@ -204,8 +209,8 @@ def _uncertain_parts(model: Model, links: Factors, payloads: Factors) -> tuple[d
         for name, link in robot.links.items()
         if link.inertial and link.inertial.mass and robot._mounts[name].frame
     }
-    factors, parts = {}, {}
-    for argument, given, known in (("link_masses", links, bodies), ("payload_masses", payloads, model._payloads)):
+    factors, parts, loads = {}, {}, {**model._payloads, **held}
+    for argument, given, known in (("link_masses", links, bodies), ("payload_masses", payloads, loads)):
         for link, factor in _by_link(argument, given, known).items():
             factors[f"{argument}/{link}"], parts[f"{argument}/{link}"] = factor, known[link]
     return factors, parts

@@ -93,6 +93,18 @@ def test_the_margin_covers_the_farthest_point_of_a_link_and_of_its_load():
     assert track(model, STAYING, SPRINGY, scene, **options).margin == pytest.approx(2 * bare.margin, rel=1e-3)
 
 
+def test_an_attached_objects_mass_is_a_payload_where_the_object_is():
+    model, scene = Model(one_joint("revolute", inertial(1.0, (1, 1, 1)), "0 1 0")), ep.Scene()
+    scene.attach("part", "body", ep.Sphere(0.01), ep.Pose((0.5, 0, 0)), inertia=ep.Inertia(3.0, (0.1, 0, 0)))
+    run = track(model, STAYING, SPRINGY, scene, payload_masses={"part": Fuzzy(1, 1, 2)}, levels=[0], runs=2, settle=1)
+    assert_allclose([run.torque.lower[0, -1, 0], run.torque.upper[0, -1, 0]], [-6 * 0.6 * 9.81, -3 * 0.6 * 9.81], 1e-3)
+
+
+def test_a_robot_without_collision_geometry_strays_by_its_joints():
+    run = track(Model(one_joint("prismatic", inertial(2.0))), STAYING, SPRINGY, link_masses=Fuzzy(1, 1, 2), runs=2)
+    assert run.margin == pytest.approx(2 * 9.81 / 1000, rel=1e-3)
+
+
 def test_a_joint_at_its_limit_is_named_and_falls_behind():
     run = track(lift(effort=22), RISING, SPRINGY, runs=2)
     assert run.saturated == ("joint",)
