@@ -2,6 +2,7 @@
 # A sourced ROS 2 install is used if there is one; otherwise ROS 2 comes from requirements-ros.txt.
 
 PYTHON ?= python3
+WORKERS ?= 2
 PROBLEMS ?= ../shared/motionbenchmaker
 
 SHELL := bash
@@ -25,7 +26,9 @@ demo: build
 
 # From the top folder, the sources would hide the installed copy from any Python that a test starts.
 test: build .venv/.test
-	$(INSTALLED) cd test && pytest $(ARGS)
+	@echo "== Loading the kernels (compiling them takes about three minutes the first time)"
+	$(INSTALLED) cd test && python -c "from ep_planner.planning.warm_up import warm_up; warm_up()"
+	$(INSTALLED) cd test && pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
 # Needs a sourced ROS 2 install with the real controller and the other programs that package.xml names.
 test-full: build .venv/.test
