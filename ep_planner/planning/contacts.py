@@ -52,6 +52,8 @@ from ep_planner.robot.lanes import (
 # Columns of Spheres.margins. In each lane a pair's margin is the least of: WANTED; AT_START + GAIN × how far the lane
 # is from the start; and likewise for the goal. So a tight end does not fight the potential.
 WANTED, AT_START, AT_GOAL, GAIN = range(4)
+# A moving obstacle has no AT_GOAL, and a wide margin. Against it, a sphere within this share of that counts as a leaf.
+GRAIN = 0.3
 # Rows of Lanes.scalars.
 MARGIN, FROM_START, FROM_GOAL, _VALUES = range(4)
 # Columns of Lanes.contacts: with e each sphere's depth in the margin, Σ e n, Σ e p × n, Σ e² and the greatest e.
@@ -282,7 +284,8 @@ def _press_convex(model: Spheres, pair: int, count: int, first_only: bool, lanes
         model.roots[model.pairs[pair, 0]],
         -1 if obstacle >= 0 else model.roots[model.pairs[pair, 1]],
     )
-    size, touched = 1, 0
+    size, touched, rule = 1, 0, model.margins[pair]
+    grain = GRAIN * rule[WANTED] if rule[AT_GOAL] == math.inf else 0.0
     while size > 0:
         size -= 1
         a, b = stack[size, 0], stack[size, 1]
@@ -291,7 +294,8 @@ def _press_convex(model: Spheres, pair: int, count: int, first_only: bool, lanes
         mask = _near_lanes(lanes, count, model.sweep, row(balls, a), centre_b, core, radii)
         if mask == 0:
             continue
-        leaf_a, leaf_b = children[a, 0] == children[a, 1], b < 0 or children[b, 0] == children[b, 1]
+        leaf_a = children[a, 0] == children[a, 1] or balls[a, 3] < grain
+        leaf_b = b < 0 or children[b, 0] == children[b, 1]
         if leaf_a and leaf_b:
             touched |= _record(lanes, mask, model.sweep, row(balls, a), centre_b, core, radii)
             if first_only and touched:
