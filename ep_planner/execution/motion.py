@@ -12,7 +12,7 @@ from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode, PlanningError
 from ep_planner.execution.braking import Braking, brake, stopping_time
 from ep_planner.execution.goal import Phase, Plan, Progress
-from ep_planner.execution.splicing import remainder, spliced
+from ep_planner.execution.splicing import remainder, spliced, up_to_point
 from ep_planner.execution.station import Station, unconstrained
 from ep_planner.planning.loading import Loading
 from ep_planner.planning.request import PoseGoal, Request
@@ -45,6 +45,7 @@ class Motion:
 
     def __init__(self, plan: Plan, station: Station, now: float) -> None:
         self.threat: Threat | None = None
+        self._revision = -1  # of the surroundings, at the last proof
         self.stopping: Error | None = None
         self._station, self._drive = station, station.drive
         self._offset = 0.0  # the time since the motion's start at which the drive's trajectory starts
@@ -109,7 +110,9 @@ class Motion:
         self._drive.replace(trajectory, offset, now)
         self._offset, plan_start = self._offset + offset, self._offset + switch
         self._take_up(plan, plan_start, now)
-        self.stopping, self._revision = None, self._revision if proven else -1
+        self.stopping = None
+        if not proven:
+            self._revision = -1
 
     def is_clear(self, now: float, caution: float) -> bool:
         return not self._threat_to(self._drive.trajectory, 0.0, self._drive.progress, now, caution)
@@ -214,9 +217,25 @@ class Motion:
         try:
             return self._station.planner.certify(rest, self._request, scene)
         except PlanningError as error:
-            time = rest.duration if error.code is ErrorCode.GOAL_IN_COLLISION else error.time or 0.0
             since = self.threat.since if self.threat and not self.threat.moves else now
-            return Threat(error, begin + time, error.code is ErrorCode.PATH_BLOCKED, since)
+            if error.code is ErrorCode.PATH_BLOCKED:
+                return Threat(error, begin + (error.time or 0.0), True, since)
+            return Threat(error, begin + self._proven_time(rest, error, scene), False, since)
+
+    def _proven_time(self, rest: Trajectory, error: PlanningError, scene: Scene) -> float:
+        """For how long a trajectory is clear, given that it meets something still. That may hide an earlier threat."""
+        if error.code is ErrorCode.GOAL_IN_COLLISION:
+            last = len(rest.times) // 2
+        else:  # the contact may begin anywhere in its segment
+            last = int(np.searchsorted(rest.times, error.time or 0.0)) - 1
+        if last < 1:
+            return 0.0
+        if error.code is ErrorCode.GOAL_IN_COLLISION or self._station.surroundings.moving:
+            try:
+                self._station.planner.certify(up_to_point(rest, last), self._request, scene)
+            except PlanningError:
+                return 0.0
+        return float(rest.times[last])
 
     def _require_constraints(self, drifted: Mapping[str, float]) -> None:
         """A path constraint's proof is void once a joint outside the plan has moved its link."""

@@ -19,6 +19,10 @@ def remainder(trajectory: Trajectory, time: float) -> Trajectory:
     return Trajectory(trajectory.joint_names, knots - start, *trajectory.sample(knots))
 
 
+def up_to_point(trajectory: Trajectory, last: int) -> Trajectory:
+    return Trajectory(trajectory.joint_names, *(column[: last + 1] for column in trajectory._knots))
+
+
 def switch_time(knots: Floats, time: float) -> float:
     """The first moment from `time` on at which a new curve can take over: not just after one of the old `knots`."""
     for knot in knots.tolist():

@@ -120,6 +120,16 @@ def test_with_no_way_round_the_arm_stops_soon_however_far_the_obstacle_is(demo_r
     assert len(cell.sent) == 2 and cell.finish(outcomes).code is ErrorCode.PATH_BLOCKED
 
 
+@pytest.mark.parametrize("near", ["wall", "ball"])
+def test_a_far_threat_does_not_hide_a_near_one(cell, demo_robot, near):
+    under_way(cell, 0.9)
+    ahead = tool(demo_robot, shoulder_pan=cell.executed[-1][0] + 0.3)
+    cell.surroundings.put("crate", on_the_goal(demo_robot))
+    cell.surroundings.put(near, box((0.05,) * 3, ahead) if near == "wall" else ball(ahead, (0, 0, 0.01), cell.now))
+    cell.run(0.05)
+    assert cell.supervisor.phase is Phase.BRAKING
+
+
 def test_a_goal_resumes_when_the_way_clears(cell, demo_robot, demo_referee):
     _, outcomes = paused(cell, demo_robot)
     cell.surroundings.remove("crate")
