@@ -25,6 +25,7 @@ LONGEST_DURATION = 1e5  # s, over which a float still resolves nanoseconds with 
 ENERGY_LEISURE = 1.5  # times the quickest duration, where none is given
 TORQUE_WEIGHT = 2.0  # of ∫|τ|² over that of the quickest motion slowed evenly
 KINETIC_WEIGHT = 0.05  # likewise, of the kinetic energy
+COAST = 3.0  # rad or m, of a start's speed times the duration: past that, a smooth curve would swing far out
 PHASES = np.linspace(0.0, 1.0, 101)
 
 
@@ -63,11 +64,13 @@ def meet_objective(stage: Stage, start: Start, request: Request, quickest: Solut
     vias, distances = quick.sample(quickest.passes)[0], stage.start_distances(start.q)
     for q in vias:
         distances = np.minimum(distances, stage.end_distances(q, "via point", ErrorCode.GOAL_IN_COLLISION))
-    leg, budget.obstacle = Leg(stage, start, distances, quick.positions[-1].copy(), budget), ""
+    leg = Leg(stage, start, distances, quick.positions[-1].copy(), budget)
+    budget.obstacle, budget.witness = "", None
     if len(vias):
         leg.make_room_for(quick)
-    for trajectory in _candidates(leg, request, quickest, duration):
-        if trajectory:
+    for candidate in filter(None, _candidates(leg, request, quickest, _time_in_motion(leg, quick, duration))):
+        on_time = lenient or candidate.duration == duration
+        if trajectory := candidate if on_time else leg.accept(_waiting_at_the_end(candidate._knots, duration))[0]:
             return quickest._replace(trajectory=trajectory, passes=passing_times(trajectory, vias))
     if lenient or request.duration is None:
         return quickest
@@ -78,8 +81,14 @@ def meet_objective(stage: Stage, start: Start, request: Request, quickest: Solut
     raise budget.failure(f"no motion of {duration:g} s was found", code)
 
 
+def _time_in_motion(leg: Leg, quick: Trajectory, duration: float) -> float:
+    """All of the duration, unless the arm starts far too quickly for it."""
+    speed, coast = float(np.abs(leg.start.rates[0]).max()), max(COAST, 2 * float(np.abs(leg.travel).max()))
+    return min(duration, round(max(2 * quick.duration, coast / speed), 9)) if speed * duration > coast else duration
+
+
 def _candidates(leg: Leg, request: Request, quickest: Solution, duration: float) -> Iterator[Trajectory | None]:
-    """Motions of this duration, the most wanted first; None for each that fails."""
+    """Motions of this duration or else the quickest, the most wanted first; None for each that fails."""
     quick, passes = quickest.trajectory, np.array(quickest.passes)
     on_the_way = isinstance(request.duration, Remaining) and leg.moving  # where there is no time for more
     passes = passes[(np.diff(passes, prepend=0.0) > 0) & (passes < quick.duration)]
@@ -94,8 +103,7 @@ def _candidates(leg: Leg, request: Request, quickest: Solution, duration: float)
         yield leg.accept(slowed(leg.start.group, quick._knots, duration))[0]
     for effort in (WARM, SAMPLED[0])[: 2 - on_the_way] if shapeable else ():
         yield leg.solve_in(duration, quick, passes, effort)
-    if not on_the_way:
-        yield leg.accept(_waiting_at_the_end(quick._knots, duration))[0]
+    yield quick
 
 
 def _thrifty(leg: Leg, quick: Trajectory, passes: Floats, duration: float) -> Iterator[Trajectory | None]:

@@ -261,6 +261,11 @@ def test_an_arm_at_its_goal_waits_there(planner, objective):
     assert trajectory.duration == 2.0 and not np.ptp(trajectory.positions, axis=0).any()
 
 
+def test_a_quick_start_does_not_swing_far_out_to_fill_a_long_duration(planner):
+    trajectory = planner.plan(carrying(1.0, duration=300.0, start_velocity={"wrist_3": -0.3}))
+    assert trajectory.duration == 300.0 and trajectory.positions[:, 5].min() > -0.5
+
+
 def test_least_energy_beats_slowing_evenly(planner, demo_files):
     request = carrying(5.0)
     judge, quick = judge_of(demo_files, request), planner.plan(request)
