@@ -15,6 +15,7 @@ from ep_planner.execution.goal import Phase
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.supervisor import Supervisor
 from ep_planner.planning.planner import Planner
+from ep_planner.robot.plausibility import inertia_fault
 from ep_planner.ros.controller import connect
 from ep_planner.ros.display import Display
 from ep_planner.ros.goal_server import GoalServer
@@ -142,6 +143,8 @@ class PlannerNode(LeanNode):
         self._display.start(planner, self._supervisor)
         if robot.assumed_limits:
             self.get_logger().warning(f"these limits are assumed: {robot.assumed_limits}")
+        if planner.options.torque_limits and (fault := inertia_fault(robot)):
+            self.get_logger().warning(f"torques are unchecked, since {fault}")
         cap = self._settings.max_speed_scale
         self.get_logger().info(
             f"ready to plan for {robot.name!r}, with obstacles padded by {1e3 * self._settings.padding(robot):.0f} mm; "

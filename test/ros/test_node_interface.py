@@ -36,7 +36,7 @@ def test_the_messages_and_the_manual_have_the_librarys_numbers():
 
 def test_the_configuration_file_holds_every_default():
     given = yaml.safe_load((CHECKOUT / "config" / "planner.yaml").read_text())["/**/ep_planner"]["ros__parameters"]
-    for source in ("obstacles", "obstacle_poses", "points"):
+    for source in [name for name, value in given.items() if isinstance(value, dict)]:
         given |= {f"{source}.{name}": value for name, value in given.pop(source).items()}
     assert given == DEFAULTS
 

@@ -261,7 +261,7 @@ def test_the_inertia_of_an_attached_obstacle_weighs_on_the_joints(cell):
     anvil.header.frame_id, anvil.operation, anvil.inertia = "tool0", Obstacle.ATTACH, Inertia(m=60.0)
     cell.set_obstacles(anvil)
     result = cell.move(goal(plan_only=True))
-    cell.set_obstacles(Obstacle(id="anvil", operation=Obstacle.REMOVE))
+    cell.publish_obstacles(Obstacle(id="anvil", operation=Obstacle.REMOVE))
     assert result.code == Code.OVERLOADED
 
 
