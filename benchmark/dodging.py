@@ -41,33 +41,36 @@ def _tools() -> tuple[ep.Planner, object]:
     return planner, files.referee()
 
 
-def both_ways(seed: int) -> tuple[Result, Result]:
+def both_ways(seed: int, compared: bool) -> tuple[Result, Result | None]:
     episode = draw(seed, *_tools())
-    return play(episode, *_tools()), play(episode, *_tools(), replan_time=0.0)
+    return play(episode, *_tools()), play(episode, *_tools(), replan_time=0.0) if compared else None
 
 
-def row(label: str, pairs: list[tuple[Result, Result]]) -> list[str]:
+def row(label: str, pairs: list[tuple[Result, Result | None]]) -> list[str]:
     ours = [dodging for dodging, _ in pairs]
-    reached = [pair for pair in pairs if all(result.code is ep.ErrorCode.SUCCESS for result in pair)]
+    reached = [(a, b) for a, b in pairs if a.code is ep.ErrorCode.SUCCESS]
+    compared = [(a, b) for a, b in reached if b and b.code is ep.ErrorCode.SUCCESS]
     counts = (
         sum(result.code is ep.ErrorCode.SUCCESS for result in ours),
         sum(bool(result.faults) for result in ours),
         sum(result.contact is not None for result in ours),
         sum(not result.stopped for result in ours),
     )
-    ratios = ([a.seconds / a.episode.duration for a, _ in reached], [a.seconds / b.seconds for a, b in reached])
+    ratios = ([a.seconds / a.episode.duration for a, _ in reached], [a.seconds / b.seconds for a, b in compared])
     return [label, *map(str, (len(pairs), *counts)), *(f"{np.median(r):.2f}" if r else "" for r in ratios)]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=1000)
+    parser.add_argument("--compared", type=int, default=300, help="how many of them also run with stop-and-replan")
     parser.add_argument("--first-seed", type=int, default=10_000)
     parser.add_argument("--processes", type=int, default=1)
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.episodes)
     with ProcessPoolExecutor(arguments.processes) as pool:
-        pairs = list(report.progress(pool.map(both_ways, seeds), len(seeds), "episodes"))
+        results = pool.map(both_ways, seeds, (index < arguments.compared for index in range(len(seeds))))
+        pairs = list(report.progress(results, len(seeds), "episodes"))
     groups = {
         "all": pairs,
         "keeps its course": [pair for pair in pairs if not pair[0].episode.turns],
@@ -76,7 +79,7 @@ def main() -> int:
         "never stopped": [pair for pair in pairs if not pair[0].stopped],
     }
     rows = [row(label, group) for label, group in groups.items()]
-    print(report.markdown(HEADER, [*rows, row("all, stop-and-replan", [(b, b) for _, b in pairs])]))
+    print(report.markdown(HEADER, [*rows, row("stop-and-replan", [(b, None) for _, b in pairs if b])]))
     print(report.machine())
     for result, _ in pairs:
         if result.faults or result.contact is not None or result.code is not ep.ErrorCode.SUCCESS:
