@@ -20,7 +20,8 @@ def remainder(trajectory: Trajectory, time: float) -> Trajectory:
 
 
 def up_to_point(trajectory: Trajectory, last: int) -> Trajectory:
-    return Trajectory(trajectory.joint_names, *(column[: last + 1] for column in trajectory._knots))
+    times, q, v, a = (column[: last + 1] for column in trajectory._knots)
+    return Trajectory(trajectory.joint_names, times, q, v, a)
 
 
 def switch_time(knots: Floats, time: float) -> float:
