@@ -1,6 +1,7 @@
 """What may go wrong during a move. One planner and one simulated arm, as processes, with the test between them."""
 
 import math
+import time
 
 import numpy as np
 import pytest
@@ -194,7 +195,7 @@ def test_a_joint_that_is_reported_wrapped_takes_the_short_way(cell, driver, demo
 
 
 def test_fast_joint_states_and_a_long_solve_starve_nothing(cell):
-    """The best of several tries counts. On a busy machine, the bounds grow with the age that it gives with no solve."""
+    """The best of several tries counts. On a busy machine, the bounds grow with what it gives with no solve."""
     floods = []
     for rate in (500.0, 1000.0):
         parameters = {"joints": [f"other_{rate:.0f}"], "rate": rate}
@@ -204,25 +205,28 @@ def test_fast_joint_states_and_a_long_solve_starve_nothing(cell):
     cell.set_obstacles(wall())
     reports, subscription = diagnostics(cell)
     hopeless = Move.Goal(goals=[Target(joint_names=["shoulder_pan"], positions=[1.0])])  # one joint cannot go round
-    ages, delays, bound = [math.inf], [math.inf], 0.05
-    while len(ages) < 10 and not (min(ages) < bound and min(delays) < 2 * bound):
-        if len(ages) > 1:
+    age = delay = math.inf
+    most_age, most_delay = 0.05, 0.1
+    for attempt in range(10):
+        if attempt:
             reports.clear()
             cell.wait(lambda: len(reports) >= 2, "an idle second")
-            bound = max(bound, 2 * reports[-1]["joint_state_age"])
+            most_age = max(most_age, 2 * reports[-1]["joint_state_age"])
+        sent = time.monotonic()
         handle = cell.send(hopeless)
+        most_delay = max(most_delay, 3 * (time.monotonic() - sent))
         reports.clear()
         cell.wait(lambda: len(reports) >= 2, "the solve to be under way")
-        asked = cell.get_clock().now()
+        asked = time.monotonic()
         assert cell.response(handle.cancel_goal_async(), "the acknowledgement").goals_canceling
-        ages.append(reports[-1]["joint_state_age"])
-        delays.append((cell.get_clock().now() - asked).nanoseconds * 1e-9)
+        age, delay = min(age, reports[-1]["joint_state_age"]), min(delay, time.monotonic() - asked)
         assert cell.ending(handle).result.code == Code.CANCELLED
+        if age < most_age and delay < most_delay:
+            break
     for flood in floods:
         flood.terminate()
     cell.destroy_subscription(subscription)
-    print(f"state ages {ages[1:]}, cancels {delays[1:]}, bound {bound}")
-    assert min(ages) < bound and min(delays) < 2 * bound
+    assert age < most_age and delay < most_delay
 
 
 def test_a_controller_that_vanishes_ends_the_goal_though_the_driver_goes_on(cell, driver):
