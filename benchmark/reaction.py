@@ -15,6 +15,7 @@ import numpy as np
 import rclpy
 from ep_planner.action import Move
 from ep_planner.msg import Obstacle, Shape, Target
+from rclpy.serialization import deserialize_message
 from trajectory_msgs.msg import JointTrajectory
 
 import ep_planner as ep
@@ -37,10 +38,11 @@ class Bench(Client):
     def __init__(self, namespace, robot):
         super().__init__("reaction", namespace)
         self.robot, self.latest, self.rng = robot, None, np.random.default_rng(1)
-        self.create_subscription(JointTrajectory, "joint_trajectory", self._on_trajectory, 10)
+        self.create_subscription(JointTrajectory, "joint_trajectory", self._on_trajectory, 10, raw=True)
 
-    def _on_trajectory(self, message):
-        self.latest = message, now(self)
+    def _on_trajectory(self, serialized):
+        arrived = now(self)
+        self.latest = deserialize_message(serialized, JointTrajectory), arrived
 
     def swing(self, end, results, trials):
         """Run one goal, and add to `results` a (kind, seconds) for as many trials as fit into it."""

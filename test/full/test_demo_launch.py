@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 import rclpy
 from arms import CHECKOUT, DEMO_JOINTS
+from ep_planner.action import Move
 from geometry_msgs.msg import Point, Pose, Quaternion
 from launching import alive, launched, running
 from PIL import ImageGrab
 from referee_tool import link_poses
+from ros_cell import HOME, goal
 from std_msgs.msg import Header
 from visualization_msgs.msg import InteractiveMarkerFeedback, MarkerArray
 
@@ -115,8 +117,6 @@ def test_the_goal_handle_is_refused_where_the_ball_is_dragged_to_and_reached_els
 
     client.wait(lambda: client.joint_states and np.allclose(tool(), target, atol=1e-3), "the tool to be there")
     client.stop_recording()
-    client.wait(lambda: client.status.state == client.status.READY and "ball" not in client.status.message, "the end")
-    drag(client, "goal", blocked, lambda: any(marker.ns == "failure" for marker in markers[-1].markers))
 
 
 def test_rviz_shows_the_demo_with_no_display_in_error(demo):
@@ -134,5 +134,7 @@ def test_the_configuration_for_a_robot_shows_an_error_only_in_an_unknown_frame(d
     command += ["-r", f"__ns:={NAMESPACE}", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
     with virtual_screen() as screen, running(command, tmp_path / "log", env=os.environ | {"DISPLAY": screen}):
         if not in_error:
-            watch(demo[0], lambda: shows(screen, np.array((1.0, 0.82, 0.56))), "rviz to draw the obstacles")
+            assert demo[0].move(goal((-0.1, *HOME[1:]))).code == Move.Result.GOAL_IN_COLLISION
+            watch(demo[0], lambda: shows(screen, np.array((0.95, 0.1, 0.1))), "rviz to draw the failure")
+            ImageGrab.grab(xdisplay=screen).save(tmp_path / "failure.png")
         watch(demo[0], lambda: shows_error(screen) == in_error, "rviz's verdict")
