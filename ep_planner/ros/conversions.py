@@ -62,7 +62,7 @@ def by_name(names: Sequence[str], values: Sequence[float], what: str) -> dict[st
     return dict(zip(names, values, strict=True))
 
 
-def refuse_all_but(message: Any, supported: Collection[str], why: str = "is not supported yet") -> None:
+def refuse_all_but(message: Any, supported: Collection[str], why: str = "is not supported") -> None:
     """Refuse a message that sets any other field."""
     untouched = _DEFAULTS.get(type(message)) or _DEFAULTS.setdefault(type(message), type(message)())
     for field in message.get_fields_and_field_types():
