@@ -11,7 +11,7 @@ uint8 DETACH=5      # leave it where it is, as an obstacle (lifetime, touch_link
 uint8 REMOVE_ALL=6  # remove all but the attached ones; nothing else is read
 
 # The frame of pose (empty for the robot's root), and when it was observed (zero for now).
-# A link that moves is taken where it was at that time.
+# A link or a TF frame that moves is taken where it was at that time.
 std_msgs/Header header
 string id
 uint8 operation

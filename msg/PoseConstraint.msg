@@ -2,7 +2,7 @@
 
 string link                     # or an attached object; empty for the goal's tool_link
 geometry_msgs/Pose offset       # the constrained frame, in the link's frame
-geometry_msgs/PoseStamped pose  # where that frame must be, in the root, or in a link or obstacle as at the start
+geometry_msgs/PoseStamped pose  # where it must be, in a link or TF frame as at the stamp, or in an obstacle
 
 # Plus or minus, along and about the axes of pose. Infinity leaves an axis free.
 float64[3] position_tolerance [0.0001, 0.0001, 0.0001]  # m
