@@ -8,6 +8,7 @@ Needs ROS and the built package: `source install/local_setup.bash` in the enviro
 """
 
 import argparse
+import gc
 import os
 import subprocess
 
@@ -120,6 +121,7 @@ def main():
         sandbox.start(
             "simulated_arm", parameters={"joints": robot.joint_names, "initial_positions": ENDS[0], "rate": 500.0}
         )
+        gc.freeze()  # a full collection here would count as the planner's delay
         swings = 0
         while len(results) < arguments.trials:
             bench.wait(lambda: not bench.status.problems, "joint states")

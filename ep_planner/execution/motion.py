@@ -11,6 +11,7 @@ import numpy as np
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode, PlanningError
 from ep_planner.execution.braking import Braking, brake, stopping_time
+from ep_planner.execution.drive import Drive
 from ep_planner.execution.goal import Phase, Plan, Progress
 from ep_planner.execution.splicing import remainder, spliced, up_to_point
 from ep_planner.execution.station import Station, unconstrained
@@ -31,6 +32,22 @@ class Threat(NamedTuple):
     time: float
     moves: bool  # whether all is well but for a moving obstacle
     since: float  # when the motion was last free of threats that stand still
+
+
+class Schedule(NamedTuple):
+    """Where on its trajectory the controller was at a time, and how fast it went on."""
+
+    time: float
+    elapsed: float
+    pace: float
+
+    @classmethod
+    def of(cls, drive: Drive, now: float) -> "Schedule":
+        return cls(now, drive.elapsed(now), drive.pace)
+
+    def is_kept(self, drive: Drive, now: float) -> bool:
+        expected, end = self.elapsed + self.pace * (now - self.time), drive.trajectory.duration
+        return drive.pace == self.pace and abs(min(drive.elapsed(now), end) - min(expected, end)) <= TIMING_SLACK
 
 
 class Motion:
@@ -101,6 +118,7 @@ class Motion:
             self._check(now, self._drive.progress)
         if self.threat and self.threat.error.code is ErrorCode.OVERLOADED:
             raise self.threat.error
+        self._loading()  # now, rather than when a threat is waiting for it
 
     def splice(self, plan: Plan, switch: float, now: float, *, proven: bool) -> None:
         """Go on with a plan that starts at the drive's time `switch`, and may be `proven` by the whole margin."""
@@ -183,17 +201,11 @@ class Motion:
         self._note_proof(now)
 
     def _note_proof(self, now: float) -> None:
-        self._revision, self._timing = self._station.surroundings.revision, (now, self._drive.elapsed(now))
-        self._pace = self._drive.pace
+        self._revision, self._schedule = self._station.surroundings.revision, Schedule.of(self._drive, now)
 
     def _has_slipped(self, now: float) -> bool:
         """Whether the last proof rested on a timing that the controller has not kept."""
-        if not self._station.surroundings.moving:
-            return False
-        then, elapsed = self._timing
-        expected = min(elapsed + self._pace * (now - then), self._drive.trajectory.duration)
-        slip = min(self._drive.elapsed(now), self._drive.trajectory.duration) - expected
-        return self._drive.pace != self._pace or abs(slip) > TIMING_SLACK
+        return self._station.surroundings.moving and not self._schedule.is_kept(self._drive, now)
 
     def _check(self, now: float, time: float, caution: float = 1.0) -> None:
         """Prove the drive's trajectory from `time` on."""

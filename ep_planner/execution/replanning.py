@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ep_planner.errors import Error, ErrorCode, PlanningError
 from ep_planner.execution.goal import Plan
-from ep_planner.execution.motion import Motion, Threat
+from ep_planner.execution.motion import Motion, Schedule, Threat
 from ep_planner.execution.splicing import remainder, switch_time
 from ep_planner.execution.station import Attempt, Station
 from ep_planner.planning.objective import Remaining, is_hurried
@@ -32,6 +32,7 @@ class _Pending(NamedTuple):
     switch: float  # at this time of that
     hurries: bool  # whether it is only to save time
     caution: float  # as in `Outlook`
+    schedule: Schedule  # that it counts on
 
 
 class Replanning:
@@ -160,12 +161,12 @@ class Replanning:
         request = replace(request, start={**request.start, **q}, start_velocity=v, start_acceleration=a)
         scene = station.scene(now, switch - station.drive.elapsed(now), caution)
         attempt = station.attempt(request, scene, seed, 1 if hurries else ROUNDS)
-        self._pending = _Pending(attempt, trajectory, switch, hurries, caution)
+        self._pending = _Pending(attempt, trajectory, switch, hurries, caution, Schedule.of(station.drive, now))
 
     def _conclude(self, motion: Motion, now: float) -> Plan | None:
         """Splice the attempt's plan, if there is one yet. Raises an Error if it has failed or comes too late."""
         assert self._pending
-        station, (attempt, trajectory, switch, hurries, caution) = self._station, self._pending
+        station, (attempt, trajectory, switch, hurries, caution, schedule) = self._station, self._pending
         ahead = switch - station.drive.elapsed(now)
         if trajectory is not station.drive.trajectory or ahead < station.drive.pace * self._settings.reaction_time:
             raise Error(f"planning took longer than {self._settings.replan_time:g} s", ErrorCode.TIMED_OUT)
@@ -174,7 +175,8 @@ class Replanning:
         self._pending, plan = None, attempt.future.result()
         if hurries and plan.trajectory.duration + LEAST_GAIN > trajectory.duration - switch:
             return None
-        station.recheck(plan, attempt, station.scene(now, ahead, caution))
+        if station.surroundings.revision != attempt.revision or not schedule.is_kept(station.drive, now):
+            station.recheck(plan, attempt, station.scene(now, ahead, caution))
         motion.splice(plan, switch, now, proven=caution == 1)
         return plan
 

@@ -1,5 +1,6 @@
 """A node that stands in for a robot's driver and its joint_trajectory_controller."""
 
+import gc
 import math
 from collections.abc import Callable
 
@@ -35,6 +36,7 @@ class SimulatedArmNode(LeanNode):
 
             self._update_action = SimulatedAction(self, self._arm, self._command, self._advance).update
         self.create_timer(1.0 / rate, self._publish_state)
+        gc.freeze()  # a full collection would hold the states up for a tenth of a second
 
     def _configured_arm(self) -> SimulatedArm:
         strings, numbers = Parameter.Type.STRING_ARRAY, Parameter.Type.DOUBLE_ARRAY
