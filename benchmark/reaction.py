@@ -121,6 +121,7 @@ def main():
         sandbox.start(
             "simulated_arm", parameters={"joints": robot.joint_names, "initial_positions": ENDS[0], "rate": 500.0}
         )
+        bench.publish_obstacles()  # the first message on a topic waits for DDS's handshake
         gc.freeze()  # a full collection here would count as the planner's delay
         swings = 0
         while len(results) < arguments.trials:

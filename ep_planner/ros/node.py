@@ -63,7 +63,7 @@ class PlannerNode(LeanNode):
             self, configuration, self._joint_states, self._obstacles, self._reports.goal_ended, self._step
         )
 
-        self.create_timer(STEP_PERIOD, self._step, clock=STEADY)
+        self._pulse = self.create_timer(STEP_PERIOD, self._step, clock=STEADY)
         self.create_timer(FEEDBACK_PERIOD, self._show, clock=STEADY)
         self.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=STEADY)
 
@@ -164,6 +164,7 @@ class PlannerNode(LeanNode):
         else:
             phase, problems = Phase.STARTING, ["loading and compiling" if self._loading else "no robot_description yet"]
         self._reports.update(phase, problems, len(self._obstacles.surroundings.obstacles))
+        self._pulse.reset()  # a step straight after this one would only keep the interpreter from a worker
 
     def _show(self) -> None:
         self._goals.publish_feedback()
