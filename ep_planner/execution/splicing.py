@@ -16,12 +16,12 @@ def remainder(trajectory: Trajectory, time: float) -> Trajectory:
     after = int(np.clip(np.searchsorted(times, time, side="right"), 1, len(times) - 1))
     start = max(times[after - 1], round(min(time, times[after] - 0.01), 9))
     knots = np.append(start, times[after:])
-    return Trajectory(trajectory.joint_names, knots - start, *trajectory.sample(knots))
+    return Trajectory(trajectory.joint_names, knots - start, *trajectory.sample(knots), _space=trajectory._space)
 
 
 def up_to_point(trajectory: Trajectory, last: int) -> Trajectory:
     times, q, v, a = (column[: last + 1] for column in trajectory._knots)
-    return Trajectory(trajectory.joint_names, times, q, v, a)
+    return Trajectory(trajectory.joint_names, times, q, v, a, _space=trajectory._space)
 
 
 def switch_time(knots: Floats, time: float) -> float:
@@ -42,4 +42,4 @@ def spliced(old: Trajectory, kept_from: float, switch: float, new: Trajectory) -
     times = np.append(old.times[kept], switch + new.times)
     before, after = ((part.positions, part.velocities, part.accelerations) for part in (old, new))
     q, v, a = (np.vstack([earlier[kept], later]) for earlier, later in zip(before, after, strict=True))
-    return float(times[0]), Trajectory(old.joint_names, times - times[0], q, v, a)
+    return float(times[0]), Trajectory(old.joint_names, times - times[0], q, v, a, _space=old._space)
