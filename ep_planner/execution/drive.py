@@ -212,15 +212,14 @@ class Drive:
         and pace d too early if it is cut to start on arrival.
         """
         present, now = self._tracker, self._controller.clock()
-        tracker, entry = self._track(trajectory, now), present.elapsed(now) - offset
+        entry, pace = present.elapsed(now) - offset, present.guide.pace
+        origin = present.robot_time(now) - entry
+        cut = pace < 0.5 or origin <= 0 or self._jumped
+        receipt = self._dispatch(_from(trajectory, entry), None) if cut else self._dispatch(trajectory, origin)
+        tracker = self._track(trajectory, now)
         tracker.arm.carry_on(present.arm, offset)
         tracker.reference.carry_on(present.reference, offset)
-        origin = present.robot_time(now) - entry
-        if present.guide.pace < 0.5 or origin <= 0 or self._jumped:
-            receipt = self._dispatch(_from(trajectory, entry), None)
-        else:
-            receipt = self._dispatch(trajectory, origin)
-            tracker.origin = origin if present.guide.pace == 1 else None
+        tracker.origin = origin if pace == 1 and not cut else None
         awaited = [command for command in self._commands[: 1 - KEPT] if command.receipt.answer is Answer.AWAITED]
         self._commands = [*awaited, *self._commands[1 - KEPT :], _Command(tracker, receipt, self._patience)]
 

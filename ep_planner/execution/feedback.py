@@ -72,6 +72,11 @@ class Feedback:
         """The most by which the stamps of the controller or these joints are behind our clock; negative if ahead."""
         return max(self._skew.behind, self._joint_states.skew(names), key=abs)
 
+    def joint_state_age(self, names: Collection[str], now: float) -> float:
+        """Of the oldest of these joints' positions; NaN if one has none, or there are no joints."""
+        stamp = self._joint_states.stamp(names)
+        return now - stamp if names and math.isfinite(stamp) else math.nan
+
     def commanded(self, now: float) -> Mapping[str, float]:
         """The reference's positions, if they are fresh."""
         return self.reference.positions if self.reference and not self.silent(now) else {}

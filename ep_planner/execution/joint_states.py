@@ -86,16 +86,13 @@ class JointStates:
             raise Error(message, ErrorCode.CLOCK_MISMATCH)
         positions = self.positions(names, now)
         for name in positions:
-            past = self._past[name]
-            if (later := bisect_right(past, (stamp, math.inf))) == 0:
+            if stamp < (earliest := self._past[name][0][0]):
                 raise Error(
-                    f"it is stamped {now - stamp:.2g} s ago, and {name!r} is known for the last {now - past[0][0]:.2g} "
+                    f"it is stamped {now - stamp:.2g} s ago, and {name!r} is known for the last {now - earliest:.2g} "
                     "s only: check the clocks and use_sim_time, or give a zero stamp for now",
                     ErrorCode.CLOCK_MISMATCH,
                 )
-            if later < len(past):
-                (t0, q0), (t1, q1) = past[later - 1], past[later]
-                positions[name] = q0 + self._travel(name, q0, q1) * (stamp - t0) / (t1 - t0)
+            positions[name] = self._position_at(name, stamp)
         return positions
 
     def stamp(self, names: Iterable[str]) -> float:
@@ -103,13 +100,18 @@ class JointStates:
         return min((self._readings[name].stamp if name in self._readings else -math.inf for name in names), default=0)
 
     def latest(self, names: Iterable[str]) -> tuple[list[float], float, float] | None:
-        """The last positions, trusted or not, with the stamp and arrival of the oldest; None if one is missing."""
+        """The positions, trusted or not, at the last moment at which all are known; with its stamp and arrival.
+
+        None if there is no such moment. Each joint's own last position would make a posture that the arm never had.
+        """
         try:
-            readings = [self._readings[name] for name in names]
+            readings = {name: self._readings[name] for name in names}
         except KeyError:
             return None
-        oldest = min(readings, key=attrgetter("stamp"))
-        return [reading.position for reading in readings], oldest.stamp, oldest.received
+        oldest = min(readings.values(), key=attrgetter("stamp"))
+        if any(oldest.stamp < self._past[name][0][0] for name in readings):
+            return None
+        return [self._position_at(name, oldest.stamp) for name in readings], oldest.stamp, oldest.received
 
     def skew(self, names: Iterable[str]) -> float:
         """The most by which the clock that stamps one of these joints is behind ours; negative if it is ahead."""
@@ -120,6 +122,15 @@ class JointStates:
         """Those of these joints that have not been seen at rest."""
         readings = ((name, self._readings.get(name)) for name in names)
         return [name for name, reading in readings if not reading or reading.stamp - reading.rest_since < REST_TIME]
+
+    def _position_at(self, name: str, stamp: float) -> float:
+        """Interpolated, at a time no earlier than the joint's first that is remembered."""
+        past = self._past[name]
+        if stamp >= past[-1][0]:
+            return past[-1][1]
+        later = bisect_right(past, (stamp, math.inf))
+        (t0, q0), (t1, q1) = past[later - 1], past[later]
+        return q0 + self._travel(name, q0, q1) * (stamp - t0) / (t1 - t0)
 
     def _travel(self, name: str, start: float, end: float) -> float:
         return math.remainder(end - start, math.tau) if name in self.continuous else end - start

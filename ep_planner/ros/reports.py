@@ -66,11 +66,10 @@ class Reports:
 def _measures(supervisor: Supervisor, time: float) -> dict[str, float]:
     """In seconds and metres. NaN stands for what is not known."""
     drive, plan = supervisor.drive, supervisor.latest_plan
-    arm = drive.feedback.arm_sighting(supervisor.joint_names) if supervisor.joint_names else None
     return {
         "planning_time": plan.planning_time if plan else math.nan,
         "clearance": plan.trajectory.clearance if plan else math.nan,
-        "joint_state_age": time - arm.stamp if arm else math.nan,
+        "joint_state_age": drive.feedback.joint_state_age(supervisor.joint_names, time),
         "controller_state_age": time - drive.feedback.heard,
         "clock_offset": drive.feedback.skew(supervisor.joint_names),
         "pace": drive.pace,

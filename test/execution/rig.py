@@ -25,12 +25,13 @@ class Rig:
         referring: it gives its reference; with `telling_pace`, also its speed scaling, which is `pace`.
         listening, rejecting: whether trajectories arrive, after `latency`, and whether they are all rejected.
         reporting: joint states come, wrong by `offset`, `servo_ticks` behind, and wrapped for `continuous` joints.
+        periods: for some joints, the ticks from one position to the next. In between, and if infinite, they are NaN.
         skew: by which the robot's clock is ahead of `now`.
     """
 
     def __init__(self, positions, settings, continuous=()):
         self.now, self.skew, self.latency, self.servo_ticks = 100.0, 0.0, 0.0, 0
-        self.offset, self.continuous = np.zeros(len(positions)), continuous
+        self.offset, self.continuous, self.periods = np.zeros(len(positions)), continuous, {}
         self.reporting = self.listening = self.present = True
         self.action = self.referring = self.telling_pace = self.rejecting = False
         self.sent, self.executed, self.cancels = [], [], 0
@@ -94,6 +95,9 @@ class Rig:
             measured = (self.executed[max(len(self.executed) - 1 - self.servo_ticks, 0)] + self.offset).tolist()
             for index in map(names.index, self.continuous):
                 measured[index] = math.remainder(measured[index], math.tau)
+            for name, period in self.periods.items():
+                if len(self.executed) % period:
+                    measured[names.index(name)] = math.nan
             self.states.update(names, measured, time, self.now)
 
     def _deliver(self):

@@ -140,6 +140,36 @@ def test_replacements_join_smoothly_whatever_the_delay(kind, latency, skew):
     assert bench.peak(2) <= 5.0 and bench.peak(3) <= 50.05 and bench.executed[-1][0] < 1.0
 
 
+@pytest.mark.parametrize("kind", ["topic", "action and state"])
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("ticks", [0, 1, 4])
+def test_a_joint_that_fails_between_two_steps_does_not_make_the_braking_jolt(kind, name, ticks):
+    bench = Bench(kind).start(seconds=0.5)
+    for _ in range(ticks):
+        bench.tick()
+    bench.periods[name] = math.inf
+    bench.run(SETTINGS.joint_state_timeout)
+    bench.stop()
+    bench.finish()
+    assert not bench.drive.halted and bench.peak(3) <= 50.05 and bench.executed[-1][0] < 1.0
+
+
+@every_controller
+@pytest.mark.parametrize("name", NAMES)
+def test_joints_that_are_reported_at_different_rates_are_followed_as_one_arm(kind, name):
+    bench = Bench(kind, periods={name: 7}).start(seconds=2.0)
+    bench.stop()
+    assert bench.finish().code is ErrorCode.STOPPED and not bench.drive.halted and bench.peak(3) <= 50.05
+
+
+def test_the_age_of_the_joint_states_is_that_of_the_oldest_however_long_it_is_silent():
+    bench = Bench("topic")
+    bench.periods["lift"] = math.inf
+    bench.run(3.0)
+    ages = [bench.drive.feedback.joint_state_age(names, bench.now) for names in (["pan"], NAMES, ["unheard"], [])]
+    np.testing.assert_allclose(ages, [0.0, 3.0, math.nan, math.nan])
+
+
 @with_state
 def test_a_lagging_servo_does_not_make_the_reference_step(kind):
     bench = Bench(kind, servo_ticks=8).start(seconds=2.0)

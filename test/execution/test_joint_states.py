@@ -66,6 +66,15 @@ def test_a_continuous_joint_rests_and_is_interpolated_across_the_wrap(states):
     assert abs(states.positions_at(["wheel"], 0.095, 0.1)["wheel"]) == pytest.approx(math.pi)
 
 
+def test_the_latest_positions_are_of_one_moment(states):
+    states.update(["pan", "elbow"], [1.0, 5.0], 10.0, 10.0)
+    states.update(["lift"], [7.0], 10.01, 10.02)
+    states.update(["pan", "elbow"], [2.0, math.nan], 10.04, 10.04)
+    assert states.latest(["pan", "elbow"]) == ([1.0, 5.0], 10.0, 10.0)
+    assert states.latest(["pan", "lift"]) == ([pytest.approx(1.25), 7.0], 10.01, 10.02)
+    assert states.latest(["elbow", "lift"]) is None and states.latest(["pan", "unheard"]) is None
+
+
 def test_one_prompt_message_shows_that_late_ones_came_from_the_same_clock(states):
     for tick in range(1, 21):
         now = 10.0 + 0.02 * tick
