@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ep_planner.errors import InputError, PlanningError
 
@@ -48,8 +48,27 @@ def _say(message: object) -> None:
     print(f"ep-planner: {message}", file=sys.stderr)
 
 
+class _Once(argparse.Action):
+    """Refuses an option that is given twice, where argparse would drop the first scene or payload."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, option_string: Any = None
+    ) -> None:
+        if getattr(namespace, self.dest) is not None:
+            raise argparse.ArgumentError(self, "is given twice: keep one")
+        setattr(namespace, self.dest, values)
+
+
+class _Parser(argparse.ArgumentParser):
+    """Takes options by their whole names only, since a later option could make a short form ambiguous."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+        self.register("action", None, _Once)
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="ep-planner", description="Certified, nearly time-optimal arm trajectories.")
+    parser = _Parser(prog="ep-planner", description="Certified, nearly time-optimal arm trajectories.")
     commands = parser.add_subparsers(dest="command", required=True)
     plan = commands.add_parser(
         "plan",
@@ -80,7 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     plan.add_argument("--request", required=True, type=Path, help="a moveit_msgs/MotionPlanRequest, as YAML")
     plan.add_argument("--out", required=True, type=Path, help="where to write the trajectory_msgs/JointTrajectory")
     plan.add_argument("--plot", type=Path, help=f"where to save a picture of the motion ({', '.join(_PICTURES)})")
-    plan.add_argument("--objective", choices=("time", "energy"), default="time", help="what to minimise")
+    plan.add_argument("--objective", choices=("time", "energy"), help="what to minimise; time by default")
     plan.add_argument("--duration", type=float, metavar="S", help="how long the motion takes")
     plan.add_argument(
         "--payload",
@@ -149,7 +168,7 @@ def _plan(arguments: argparse.Namespace) -> int:
 
     robot = _load_robot(arguments)
     request = ep.load_request(arguments.request, robot)
-    request = replace(request, objective=arguments.objective, duration=arguments.duration)
+    request = replace(request, objective=arguments.objective or "time", duration=arguments.duration)
     request = _with_payload(request, arguments.payload) if arguments.payload else request
     scene = ep.load_scene(arguments.scene) if arguments.scene else ep.Scene()
     planner = ep.Planner(

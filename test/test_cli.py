@@ -97,6 +97,19 @@ def test_a_missing_option_is_bad_input(run, capsys):
     assert "--request" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--scene a.yaml --scene b.yaml", "--scene: is given twice"),
+        ("--payload left 9 --payload right 1", "--payload: is given twice"),
+        ("--no-torque", "unrecognized arguments: --no-torque"),
+    ],
+)
+def test_no_option_is_dropped_or_guessed(words, message, capsys):
+    assert main(["plan", "--urdf=u", "--request=r", "--out=o", *words.split()]) == 2
+    assert message in capsys.readouterr().err
+
+
 def test_help_does_not_load_numba():
     script = "import sys, ep_planner.cli as cli; sys.exit(cli.main(['plan', '--help']) or 'numba' in sys.modules)"
     assert "--urdf" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
