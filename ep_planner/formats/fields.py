@@ -33,7 +33,7 @@ def fields_of(message: Any) -> Any:
 class Field:
     """A value and the path to it. An absent field has the value None, and reads as ROS's default.
 
-    A number that is named but left blank was forgotten rather than left out, and is refused.
+    A number, point or pose that is named but left blank was forgotten rather than left out, and is refused.
     """
 
     value: Any
@@ -43,6 +43,10 @@ class Field:
     @property
     def given(self) -> bool:
         return self.value is not None
+
+    def refuse_blank(self) -> None:
+        if self.named and not self.given:
+            raise self.invalid("give its value, or leave the field out")
 
     def invalid(self, remedy: str) -> InputError:
         state = f"is {shown(self.value)}" if self.given else "is missing"
@@ -68,7 +72,8 @@ class Field:
         known = wanted + unused.split()
         for name, member in members.items():
             if name not in known:
-                raise InputError(f"{member.path} is not a known field: {suggestion(name, known)}")
+                remedy = "write decimals with a point, not a comma" if name.isdigit() else suggestion(name, known)
+                raise InputError(f"{member.path} is not a known field: {remedy}")
         return [members.get(name) or Field(None, self._path_to(name), named=False) for name in wanted]
 
     def items(self) -> list["Field"]:
@@ -118,6 +123,7 @@ class Field:
 
     def coordinates(self, axes: str) -> tuple[float, ...]:
         """A point or a quaternion, as a list or by axis."""
+        self.refuse_blank()
         if isinstance(self.value, Mapping) or not self.given:
             parts = self.record(" ".join(axes))
             return tuple(part.number(float(axis == "w")) for axis, part in zip(axes, parts, strict=True))
@@ -128,6 +134,7 @@ class Field:
 
     def pose(self, parts: str = "position orientation") -> Pose:
         """A geometry_msgs/Pose or, with the parts "translation rotation", a Transform."""
+        self.refuse_blank()
         position, orientation = self.record(parts)
         point, quaternion = position.coordinates("xyz"), orientation.coordinates("xyzw")
         with blame(self.path):

@@ -39,6 +39,8 @@ def apply_limits(joints: Sequence[Joint], message: Mapping[str, Any]) -> list[Jo
 
 def _override(joint: Joint, entry: Field) -> Limits:
     has_range, lower, upper, *rates = entry.record(" ".join(_KEYS), unused="angle_wraparound")
+    for field in (has_range, lower, upper, *rates):
+        field.refuse_blank()
     limits = joint.limits
     if joint.type is not JointType.CONTINUOUS:
         if lower.given:

@@ -57,6 +57,9 @@ def read_request(message: Mapping[str, Any], robot: Robot | None) -> tuple[Reque
 
     setting = robot, group.text(), planner.text().upper() == LINE
     state = State(start)
+    for held in state.listed().values():
+        if held.weight.number(0.0) and not held.body.solids():  # the mass belongs in the middle of shapes not seen here
+            raise held.weight.unsupported("weights without shapes", "give its shapes, or pick it up in the scene")
     request = Request(
         start=state.positions,
         attached={name: attachment(held, state.positions) for name, held in state.listed().items()},

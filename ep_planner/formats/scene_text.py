@@ -21,9 +21,10 @@ _PRIMITIVES = {"box": (Box, 3), "sphere": (Sphere, 1), "cylinder": (Cylinder, 2)
 
 
 def scene_from_text(text: str) -> Scene:
-    body = text.partition("\n")[2].rstrip()
+    body = "\n".join(text.splitlines()[1:]).rstrip()
     if body.rpartition("\n")[2].strip() != ".":
-        raise InputError("the file does not end with a line that holds a '.': it is cut short, or no .scene file")
+        causes = "it is cut short, not saved as UTF-8, or no .scene file"
+        raise InputError(f"the file does not end with a line that holds a '.': {causes}")
     before, *objects = re.split(r"^[ \t]*\*(.*)", body[:-1], flags=re.MULTILINE)
     if before.strip():
         raise InputError(f"{shown(before.strip())} follows the scene's name: begin each object with `* name`")

@@ -4,17 +4,24 @@ from typing import Any
 
 import yaml
 
+from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.files import FilePath, write_atomically
 from ep_planner.planning.trajectory import Trajectory
 
 __all__ = ["save_trajectory", "trajectory_message"]
 
+_TITLE = "# trajectory_msgs/msg/JointTrajectory\n"
 _NANOSECONDS = 10**9
 _ONE_LINE = 2**20  # characters: a point's list is never folded
 
 
 def trajectory_message(trajectory: Trajectory) -> dict[str, Any]:
     """The message's fields as plain dictionaries and lists. Its stamp is zero, which a controller reads as "now"."""
+    if trajectory.positions.shape[1] != len(trajectory.joint_names):
+        raise InputError(
+            "a JointTrajectory has one number for each joint, and some of these joints have several: use the arrays",
+            ErrorCode.UNSUPPORTED,
+        )
     columns = (trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
     points = []
     efforts = [[] for _ in trajectory.times] if trajectory.efforts is None else trajectory.efforts.tolist()
@@ -34,4 +41,4 @@ def save_trajectory(trajectory: Trajectory, path: FilePath) -> None:
     text = yaml.safe_dump(
         trajectory_message(trajectory), sort_keys=False, default_flow_style=None, width=_ONE_LINE, allow_unicode=True
     )
-    write_atomically(path, text.encode())
+    write_atomically(path, (_TITLE + text).encode())

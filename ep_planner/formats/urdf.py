@@ -77,6 +77,7 @@ def _link(link: Element, mesh: _MeshLoader) -> Link:
 
 
 def _inertial(link: Element) -> Inertial | None:
+    xml.refuse_misspelt(link, "inertial")
     inertial = xml.optional_child(link, "inertial")
     if inertial is None:
         return None

@@ -14,6 +14,7 @@ from ep_planner.formats.request import load_request, request_from_message
 from ep_planner.formats.scene import load_scene, scene_from_message
 from ep_planner.formats.trajectory import save_trajectory
 from ep_planner.planning.request import JointGoal, Request
+from ep_planner.planning.trajectory import Trajectory
 
 INVALID, UNSUPPORTED = ErrorCode.INVALID_INPUT, ErrorCode.UNSUPPORTED
 
@@ -70,6 +71,19 @@ start_state:
 goal_constraints:
   - joint_constraints:
       - {joint_name: b, position: -1, tolerance_above: 0.2, weight: 1}
+"""
+SAVED_TRAJECTORY = """\
+# trajectory_msgs/msg/JointTrajectory
+header:
+  stamp: {sec: 0, nanosec: 0}
+  frame_id: ''
+joint_names: [a]
+points:
+- positions: [1.0e-05]
+  velocities: [0.0]
+  accelerations: [2.0]
+  effort: []
+  time_from_start: {sec: 1, nanosec: 500000000}
 """
 
 
@@ -175,6 +189,10 @@ def changed(old, new):
         (changed("0.05]", "5cm]"), INVALID, "'5cm': give a finite number in SI units"),
         (changed("0.05]", "0.05, '...']"), INVALID, "--full-length"),
         (changed("{x: 1.0, y", "{x: , y"), INVALID, "position.x is missing"),
+        (changed("{x: 1.0, y", "{x: 1,5, y"), INVALID, "position.5 is not a known field: .* not a comma"),
+        (changed("{x: 1.0, y: 0.0, z: 0.0}", ""), INVALID, "pose.position is missing: give its value"),
+        (TYPED_SCENE + "      pose:", INVALID, r"\[0\].pose is missing: give its value"),
+        (TYPED_SCENE + "      twist: {linear: {x: 1}}", INVALID, "twist is not a known field"),
         (changed("w: 1.0}}\n    id", "w: 0.0}}\n    id"), INVALID, "pose: the quaternion"),
         (changed("primitive_poses: [", "primitive_poses: [{}, "), INVALID, "2 poses for 1 primitives"),
         (changed("  octomap:\n", "  - {id: '010'}\n  octomap:\n"), INVALID, "an earlier obstacle has that id"),
@@ -235,22 +253,43 @@ def test_a_request_that_cannot_be_honoured_is_refused(content, code, message, sa
     assert refusal.value.code is code
 
 
+def test_a_request_cannot_weigh_what_it_has_no_shapes_for(saved):
+    held = "start_state:\n  attached_collision_objects: [{link_name: hand, object: {id: part}, weight: %s}]"
+    assert load_request(saved(REQUEST.replace("start_state:", held % 0))).attached["part"].inertia is None
+    with pytest.raises(InputError, match="weights without shapes") as refusal:
+        load_request(saved(REQUEST.replace("start_state:", held % 3)))
+    assert refusal.value.code is UNSUPPORTED
+
+
 @pytest.fixture
 def motion():
-    q, v, a = np.random.default_rng(0).normal(size=(3, 3, 4)) * [1, 1e-7, 1e20, 0]
+    q, v, a, effort = np.random.default_rng(0).normal(size=(4, 3, 4)) * [1, 1e-7, 1e20, 0]
     times = np.array([0, 999_999_999, 4_100_000_001]) / 1e9
     return SimpleNamespace(
-        joint_names=("no", "1", "a: [b]", "é"), times=times, positions=q, velocities=v, accelerations=a, efforts=None
+        joint_names=("no", "1", "a: [b]", "é"), times=times, positions=q, velocities=v, accelerations=a, efforts=effort
     )
 
 
 def test_a_saved_trajectory_keeps_every_bit_and_name(motion, tmp_path):
     save_trajectory(motion, tmp_path / "out.yaml")
     names, _, *columns = referee.read_trajectory(tmp_path / "out.yaml")
-    stamps = [tuple(point["time_from_start"].values()) for point in referee.read_yaml(tmp_path / "out.yaml")["points"]]
+    points = referee.read_yaml(tmp_path / "out.yaml")["points"]
+    stamps = [tuple(point["time_from_start"].values()) for point in points]
     assert tuple(names) == motion.joint_names
     assert stamps == [(0, 0), (0, 999_999_999), (4, 100_000_001)]
     assert np.array_equal(columns, [motion.positions, motion.velocities, motion.accelerations])
+    assert np.array_equal([point["effort"] for point in points], motion.efforts)
+
+
+def test_the_format_of_a_saved_trajectory_never_changes(tmp_path):
+    save_trajectory(Trajectory(["a"], [1.5], [[1e-5]], [[0]], [[2]]), tmp_path / "out.yaml")
+    assert (tmp_path / "out.yaml").read_text() == SAVED_TRAJECTORY
+
+
+def test_a_joint_of_several_coordinates_does_not_fit_the_message(motion, tmp_path):
+    motion.joint_names = ("ball",)
+    with pytest.raises(InputError, match="one number for each joint"):
+        save_trajectory(motion, tmp_path / "out.yaml")
 
 
 def test_a_failed_save_leaves_the_old_file_alone(motion, saved, monkeypatch):

@@ -268,12 +268,21 @@ def test_switching_a_limit_off_leaves_the_urdfs(tmp_path):
         ("turn: {has_jerk_limits: true}", "max_jerk is missing"),
         ("turn: {has_jerk_limits: true, max_jerk: 0}", "max_jerk is '0': give a positive limit"),
         ("turn: {has_jerk_limits: ture, max_jerk: 1}", "give true or false"),
+        ("turn: {has_velocity_limits: true, max_velocity: }", "max_velocity is missing: give its value"),
+        ("turn: {has_effort_limits: true, max_effort: }", "max_effort is missing: give its value"),
+        ("turn: {max_position: }", "max_position is missing: give its value"),
         ("turn: {min_position: 3}", "3 to 2 is empty"),
     ],
 )
 def test_a_faulty_limits_file_is_refused(entry, message, tmp_path):
     with pytest.raises(InputError, match=f"limits.yaml: joint_limits.*{message}"):
         with_limits(tmp_path, f"joint_limits: {{{entry}}}")
+
+
+@pytest.mark.parametrize("tag", ["inertia", "Inertial", "intertial"])
+def test_a_misspelt_inertial_does_not_pass_for_a_link_with_no_mass(tag):
+    (link,) = parse_robot(f'<robot><link name="a"><{tag}><mass value="1"/></{tag}></link></robot>').links.values()
+    assert "did you mean <inertial>" in link.inertial_flaw
 
 
 def test_a_range_on_a_continuous_joint_is_not_ignored(tmp_path):

@@ -117,7 +117,7 @@ def load_text(text, folder):
     return ep.load_scene(folder / "cell.scene")
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_an_exported_scene_file_is_read(tmp_path, newline):
     drum, cone, plane, mesh = load_text(EXPORTED.replace("\n", newline), tmp_path).obstacles["left shelf"]
     assert (drum.shape, cone.shape) == (ep.Cylinder(radius=0.1, height=0.4), ep.Cone(radius=0.2, height=0.3))
