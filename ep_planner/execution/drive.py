@@ -77,6 +77,11 @@ class Drive:
         return self._tracker.arm.furthest
 
     @property
+    def in_transit(self) -> bool:
+        """Whether the motion may be yet to reach the controller, so that a replacement cannot be timed exactly."""
+        return self._tracker.guide.in_transit
+
+    @property
     def pace(self) -> float:
         """Seconds of the trajectory for each second of the clock: exactly 1 when on time.
 
@@ -106,8 +111,9 @@ class Drive:
         self._begin()
         self._now, self._standing = now, self.feedback.commanded(now)
         tracker = self._track(trajectory, self._controller.clock())
-        if self.feedback.scaling is not None:
-            tracker.arm.pace = tracker.reference.pace = self.feedback.scaling
+        for timeline in (tracker.arm, tracker.reference):
+            timeline.await_start(self._settings.reaction_time)
+            timeline.pace = 1.0 if self.feedback.scaling is None else self.feedback.scaling
         self._commands = [_Command(tracker, self._dispatch(trajectory, None), START_PATIENCE + self._patience)]
 
     def replace(self, trajectory: Trajectory, offset: float, now: float, *, braking: bool = False) -> None:

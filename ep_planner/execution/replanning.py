@@ -170,7 +170,7 @@ class Replanning:
         ahead = switch - station.drive.elapsed(now)
         if trajectory is not station.drive.trajectory or ahead < station.drive.pace * self._settings.reaction_time:
             raise Error(f"planning took longer than {self._settings.replan_time:g} s", ErrorCode.TIMED_OUT)
-        if not attempt.future.done():
+        if not attempt.future.done() or station.drive.in_transit:
             return None
         self._pending, plan = None, attempt.future.result()
         if hurries and plan.trajectory.duration + LEAST_GAIN > trajectory.duration - switch:

@@ -48,8 +48,19 @@ class Timeline:
         self._curve, self._noise, self._tolerance = curve, noise, tolerance
         self._turns = turns if turns.any() else None
         self._latest = SEARCH_SLACK  # no controller gets beyond this time
+        self._transit = 0.0  # s by which the start may have been late, until a sighting has told the time
+        self._due = 0.0  # the time, had it not been late
         self._clock = 0.0  # runs with the stamps, but for their jumps
         self._history: deque[tuple[float, float]] = deque()  # of the clock and the time
+
+    @property
+    def in_transit(self) -> bool:
+        """Whether a curve that starts on arrival may still be on its way."""
+        return self.time == 0 and self._clock < self._transit
+
+    def await_start(self, transit: float) -> None:
+        """The curve starts on arrival, which takes up to so many seconds."""
+        self._transit = transit
 
     def carry_on(self, earlier: "Timeline", offset: float) -> None:
         """Go on from a curve whose time `offset` is this one's zero."""
@@ -71,11 +82,13 @@ class Timeline:
         self.stamp, self.seen, self.sighted = sighting.stamp, sighting.seen, True
         self._clock += passed
         self._latest += max(passed, by_stamps)
+        self._due += self.pace * passed
         expected = self.time + self.pace * passed
         if expected < 0 < self.pace:  # still on the curve that this one replaced
             self.time = expected
         else:
-            self._locate(self._unwrapped(sighting.point, expected), expected)
+            point = self._unwrapped(sighting.point, expected)
+            self._locate(point, self._since_arrival(point, expected) if self._transit else expected)
         if pace is not None:
             self.pace = pace
         if self.furthest < (reached := min(self.time, self._curve.duration)):
@@ -93,6 +106,11 @@ class Timeline:
         unwrapped[:count] -= self._turns * np.rint((point[:count] - self._curve.at(time)[0, :count]) / math.tau)
         return unwrapped
 
+    def _since_arrival(self, point: Floats, expected: float) -> float:
+        """The time that fits best, of those that the transit allows: a slow curve may never tell it for sure."""
+        nearest = self._curve.nearest(point, self._due - self._transit, self._due)
+        return min(expected, nearest, key=lambda time: np.abs(point - self._curve.at(time)[0, : len(point)]).max())
+
     def _locate(self, point: Floats, expected: float) -> None:
         time, deviation, telling = self._project(point, expected)
         miss = float(np.abs(deviation).max())
@@ -104,6 +122,8 @@ class Timeline:
         self.deviation, self.miss = deviation, miss
         self.time = time if miss <= self._tolerance else expected  # a point off the curve says nothing of the time
         if telling and miss <= self._tolerance and time < self._curve.duration:
+            if time > 0:
+                self._transit = 0.0
             self._measure_pace()
 
     def _project(self, point: Floats, time: float) -> tuple[float, Floats, bool]:

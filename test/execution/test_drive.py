@@ -140,6 +140,18 @@ def test_replacements_join_smoothly_whatever_the_delay(kind, latency, skew):
     assert bench.peak(2) <= 5.0 and bench.peak(3) <= 50.05 and bench.executed[-1][0] < 1.0
 
 
+@every_controller
+@pytest.mark.parametrize("seconds", [0.06, 0.2])
+def test_a_start_that_was_delayed_is_noticed_while_the_arm_is_still_slow(kind, seconds):
+    bench = Bench(kind, latency=0.032).start(seconds=0.02)
+    assert bench.drive.in_transit
+    bench.run(seconds)
+    assert not bench.drive.in_transit
+    assert bench.drive.elapsed(bench.now) == pytest.approx(seconds - 0.012, abs=1e-5)
+    bench.repeat()
+    assert bench.finish() is None and bench.peak(3) <= 50.05
+
+
 @pytest.mark.parametrize("kind", ["topic", "action and state"])
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("ticks", [0, 1, 4])

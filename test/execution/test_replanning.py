@@ -75,6 +75,15 @@ def test_a_new_goal_is_spliced_in(cell, demo_referee, moment):
     np.testing.assert_allclose(cell.executed[-1], list(other.values()), atol=1e-9)
 
 
+@pytest.mark.parametrize("referring", [False, True])
+def test_a_new_goal_is_spliced_in_while_the_first_trajectory_is_still_in_transit(cell, demo_referee, referring):
+    cell.latency, cell.referring = 0.04, referring
+    cell.submit()
+    cell.run(1.0, until=cell.sent)
+    assert cell.move(HOME | {"elbow": 1.0}).code is ErrorCode.SUCCESS and len(cell.sent) == 2
+    cell.assert_smooth(demo_referee)
+
+
 def test_a_new_goal_that_cannot_be_planned_leaves_the_arm_braked(cell, demo_referee):
     under_way(cell)
     assert cell.move(AWAY | {"elbow": 3.0}).code is ErrorCode.GOAL_OUT_OF_LIMITS and cell.executed[-1][0] < 0.5
