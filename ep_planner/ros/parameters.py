@@ -1,17 +1,22 @@
 """The planner node's parameters. All are read once, at the start: a later change is refused."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from rclpy.node import Node
 
 from ep_planner.collision.shapes import PointCloud
+from ep_planner.errors import InputError
 from ep_planner.execution.frames import TF_TIMEOUT
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Source
 from ep_planner.planning.options import Options
-from ep_planner.ros.running import declare
+from ep_planner.ros.running import declare, given_parameters
+
+LIKENESS = 0.85  # as difflib measures it, from which a name is taken for a misspelling
 
 
 class Parameter(NamedTuple):
@@ -102,4 +107,15 @@ class Configuration:
 
 
 def configure(node: Node) -> Configuration:
+    unknown = given_parameters(node).keys() - PARAMETERS.keys()
+    if foreign := sorted(name for name in unknown if not node.has_parameter(name)):
+        _refuse_misspellings(foreign)
+        node.get_logger().warning(f"these parameters are not this node's, and have no effect: {foreign}")
     return Configuration({name: declare(node, name, *parameter) for name, parameter in PARAMETERS.items()})
+
+
+def _refuse_misspellings(names: Iterable[str]) -> None:
+    """A safety setting must not be lost to a slip. Other names may be for other nodes that share a file."""
+    for name in names:
+        if meant := get_close_matches(name.lower(), [*PARAMETERS, "use_sim_time"], 1, LIKENESS):
+            raise InputError(f"there is no parameter {name!r}: is it {meant[0]!r}?")

@@ -13,6 +13,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import ParameterException
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
@@ -38,9 +39,29 @@ def time_message(time: float) -> Time:
     return Time(sec=sec, nanosec=nanosec)
 
 
-def declare(node: Node, name: str, default: Any, description: str, bounds: tuple[float, float] | None = None) -> Any:
-    """Declare a read-only parameter, and return its value."""
-    descriptor = ParameterDescriptor(description=description, read_only=True)
+def given_parameters(node: Node) -> dict[str, Parameter]:
+    """What the node's files and command line set, whether or not it is ever declared."""
+    given: dict[str, Parameter] = node._parameter_overrides
+    return given
+
+
+def declare(
+    node: Node,
+    name: str,
+    default: Any,
+    description: str,
+    bounds: tuple[float, float] | None = None,
+    *,
+    read_only: bool = True,
+) -> Any:
+    """Declare a parameter, and return its value. Whole numbers need no decimal point."""
+    given = given_parameters(node)
+    if (override := given.get(name)) is not None:
+        if isinstance(default, float) and override.type_ is Parameter.Type.INTEGER:
+            given[name] = Parameter(name, value=float(override.value))
+        elif default is Parameter.Type.DOUBLE_ARRAY and override.type_ is Parameter.Type.INTEGER_ARRAY:
+            given[name] = Parameter(name, value=[float(number) for number in override.value])
+    descriptor = ParameterDescriptor(description=description, read_only=read_only)
     if bounds:
         descriptor.floating_point_range = [FloatingPointRange(from_value=bounds[0], to_value=bounds[1])]
     return node.declare_parameter(name, default, descriptor).value

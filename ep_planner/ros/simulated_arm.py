@@ -4,7 +4,6 @@ import gc
 import math
 from collections.abc import Callable
 
-from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
@@ -22,11 +21,8 @@ class SimulatedArmNode(LeanNode):
         super().__init__("simulated_arm")
         self._arm = self._configured_arm()
         rate = declare(self, "rate", 250.0, "Joint states per second", (1.0, 2000.0))
-        slider = ParameterDescriptor(
-            description="Share of a trajectory's pace at which it is run; may be changed at any time",
-            floating_point_range=[FloatingPointRange(from_value=0.0, to_value=1.0)],
-        )
-        self.declare_parameter("speed_scaling", 1.0, slider)
+        slider = "Share of a trajectory's pace at which it is run; may be changed at any time"
+        declare(self, "speed_scaling", 1.0, slider, (0.0, 1.0), read_only=False)
         self._time = 0.0
         self._states = self.create_publisher(JointState, "joint_states", 100)
         self.create_subscription(JointTrajectory, TOPIC, self._command, 10)
