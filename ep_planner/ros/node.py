@@ -160,7 +160,9 @@ class PlannerNode(LeanNode):
             self._become_ready(self._loading.result())
         if self._supervisor:
             self._supervisor.step(now(self))
-            phase, problems = self._supervisor.phase, [str(error) for error in self._supervisor.problems(now(self))]
+            phase = self._supervisor.phase
+            checked = phase is Phase.EXECUTING  # the step would have braked for any problem
+            problems = [] if checked else [str(error) for error in self._supervisor.problems(now(self))]
         else:
             phase, problems = Phase.STARTING, ["loading and compiling" if self._loading else "no robot_description yet"]
         self._reports.update(phase, problems, len(self._obstacles.surroundings.obstacles))
