@@ -68,10 +68,10 @@ class Motion:
         self._offset = 0.0  # the time since the motion's start at which the drive's trajectory starts
         self._limits = station.rate_limits(plan.trajectory.joint_names)
         self._weighed: tuple[Plan | None, Scene | None, Loading | None] = None, None, None
-        self.plan, self._request = plan, unconstrained(plan.request)
+        self._take_up(plan, 0.0)
         self._drive.outfit = self._outfitted
         self._drive.start(plan.trajectory, now)
-        self._take_up(plan, 0.0, now)
+        self._note_proof(now)
 
     @property
     def progress(self) -> Progress:
@@ -124,11 +124,10 @@ class Motion:
         """Go on with a plan that starts at the drive's time `switch`, and may be `proven` by the whole margin."""
         kept_from = self._drive.elapsed(now) - self._station.settings.reaction_time
         offset, trajectory = spliced(self._drive.trajectory, kept_from, switch, plan.trajectory)
-        self.plan, self._request = plan, unconstrained(plan.request)  # the efforts are for its payload
+        self._take_up(plan, self._offset + switch)  # first, since the efforts are for its payload
         self._drive.replace(trajectory, offset, now)
-        self._offset, plan_start = self._offset + offset, self._offset + switch
-        self._take_up(plan, plan_start, now)
-        self.stopping = None
+        self._offset, self.stopping = self._offset + offset, None
+        self._note_proof(now)
         if not proven:
             self._revision = -1
 
@@ -193,12 +192,11 @@ class Motion:
         doubt = f"; the arm brakes, but may not stop {how}: {self.threat.error}" if self.threat else ""
         return doubt + (f"; {self._drive.halted}" if self._drive.halted else "")
 
-    def _take_up(self, plan: Plan, start: float, now: float) -> None:
+    def _take_up(self, plan: Plan, start: float) -> None:
         self.plan, self._plan_start, self._clearance, self.threat = plan, start, plan.trajectory.clearance, None
         self.orphaned, self._last_reached = math.inf, math.inf
         self._constrained = _constrained_links(plan.request, self._station.surroundings.loads.scene)
         self._request = unconstrained(plan.request)
-        self._note_proof(now)
 
     def _note_proof(self, now: float) -> None:
         self._revision, self._schedule = self._station.surroundings.revision, Schedule.of(self._drive, now)
