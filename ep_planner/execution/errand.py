@@ -161,7 +161,8 @@ class Errand:
 
     def _wait_out(self, error: Error, attempt: Attempt, now: float) -> None:
         """Pause for what may pass, if the goal allows it."""
-        if self.goal.resume and error.code is ErrorCode.PATH_BLOCKED and not self._pause:
+        timed_out_among_movers = error.code is ErrorCode.TIMED_OUT and self._station.surroundings.moving
+        if self.goal.resume and not self._pause and (error.code is ErrorCode.PATH_BLOCKED or timed_out_among_movers):
             self._pause = _Pause(error, self._station.positions(now), now)
         if not self._pause or error.code not in OBSTRUCTIONS:
             raise error

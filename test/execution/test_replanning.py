@@ -147,6 +147,16 @@ def test_a_goal_resumes_when_the_way_clears(cell, demo_robot, demo_referee):
     np.testing.assert_allclose(cell.executed[-1], list(AWAY.values()), atol=1e-9)
 
 
+@pytest.mark.parametrize(("resume", "speed"), [(True, 0.1), (True, 0.0), (False, 0.1)])
+def test_a_first_plan_that_times_out_among_moving_obstacles_is_waited_for(cell, resume, speed):
+    cell.surroundings.put("ball", ball((3.0, 3.0, 3.0), (speed, 0.0, 0.0), cell.now))
+    _, outcomes = cell.submit(resume=resume, time_limit=1e-9)
+    cell.run(0.3)
+    waits = resume and speed > 0
+    assert [outcome.code for outcome in outcomes] == ([] if waits else [ErrorCode.TIMED_OUT])
+    assert (cell.supervisor.phase is Phase.PAUSED) == waits and not cell.sent
+
+
 def jog(cell):
     cell.offset[0] = 0.1
 
