@@ -1,15 +1,17 @@
 """moveit_msgs/MotionPlanRequest, as a dictionary or a YAML file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ep_planner.errors import InputError
 from ep_planner.formats.constraints import LINE, Constraints
 from ep_planner.formats.fields import Field
 from ep_planner.formats.files import FilePath, blame
 from ep_planner.formats.state import State, attachment
+from ep_planner.formats.values import resembled
 from ep_planner.formats.yaml_text import read_message
 from ep_planner.planning.request import AllOf, Goal, PoseGoal, Request
 from ep_planner.planning.task import goals_of
@@ -23,7 +25,7 @@ __all__ = ["load_request", "request_from_message"]
 def load_request(path: FilePath, robot: Robot | None = None) -> Request:
     """Read a moveit_msgs/MotionPlanRequest saved as YAML. Raises `InputError` on anything that it cannot honour.
 
-    `robot` is needed only by a request that names a state of the SRDF.
+    `robot` is needed by a request that names a state of the SRDF, and lets a misspelt joint of the start be refused.
     """
     with blame(path):
         return request_from_message(read_message(path), robot)
@@ -33,7 +35,17 @@ def request_from_message(message: Mapping[str, Any], robot: Robot | None = None)
     """Read a moveit_msgs/MotionPlanRequest given as nested dictionaries and lists."""
     request, state = read_request(message, robot)
     state.base(None)  # refuses a displaced one, since the scene cannot be moved to match
+    if robot:
+        _refuse_misspelt_joints(state.positions.keys(), robot)
     return request
+
+
+def _refuse_misspelt_joints(start: Set[str], robot: Robot) -> None:
+    """Other robots' joints are passed over. A misspelt one would start from the scene's position instead."""
+    left_out = [name for name in robot.joint_names if name not in start]
+    for name in sorted(start - robot.joints.keys()):
+        if meant := resembled(name, left_out):
+            raise InputError(f"start_state names {name!r}, which is no joint of the URDF: did you mean {meant!r}?")
 
 
 def read_request(message: Mapping[str, Any], robot: Robot | None) -> tuple[Request, State]:

@@ -253,6 +253,12 @@ def test_a_request_that_cannot_be_honoured_is_refused(content, code, message, sa
     assert refusal.value.code is code
 
 
+def test_a_misspelt_joint_of_the_start_is_refused_and_a_foreign_one_is_not(saved, demo_robot):
+    assert "conveyor" in load_request(saved(REQUEST.replace("[a, b]", "[elbow, conveyor]")), demo_robot).start
+    with pytest.raises(InputError, match=r"'elbw'.*did you mean 'elbow'"):
+        load_request(saved(REQUEST.replace("[a, b]", "[elbw, conveyor]")), demo_robot)
+
+
 def test_a_request_cannot_weigh_what_it_has_no_shapes_for(saved):
     held = "start_state:\n  attached_collision_objects: [{link_name: hand, object: {id: part}, weight: %s}]"
     assert load_request(saved(REQUEST.replace("start_state:", held % 0))).attached["part"].inertia is None
