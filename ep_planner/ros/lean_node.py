@@ -11,8 +11,6 @@ try:
 except ImportError:  # before Iron
     from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
 
-__all__ = ["LeanNode", "SubscriptionEventCallbacks"]
-
 
 class LeanNode(Node):
     """It leaves out rclpy's default warnings of an incompatible peer, which that peer gives too.
