@@ -60,6 +60,8 @@ ifdef ROS_DISTRO
 	$(PYTHON) -m venv --system-site-packages .venv
 	@# ROS's binaries were built against the numpy that is already there.
 	python -c "import numpy; print('numpy==' + numpy.__version__)" > .venv/constraints.txt
+	@# numba cannot be imported beside the older coverage that comes with ROS's tools.
+	python -m pip install "coverage>=7.6.1"
 else
 	$(PYTHON) -m venv .venv
 	touch .venv/constraints.txt

@@ -54,6 +54,7 @@
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>controller_manager</test_depend>
+  <test_depend>controller_manager_msgs</test_depend>
   <test_depend>joint_state_broadcaster</test_depend>
   <test_depend>joint_trajectory_controller</test_depend>
   <test_depend>moveit_configs_utils</test_depend>
