@@ -14,6 +14,7 @@ from ep_planner.planning.budget import Budget, reraise_if_final
 from ep_planner.planning.effort import DIRECT, SAMPLED, WARM
 from ep_planner.planning.leg import Leg
 from ep_planner.planning.postures import configurations
+from ep_planner.planning.solving import solve_along, solve_like
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.targets import Target
 from ep_planner.planning.task import Start
@@ -126,11 +127,11 @@ def solve_leg(leg: Leg, rounds: int) -> Trajectory | None:
 def _attempt(leg: Leg, round_: int) -> Trajectory | None:
     """Round 0 is the geodesic; each later one samples a path of its own."""
     if round_ == 0:
-        return leg.stay() if leg.stays else leg.solve(leg.ends, SAMPLED[0] if leg.start.tool.names else DIRECT)
+        return leg.stay() if leg.stays else solve_along(leg, leg.ends, SAMPLED[0] if leg.start.tool.names else DIRECT)
     path = leg.sample(round_, SAMPLING_BATCHES * (1 + (round_ - 1) // 3), SAMPLING_MARGINS[(round_ - 1) % 3])
     if path is not None:
         for effort in SAMPLED[: 1 + (round_ > 1)]:
-            if found := leg.solve(path, effort):
+            if found := solve_along(leg, path, effort):
                 return found
     return None
 
@@ -142,9 +143,9 @@ def _from_seed(ways: Mapping[int, Way], seed: Trajectory | Floats) -> Solution |
     leg = ways[index].first
     timed = isinstance(seed, Trajectory) and seed.duration > SHORTEST_DURATION and leg.moving
     if isinstance(seed, Trajectory) and timed and np.allclose(seed.velocities[0], leg.start.rates[0]):
-        found = leg.solve_like(seed, WARM)
+        found = solve_like(leg, seed, WARM)
     else:
-        found = leg.solve(np.concatenate([leg.ends[:1], path, leg.ends[1:]]), SAMPLED[0])
+        found = solve_along(leg, np.concatenate([leg.ends[:1], path, leg.ends[1:]]), SAMPLED[0])
     return Solution(found, index) if found else None
 
 

@@ -15,6 +15,7 @@ from ep_planner.planning.loading import Loading
 from ep_planner.planning.pacing import slowed
 from ep_planner.planning.request import PoseGoal, Request
 from ep_planner.planning.route import passing_times
+from ep_planner.planning.solving import solve_in
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.task import Start, goals_of, parts_of
 from ep_planner.planning.timing import SHORTEST_DURATION
@@ -95,14 +96,14 @@ def _candidates(leg: Leg, request: Request, quickest: Solution, duration: float)
     shapeable = quick.duration > SHORTEST_DURATION and not _has_line(request)
     if duration < quick.duration:
         if leg.stage.traffic and shapeable and duration > leg.least_duration:  # the search tries only a few durations
-            yield leg.solve_in(duration, quick, passes, SAMPLED[0])
+            yield solve_in(leg, duration, quick, passes, SAMPLED[0])
         return
     if request.objective == "energy" and shapeable and not on_the_way:
         yield from _thrifty(leg, quick, passes, duration)
     if not leg.moving:
         yield leg.accept(slowed(leg.start.group, quick._knots, duration))[0]
     for effort in (WARM, SAMPLED[0])[: 2 - on_the_way] if shapeable else ():
-        yield leg.solve_in(duration, quick, passes, effort)
+        yield solve_in(leg, duration, quick, passes, effort)
     yield quick
 
 
@@ -113,7 +114,7 @@ def _thrifty(leg: Leg, quick: Trajectory, passes: Floats, duration: float) -> It
     squares, kinetic = _means(loading, quick, duration)
     thrift = Thrift(2 * TORQUE_WEIGHT / squares, KINETIC_WEIGHT / kinetic)
     for effort in (THRIFTY, SAMPLED[1]):
-        if found := leg.solve_in(duration, quick, passes, effort, thrift):
+        if found := solve_in(leg, duration, quick, passes, effort, thrift):
             yield found if leg.moving or _means(loading, found, duration)[0] < squares else None
             return
 

@@ -25,12 +25,11 @@ from ep_planner.planning.contacts import (
     Spheres,
     bound_bodies,
     make_lanes,
-    may_touch,
     place_bodies,
-    press,
     release,
 )
 from ep_planner.planning.encounters import displacement, grown_margin
+from ep_planner.planning.pressing import may_touch, press
 from ep_planner.planning.rules import NO_RULES, Rules, add_rule_terms
 from ep_planner.planning.strain import NO_STRAIN, Strain, add_strain
 from ep_planner.planning.traffic import Crossings, no_crossings

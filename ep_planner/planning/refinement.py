@@ -19,6 +19,7 @@ from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.effort import SAMPLED
 from ep_planner.planning.leg import Leg
 from ep_planner.planning.potential import Costs, arm_potential
+from ep_planner.planning.solving import solve_along
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.task import Start
 from ep_planner.planning.timing import path_lengths
@@ -70,7 +71,7 @@ class Refinement:
         except PlanningError as error:
             if error.code != ErrorCode.NOT_CONVERGED:
                 raise
-        return self._leg.solve(np.clip(path, *self._leg.span), SAMPLED[0]) or self._planned
+        return solve_along(self._leg, np.clip(path, *self._leg.span), SAMPLED[0]) or self._planned
 
     def motion(
         self, duration: float = 1.0, steps: int | None = None, inertia: ArrayLike | None = None, refine: bool = False

@@ -17,6 +17,7 @@ from ep_planner.planning.leg import Leg
 from ep_planner.planning.lines import follow_line
 from ep_planner.planning.postures import configurations
 from ep_planner.planning.request import PoseGoal, Request
+from ep_planner.planning.solving import solve_along, solve_through
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.targets import Target
 from ep_planner.planning.task import Start, goals_of, parts_of
@@ -134,7 +135,7 @@ def _plan_chain(chain: Sequence[Hop], rounds: int) -> Trajectory | None:
 
 def _line(hop: Hop) -> Trajectory | None:
     assert hop.line is not None
-    return hop.leg.solve(hop.line, SAMPLED[0]) or hop.leg.solve(hop.line, SAMPLED[1])
+    return solve_along(hop.leg, hop.line, SAMPLED[0]) or solve_along(hop.leg, hop.line, SAMPLED[1])
 
 
 def _free_run(legs: Sequence[Leg], rounds: int) -> Trajectory | None:
@@ -151,7 +152,7 @@ def _free_run(legs: Sequence[Leg], rounds: int) -> Trajectory | None:
         first.stage, first.start, np.min([leg.distances for leg in legs], axis=0), legs[-1].ends[1], first.budget
     )
     seed, passes = _concatenated(stopping), np.cumsum([piece.duration for piece in stopping])[:-1]
-    return next(filter(None, (whole.solve_through(seed, passes, effort) for effort in (DIRECT, *SAMPLED))), None)
+    return next(filter(None, (solve_through(whole, seed, passes, effort) for effort in (DIRECT, *SAMPLED))), None)
 
 
 def _concatenated(pieces: Sequence[Trajectory]) -> Trajectory:

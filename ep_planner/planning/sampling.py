@@ -8,15 +8,10 @@ import numpy as np
 from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
 from ep_planner.geometry.product import Space, difference, integrate
 from ep_planner.planning.budget import Budget
-from ep_planner.planning.contacts import (
-    FROM_GOAL,
-    FROM_START,
-    may_touch,
-    place_bodies,
-    press,
-)
+from ep_planner.planning.contacts import FROM_GOAL, FROM_START, place_bodies
 from ep_planner.planning.ik import Solver, converge, make_solver
 from ep_planner.planning.potential import ArmField, Costs
+from ep_planner.planning.pressing import may_touch, press
 from ep_planner.planning.rules import slack
 from ep_planner.planning.strain import Strain, can_hold
 from ep_planner.reduction.bumps import is_within_reach

@@ -12,10 +12,11 @@ from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Solid
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.planning import resting
-from ep_planner.planning.contacts import GAIN, Spheres, make_lanes, relax_ends
+from ep_planner.planning.contacts import GAIN, Spheres, make_lanes
 from ep_planner.planning.forbidden import Forbidden
 from ep_planner.planning.group import Group
 from ep_planner.planning.options import Options
+from ep_planner.planning.pressing import relax_ends
 from ep_planner.planning.sweep import LEVEL_SHARE, PRECISION, WAIVED
 from ep_planner.planning.traffic import MOST_MOVERS, Mover, Traffic
 from ep_planner.robot.bodies import Geometry, World, measure

@@ -12,8 +12,9 @@ from ep_planner.collision.drift import Drift
 from ep_planner.collision.shapes import Pose
 from ep_planner.geometry.product import Space
 from ep_planner.planning.budget import Budget
-from ep_planner.planning.contacts import AT_GOAL, AT_START, GAIN, WANTED, Spheres, make_lanes, relax_ends
+from ep_planner.planning.contacts import AT_GOAL, AT_START, GAIN, WANTED, Spheres, make_lanes
 from ep_planner.planning.encounters import ANGULAR, GROWTH, HORIZON, LEAST_SLACK, LINEAR, NOBODY, Watch, advance
+from ep_planner.planning.pressing import relax_ends
 from ep_planner.planning.trajectory import Bounds, Knots
 from ep_planner.robot.bodies import World
 

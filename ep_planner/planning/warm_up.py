@@ -21,6 +21,7 @@ from ep_planner.planning.options import Options
 from ep_planner.planning.refinement import Refinement
 from ep_planner.planning.request import JointGoal, PoseGoal, Request
 from ep_planner.planning.route import plan_route
+from ep_planner.planning.solving import solve_along
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.targets import constrain, read_target
 from ep_planner.planning.task import read_start
@@ -62,7 +63,7 @@ def _plan_for_a_toy(refine: bool) -> None:
     distances = stage.start_distances(start.q)
     leg = Leg(stage, start, distances, np.array([1.0, 0.0, 0.0]), Budget(math.inf))
     path = leg.sample(1, 10, 0.003)
-    trajectory = None if path is None else leg.solve(path, DIRECT)
+    trajectory = None if path is None else solve_along(leg, path, DIRECT)
     there = PoseGoal("puck", Pose((1.0, 0.0, 0.0)), orientation_tolerance=math.inf)
     back = PoseGoal("puck", Pose((1.0, -0.1, 0.0)), straight=True)
     start = constrain(stage, start, Request(positions, back, max_tool_speed=1.0))
