@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
+from ep_planner.dynamics.arguments import by_name, joint_list
 from ep_planner.errors import InputError
 from ep_planner.geometry import checks
 from ep_planner.geometry.groups import _product
@@ -21,11 +22,9 @@ PerJoint = ArrayLike | Mapping[str, ArrayLike]
 class Coordinates:
     """Some of a robot's joints, and its tree over them, with the others locked at `positions`."""
 
-    def __init__(self, robot: Robot, joints: Sequence[str] | None, positions: JointValues) -> None:
-        self._robot, self.positions = robot, dict(positions)
-        self.names = robot.joint_names if joints is None else tuple(map(robot._known, joints))
-        if not self.names or len(set(self.names)) < len(self.names):
-            raise InputError(f"a model needs joints, each named once, not {list(self.names)}")
+    def __init__(self, robot: Robot, joints: Sequence[str] | None, positions: JointValues | None) -> None:
+        self._robot, self.positions = robot, by_name(positions, "positions")
+        self.names = tuple(map(robot._known, joint_list(robot.joint_names if joints is None else joints, "a model")))
         moving = [robot.joints[name] for name in self.names]
         self.space = _product([factor for joint in moving for factor in joint_factors(joint.type)])
         self.q_slices, self.v_slices = lay_out(moving)
@@ -40,7 +39,7 @@ class Coordinates:
             v_index[own] = whole.v_index[own] - robot.v_slice(name).start + self.v_slices[name].start
         motions, placements = np.where(q_index == LOCKED, NONE, whole.motions), np.empty_like(whole.placements)
         self.tree = whole._replace(motions=motions, placements=placements, q_index=q_index, v_index=v_index)
-        lock_frames(whole, self._whole(positions), self.tree)
+        lock_frames(whole, self._whole(self.positions), self.tree)
 
     def known(self, joint: str) -> str:
         if joint not in self.q_slices:

@@ -7,12 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
+from ep_planner.dynamics.arguments import of_type
 from ep_planner.dynamics.forcing import Control, Drive, Forcing, Noise, controls, outputs, refuse_long_run
 from ep_planner.dynamics.inputs import DISSIPATED, DRIVEN, NOISY
-from ep_planner.dynamics.model import Model, of_type
+from ep_planner.dynamics.model import Model
 from ep_planner.dynamics.runge_kutta import make_stages, runge_kutta_flow
 from ep_planner.dynamics.symplectic import make_stepper, midpoint_flow
+from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry import checks
+
+MOST_IMBALANCE = 0.25  # of the energy that changes hands in a run
+_ROUND_OFF = 1e-9  # of the energy
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +63,9 @@ def lagrangian_flow(
     forcing, mechanism = Forcing(model, times[1], steps, noise, seed, drive), model._mechanism
     run = times[1], points, velocities, work, make_stages(mechanism)
     forcing.check(runge_kutta_flow(mechanism, forcing.inputs, forcing.callback, *run), "take more steps")
-    return _finish(model, times, points, velocities, model.momentum(points, velocities), work, None)
+    flow = _finish(model, times, points, velocities, model.momentum(points, velocities), work, None)
+    _require_balance(flow)
+    return flow
 
 
 def hamiltonian_flow(
@@ -98,12 +105,24 @@ def _begin(
     return times, points, tangents, np.zeros((steps + 1, 3))
 
 
+def _require_balance(flow: Flow) -> None:
+    """An explicit step that is too long may end in finite nonsense, which its energy gives away."""
+    kinetic, work = 0.5 * np.sum(flow.p * flow.v, axis=1), np.array([*flow.work.values()])
+    exchanged = kinetic.max() + np.abs(work).max()
+    imbalance = np.abs(flow.energy - flow.energy[0] - work.sum(axis=0)).max()
+    if not imbalance <= MOST_IMBALANCE * exchanged + _ROUND_OFF * (1.0 + abs(flow.energy[0])):
+        raise PlanningError(f"the energy errs by {imbalance:.3g} J: take more steps", ErrorCode.NOT_CONVERGED)
+
+
 def _finish(
     model: Model, times: Floats, q: Floats, v: Floats, p: Floats, work: Floats, control: Control | None
 ) -> Flow:
     u = o = np.zeros((len(times), 0))
     if control:
-        u = np.array([controls(control, *state) for state in zip(times.tolist(), q, p, strict=True)])
+        rows = [controls(control, *state) for state in zip(times.tolist(), q, p, strict=True)]
+        if len(set(map(len, rows))) > 1:
+            raise InputError("the feedback must give the same number of controls at all times")
+        u = np.array(rows)
         o = outputs(control, list(zip(q, p, strict=True)), u.shape[1])
     controlled = np.r_[0.0, np.sum(0.5 * (u[1:] + u[:-1]) * np.diff(o, axis=0), axis=1)]
     parts = {

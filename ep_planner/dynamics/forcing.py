@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
+from ep_planner.dynamics.arguments import MOST_NUMBERS, of_type
 from ep_planner.dynamics.coordinates import PerJoint
 from ep_planner.dynamics.inputs import DONE, INTERRUPTED, SINGULAR, make_inputs
-from ep_planner.dynamics.model import Model, of_type
+from ep_planner.dynamics.model import Model
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry import checks
 from ep_planner.geometry.batches import Operation, apply
 
-MOST_NUMBERS = 50_000_000  # in the configurations of one run
 MOST_JUMP_RATE = 1e9  # per second
+MOST_JUMPS = 1e18  # in a step, on average: numpy draws no more
 _DIFFERENCE = 1e-5  # the step by which outputs are differentiated
 
 Drive = Callable[[float, Floats, Floats], ArrayLike]
@@ -106,6 +107,8 @@ class Forcing:
             raise InputError(f"the jump rate is {rate!r}: give a number from 0 to {MOST_JUMP_RATE:g} a second")
         if bool(rate) != size.any():
             raise InputError("jumps need both a jump_rate and a jump_size")
+        if rate * self._step > MOST_JUMPS:
+            raise InputError(f"a step of {self._step:g} s is too long for that jump rate: take more steps")
         counts = rng.poisson(rate * self._step, (shape[0], 1))
         return np.sqrt(counts) * size * rng.normal(size=shape) if rate else np.zeros(shape)
 

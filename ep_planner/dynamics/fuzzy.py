@@ -1,6 +1,7 @@
 """Fuzzy numbers, and the range of a result over them, taken level by level."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
-from ep_planner.dynamics.model import of_type
+from ep_planner.dynamics.arguments import MOST_NUMBERS, by_name, of_type
 from ep_planner.errors import InputError
 from ep_planner.geometry import checks
 
@@ -29,6 +30,8 @@ class Fuzzy:
         ends = checks.finite([self.low, self.peak, self.high], "a fuzzy number")
         if ends.shape != (3,) or (np.diff(ends) < 0).any():
             raise InputError(f"{self} needs three numbers with low ≤ peak ≤ high")
+        for name, end in zip(("low", "peak", "high"), ends.tolist(), strict=True):
+            object.__setattr__(self, name, end)
 
     def cut(self, level: float) -> tuple[float, float]:
         """The interval whose membership is at least `level`, which is from 0 to 1."""
@@ -63,6 +66,9 @@ def fuzzy_band(
     The values are the intervals' two extremes, then their other corners (random ones, if there are more than `runs`),
     then random points within. Each call has a seed of its own, for its noise. This samples: it proves no bound.
     """
+    if not callable(function):
+        raise InputError(f"the function must be one of (values, seed), not {type(function).__name__}")
+    parameters = by_name(parameters, "the parameters")
     return fuzzy_bands(lambda values, own: [function(values, own)], parameters, levels, runs, seed)[0]
 
 
@@ -109,6 +115,8 @@ def _shares(count: int, runs: int, rng: np.random.Generator) -> Iterator[Floats]
 
 
 def _empty_band(levels: Floats, shape: tuple[int, ...]) -> Band:
+    if (count := len(levels) * math.prod(shape)) > MOST_NUMBERS:
+        raise InputError(f"that is a band of {count} numbers, and the limit is {MOST_NUMBERS}: take fewer levels")
     return Band(levels, np.full((len(levels), *shape), np.inf), np.full((len(levels), *shape), -np.inf))
 
 

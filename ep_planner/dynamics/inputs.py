@@ -42,6 +42,14 @@ def copy(source: Floats, target: Floats) -> None:
 
 
 @inner
+def begin_step(inputs: Inputs, step: int, q: Floats, tangents: Floats) -> None:
+    """Start the next row of a run's configurations, and of its velocities or momenta, from this one."""
+    inputs.step[0] = step
+    copy(q[step], q[step + 1])
+    copy(tangents[step], tangents[step + 1])
+
+
+@inner
 def ask(inputs: Inputs, callback: Any, time: float) -> int:
     """Have the inputs filled in for the state that they hold. Python never sees one that has diverged."""
     if not inputs.live:

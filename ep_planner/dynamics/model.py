@@ -4,12 +4,12 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
+from ep_planner.dynamics.arguments import by_name, of_type
 from ep_planner.dynamics.articulated import batch_solve, make_factors
 from ep_planner.dynamics.coordinates import Coordinates, PerJoint
 from ep_planner.dynamics.mechanism import Mechanism, batch_terms, make_terms
@@ -25,7 +25,6 @@ from ep_planner.robot.plausibility import inertia_fault
 
 MOST_SYMBOLS = 20_000_000
 _SINGULAR = 1e-13  # the mass matrix's least eigenvalue, over its greatest
-_Kind = TypeVar("_Kind")
 
 
 @dataclass(frozen=True)
@@ -81,15 +80,15 @@ class Model:
         self.robot, inertias = of_type(robot, Robot, "the robot"), robot._forces.inertias
         if fault := inertia_fault(robot):
             logging.getLogger(__name__).warning("the inertias of %r look wrong: %s", robot.name, fault)
-        self._coordinates = coordinates = Coordinates(robot, joints, positions or {})
+        self._coordinates = coordinates = Coordinates(robot, joints, positions)
         self.joint_names, self.space = coordinates.names, coordinates.space
-        self._payloads = {link: self._carried(link, payload) for link, payload in (payloads or {}).items()}
+        self._payloads = {link: self._carried(link, load) for link, load in by_name(payloads, "payloads").items()}
         inertias = inertias + sum(self._payloads.values())
         x, y, z = checks.single(checks.vectors(gravity, 3, "gravity"), "gravity").tolist()
         springs = of_type(springs or Springs(0.0), Springs, "springs")
         dissipation = of_type(dissipation or Rayleigh(), Rayleigh, "dissipation")
         laws = [self._stiffness(springs), *(coordinates.spread(x, name) for name, x in vars(dissipation).items())]
-        rest = coordinates.configuration(springs.rest or {})
+        rest = coordinates.configuration(by_name(springs.rest, "the springs' rest"))
         self._mechanism = Mechanism(coordinates.tree, inertias, (x, y, z), self.space._space, rest, np.array(laws))
         self._rigid = TreeForces(coordinates.tree, inertias, (x, y, z))
 
@@ -103,7 +102,7 @@ class Model:
 
     def configuration(self, positions: JointValues) -> Floats:
         """The q with these positions, laid over the model's own."""
-        return self._coordinates.configuration({**self._coordinates.positions, **positions})
+        return self._coordinates.configuration({**self._coordinates.positions, **by_name(positions, "positions")})
 
     def mass_matrix(self, q: ArrayLike) -> Floats:
         """The inertia metric g (..., nv, nv)."""
@@ -193,9 +192,3 @@ class Model:
         eigenvalues, motions = np.linalg.eigh(self.mass_matrix(self.space.random(0)))
         singular = eigenvalues[0] <= _SINGULAR * eigenvalues[-1]
         return self._coordinates.joint_of_v[np.abs(motions[:, 0]).argmax()] if singular else None
-
-
-def of_type(value: Any, kind: type[_Kind], name: str) -> _Kind:
-    if not isinstance(value, kind):
-        raise InputError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}")
-    return value

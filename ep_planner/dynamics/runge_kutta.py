@@ -7,7 +7,17 @@ import numpy as np
 
 from ep_planner._jit import Floats, inner, kernel
 from ep_planner.dynamics.articulated import Factors, factorise, make_factors, solve
-from ep_planner.dynamics.inputs import DISSIPATED, DIVERGED, DONE, DRIVEN, NOISY, SINGULAR, Inputs, ask, copy
+from ep_planner.dynamics.inputs import (
+    DISSIPATED,
+    DIVERGED,
+    DONE,
+    DRIVEN,
+    NOISY,
+    SINGULAR,
+    Inputs,
+    ask,
+    begin_step,
+)
 from ep_planner.dynamics.mechanism import Mechanism, Terms, joint_terms, make_terms
 from ep_planner.geometry import so3
 from ep_planner.robot.kinematics import BALL, NONE, Tree
@@ -84,9 +94,7 @@ def runge_kutta_flow(
 ) -> int:
     """Fill each row of q, v and `work` after the first. On failure, `inputs.step` says where."""
     for n in range(len(q) - 1):
-        inputs.step[0] = n
-        copy(q[n], q[n + 1])
-        copy(v[n], v[n + 1])
+        begin_step(inputs, n, q, v)
         for stage in range(4):
             ahead, share = _NODES[stage] * h, _WEIGHTS[stage] * h
             _add_scaled(q[n], ahead, stages.q_rate, inputs.q)

@@ -13,7 +13,18 @@ import numpy as np
 
 from ep_planner._jit import Floats, inner, kernel
 from ep_planner.dynamics.articulated import Factors, factorise, make_factors, solve
-from ep_planner.dynamics.inputs import DISSIPATED, DIVERGED, DONE, DRIVEN, NOISY, SINGULAR, Inputs, ask, copy
+from ep_planner.dynamics.inputs import (
+    DISSIPATED,
+    DIVERGED,
+    DONE,
+    DRIVEN,
+    NOISY,
+    SINGULAR,
+    Inputs,
+    ask,
+    begin_step,
+    copy,
+)
 from ep_planner.dynamics.mechanism import MOMENTUM, Mechanism, Terms, joint_terms, make_terms, rigid_terms
 from ep_planner.geometry import so3
 from ep_planner.geometry.product import integrate
@@ -120,9 +131,7 @@ def midpoint_flow(
 ) -> int:
     """Fill each row of q, p and `work` after the first. On failure, `inputs.step` says where."""
     for n in range(len(q) - 1):
-        inputs.step[0] = n
-        copy(q[n], q[n + 1])
-        copy(p[n], p[n + 1])
+        begin_step(inputs, n, q, p)
         status = midpoint_step(mechanism, inputs, callback, h, q[n + 1], p[n + 1], stepper)
         if status != DONE:
             return status

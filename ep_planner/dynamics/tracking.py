@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats, Ints
 from ep_planner.collision.scene import Scene
+from ep_planner.dynamics.arguments import joint_list, of_type
 from ep_planner.dynamics.clearance import FAR, PRECISION, Gauge, clearances
 from ep_planner.dynamics.coordinates import PerJoint
 from ep_planner.dynamics.forcing import Forcing, Noise, refuse_long_run
 from ep_planner.dynamics.fuzzy import LEVELS, RUNS, Band, Fuzzy, fuzzy_bands
 from ep_planner.dynamics.mechanism import Mechanism
-from ep_planner.dynamics.model import Model, of_type
+from ep_planner.dynamics.model import Model
 from ep_planner.dynamics.servo import Controller, Record, follow
 from ep_planner.dynamics.symplectic import make_stepper
 from ep_planner.errors import InputError
@@ -53,7 +54,7 @@ class Servo:
     Attributes:
         bandwidth: ω, in rad/s.
         stiffness, damping: in N m/rad and N m s/rad, or N/m and N s/m.
-        rate: ticks in a second.
+        rate: ticks in a second; at least 100, since the motion is integrated and measured from tick to tick.
     """
 
     bandwidth: float = 0.0
@@ -150,7 +151,7 @@ def track(
 def _closest_ticks(gauge: Gauge, times: Floats, q: Floats) -> tuple[Ints, Floats]:
     """The tick in each period at which the plan is least clear, and its clearance there."""
     planned = clearances(map(gauge.world_at, times.tolist()), q, np.full(len(times), FAR))
-    width = max(1, round(CLEARANCE_PERIOD / times[1]))
+    width = round(CLEARANCE_PERIOD / times[1])
     ticks = np.array([first + planned[first : first + width].argmin() for first in range(0, len(times), width)])
     return ticks, planned[ticks]
 
@@ -167,14 +168,16 @@ def _ticks(model: Model, trajectory: Reference, servo: Servo, settle: float) -> 
     if not all(hasattr(trajectory, member) for member in ("joint_names", "duration", "sample")):
         raise InputError(f"the trajectory must be of type Trajectory, not {type(trajectory).__name__}")
     seconds = trajectory.duration + _not_negative(settle, "settle")
-    steps = seconds * checks.positive(servo.rate, "the servo's rate")
+    if checks.positive(servo.rate, "the servo's rate") * CLEARANCE_PERIOD < 1:
+        raise InputError(f"the servo's rate is {servo.rate:g} Hz: the least is {1 / CLEARANCE_PERIOD:g} Hz")
+    steps = seconds * servo.rate
     refuse_long_run(model, steps)
     return np.arange(max(1, math.ceil(steps)) + 1) / servo.rate
 
 
 def _reference(model: Model, trajectory: Reference, times: Floats) -> tuple[Floats, Floats, Floats]:
     """The trajectory over the model's coordinates."""
-    robot, names = model.robot, trajectory.joint_names
+    robot, names = model.robot, joint_list(trajectory.joint_names, "the trajectory")
     given = {*names, *model._coordinates.positions}
     if missing := [name for name in robot.joint_names if robot.reach[name] and name not in given]:
         raise InputError(f"the trajectory leaves out {missing}: say where they stand, with the model's `positions`")

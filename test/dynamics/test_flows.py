@@ -61,8 +61,17 @@ def test_energy_does_not_drift_over_a_hundred_thousand_steps(name):
     assert abs(last.mean() - first.mean()) < first.std()
 
 
-def test_a_pointing_joint_keeps_its_energy_to_second_order():
-    """It is a constraint on velocities, and so has no symplectic form to keep."""
+def test_the_energy_of_a_pointing_rod_does_not_drift():
+    """It is round, so no torque is needed to keep it from rolling, and it is a Hamiltonian system on the sphere."""
+    rod = one_joint("pointing", inertial(2.0, (0.1, 0.1, 0.05), '<origin xyz="0 0 0.3"/>'))
+    model = Model(rod, gravity=(3, 1, -9))
+    q, v, _ = state(model)
+    first, *_, last = np.array_split(hamiltonian_flow(model, q, model.momentum(q, v), 100.0, 100_000).energy, 5)
+    assert abs(last.mean() - first.mean()) < 0.1 * first.std() < 1e-6
+
+
+def test_a_lopsided_pointing_joint_keeps_its_energy_to_second_order():
+    """Keeping it from rolling is a constraint on velocities, which leaves no symplectic form to keep."""
     model = Model(twin("wand").robot)
     q, _, p = state(model)
     coarse, fine = (np.ptp(hamiltonian_flow(model, q, p, 1.0, steps).energy) for steps in (1000, 2000))
@@ -213,12 +222,21 @@ def test_an_error_in_a_users_function_comes_out_unchanged(flow):
         ({"noise": Noise([1, 2])}, "diffusion must be"),
         ({"noise": Noise(jump_rate=3)}, "both a jump_rate and a jump_size"),
         ({"noise": Noise(jump_rate=-3, jump_size=1)}, "jump rate is -3"),
+        ({"noise": Noise(jump_rate=1e9, jump_size=1), "duration": 1e12}, "too long for that jump rate"),
+        ({"control": Control(lambda q, p: q, lambda t, q, p: [1] * (1 + (t == 0)))}, "same number of controls"),
         ({"seed": -1}, "seed must be"),
     ],
 )
 def test_a_bad_run_is_refused_with_its_cause(options, cause):
     with pytest.raises(ep.InputError, match=cause):
         hamiltonian_flow(slider(), **{"q": 0, "p": 0, "duration": 1.0, "steps": 10} | options)
+
+
+def test_an_explicit_step_that_ends_in_finite_nonsense_is_refused():
+    spring = slider(springs=Springs(1.0))
+    assert lagrangian_flow(spring, 1, 0, 10.0, 20).q[-1] == pytest.approx(np.cos(10.0), abs=0.01)
+    with pytest.raises(ep.PlanningError, match=r"energy errs by .* take more steps"):
+        lagrangian_flow(spring, 1, 0, 10.0, 2)
 
 
 def test_a_step_that_is_too_long_is_refused():
