@@ -142,11 +142,16 @@ def _from_seed(ways: Mapping[int, Way], seed: Trajectory | Floats) -> Solution |
     index = min(ways, key=lambda index: float(np.linalg.norm(ways[index].first.ends[1] - path[-1])))
     leg = ways[index].first
     timed = isinstance(seed, Trajectory) and seed.duration > SHORTEST_DURATION and leg.moving
-    if isinstance(seed, Trajectory) and timed and np.allclose(seed.velocities[0], leg.start.rates[0]):
+    if isinstance(seed, Trajectory) and timed and _is_near(seed.velocities[0], leg.start.rates[0]):
         found = solve_like(leg, seed, WARM)
     else:
         found = solve_along(leg, np.concatenate([leg.ends[:1], path, leg.ends[1:]]), SAMPLED[0])
     return Solution(found, index) if found else None
+
+
+def _is_near(velocity: Floats, other: Floats) -> bool:
+    """`np.allclose` for finite numbers, in a tenth of its time."""
+    return all(abs(a - b) <= 1e-8 + 1e-5 * abs(b) for a, b in zip(velocity.tolist(), other.tolist(), strict=True))
 
 
 def _other_ways_round(leg: Leg) -> list[Floats]:

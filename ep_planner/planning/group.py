@@ -8,7 +8,7 @@ import numpy as np
 from ep_planner._jit import Floats, Ints
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.geometry.product import make_space
-from ep_planner.robot.description import JointType
+from ep_planner.robot.description import JointType, JointValues
 from ep_planner.robot.flatten import joint_factors, joint_motions, lay_out
 from ep_planner.robot.kinematics import LOCKED, NONE, SLIDE, TURN, Tree, lock_frames
 from ep_planner.robot.model import Robot
@@ -66,6 +66,11 @@ class Group:
     def steps_between(self, q: Floats, other: Floats) -> Floats:
         """Log(q⁻¹ other), likewise."""
         return apply(self.space, Operation.DIFFERENCE, q, other) if len(self.space.curved) else other - q
+
+    def named(self, q: Floats) -> JointValues:
+        """A configuration by joint name."""
+        values = q.tolist()
+        return {name: values[at] if at.stop - at.start > 1 else values[at.start] for name, at in self.q_slices.items()}
 
     def by_tangent(self, span: Floats, fill: float) -> Floats:
         """A (2, nq) range as (2, nv), with ±`fill` for rotations."""

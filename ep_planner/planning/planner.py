@@ -181,8 +181,7 @@ class Planner:
             raise InputError(
                 f"the joints {list(group.names)} have {group.space.nq} coordinates; the trajectory does not"
             )
-        first = {name: knots.q[0, where].tolist() for name, where in group.q_slices.items()}
-        stage, start = self._set_up(group.names, request, scene, first)
+        stage, start = self._set_up(group.names, request, scene, group.named(knots.q[0]))
         distances = np.minimum(
             stage.start_distances(knots.q[0]),
             stage.end_distances(knots.q[-1], "end", ErrorCode.GOAL_IN_COLLISION),
@@ -264,10 +263,10 @@ class Planner:
         self, names: tuple[str, ...], request: Request, scene: Scene | None, first: JointValues | None = None
     ) -> tuple[Stage, task.Start]:
         scene = (scene or Scene())._holding(request.attached)
-        stage, positions = self._stage(names, {**request.start, **(first or {})}, scene)
+        stage, _ = self._stage(names, {**request.start, **(first or {})}, scene)
         need = "feed_forward" if self.options.feed_forward else "the energy objective" * (request.objective == "energy")
         loading = self._actuators.loading(stage, request, scene, need)
-        return stage, constrain(stage, task.read_start(stage.group, request, positions, loading), request)
+        return stage, constrain(stage, task.read_start(stage, request, loading), request)
 
     def _loading(self, names: tuple[str, ...], request: Request, scene: Scene) -> Loading | None:
         """For the execution of a plan. Only the attached objects of `scene` matter."""

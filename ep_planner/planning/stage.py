@@ -33,7 +33,7 @@ CONTACT = 1e-6  # m, below which two solids touch
 class Stage:
     """
     Attributes:
-        positions: of all the joints, at the start.
+        positions, q_robot: of all the joints, at the start.
         geometry: the robot's bodies, then those of its loads.
         world: every pair that is checked but those with a moving obstacle, with those that the group moves first.
         moving: only those.
@@ -58,7 +58,7 @@ class Stage:
         against = np.empty((len(mobile), len(solids), 2), np.int64)
         against[:, :, 0], against[:, :, 1] = mobile[:, None], np.arange(len(frames), len(self._names))
         pairs = np.concatenate([self_pairs, load_pairs, against.reshape(-1, 2)])
-        q_robot = group.robot.configuration(positions)
+        self.q_robot = q_robot = group.robot.configuration(positions)
         world = World(group.tree_at(q_robot), self.geometry.bodies, pack_obstacles(solids), pairs)
         if ruled := scene._may_touch(self._names):
             world = self._without_allowed(world, ruled, solids, q_robot[group.q_index])
@@ -67,7 +67,10 @@ class Stage:
         moves = carriers[pairs[:, 0]] != carriers[pairs[:, 1]]
         self.traffic = None
         if movers := self._movers():
-            crossing = np.isin(pairs[:, 1], np.concatenate([mover.solids for mover in movers]))
+            drifting = np.zeros(len(self._names), bool)
+            for mover in movers:
+                drifting[mover.solids.start : mover.solids.stop] = True
+            crossing = drifting[pairs[:, 1]]
             self.traffic = self._traffic(world, pairs[crossing & moves], movers)
             pairs, moves = pairs[~crossing], moves[~crossing]
         if not moves.all():
@@ -129,9 +132,8 @@ class Stage:
 
     def refusal(self, message: str, code: ErrorCode, pair: Ints, q: Floats, time: float | None = None) -> PlanningError:
         """An error that shows where a pair came too close."""
-        own = {name: q[at].tolist() if len(q[at]) > 1 else q[at].item() for name, at in self.group.q_slices.items()}
         names = self._names[pair[0]], self._names[pair[1]]
-        return PlanningError(message, code, pair=names, positions={**self.positions, **own}, time=time)
+        return PlanningError(message, code, pair=names, positions={**self.positions, **self.group.named(q)}, time=time)
 
     def start_distances(self, q: Floats) -> Floats:
         """`end_distances` for the start, which also refuses one that a moving obstacle is too near to, or holds."""
@@ -215,9 +217,10 @@ class Stage:
         names, pairs, bodies = self._names, world.pairs, len(self.geometry.owners)
         doubtful = np.flatnonzero(np.array([name in ruled for name in names])[pairs].all(axis=1))
         allowed, guards, guarded = np.zeros(len(pairs), bool), [], []
-        for pair, (a, b) in zip(doubtful.tolist(), pairs[doubtful].tolist(), strict=True):
-            allowed[pair] = self._scene.allows(names[a], names[b])
-            may_rest = allowed[pair] and a >= self._link_bodies and b >= bodies and names[b] not in self._scene._drifts
+        allowed[doubtful] = [self._scene.allows(names[a], names[b]) for a, b in pairs[doubtful].tolist()]
+        for pair in np.flatnonzero(allowed & (pairs[:, 0] >= self._link_bodies)).tolist() if self._load_mounts else ():
+            a, b = pairs[pair].tolist()
+            may_rest = b >= bodies and names[b] not in self._scene._drifts
             if may_rest and (guard := resting.guard(world, pair, solids[b - bodies], q, self._standoff)):
                 guards.append(guard)
                 guarded.append((a, len(names)))

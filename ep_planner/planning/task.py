@@ -11,6 +11,7 @@ from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.planning.group import Group
 from ep_planner.planning.loading import Loading
 from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, AllOf, Goal, JointGoal, PoseGoal, Request
+from ep_planner.planning.stage import Stage
 from ep_planner.planning.tool_motion import NO_TOOL_LIMITS, ToolLimits
 from ep_planner.robot.description import JointType, JointValues
 from ep_planner.robot.model import Robot, joint_numbers
@@ -87,12 +88,12 @@ def _carriers(robot: Robot, link: str) -> list[str]:
     return names
 
 
-def read_start(group: Group, request: Request, positions: JointValues, loading: Loading | None = None) -> Start:
+def read_start(stage: Stage, request: Request, loading: Loading | None = None) -> Start:
     for what, share in (("velocity", request.velocity_scale), ("acceleration", request.acceleration_scale)):
         if not 0 < share <= 1:
             raise InputError(f"the {what} scale is {share!r}: it must be above 0 and at most 1")
+    group, q_robot = stage.group, stage.q_robot
     limits = group.rate_limits * [[request.velocity_scale], [request.acceleration_scale], [1.0]]
-    q_robot = group.robot.configuration(positions)
     q = q_robot[group.q_index]
     span = group.hard
     if ((q < span[0]) | (q > span[1])).any():
@@ -104,7 +105,7 @@ def read_start(group: Group, request: Request, positions: JointValues, loading: 
             rates[order] = _start_rate(group, ("velocity", "acceleration")[order], values, limits[order])
     if rates.any():
         _require_room_to_brake(group, q, rates[0], limits[1], span)
-    return Start(group, positions, q_robot, q, rates, limits, span, loading=loading)
+    return Start(group, stage.positions, q_robot, q, rates, limits, span, loading=loading)
 
 
 def _require_room_to_brake(group: Group, q: Floats, velocity: Floats, most_acceleration: Floats, span: Floats) -> None:

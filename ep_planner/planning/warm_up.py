@@ -59,7 +59,7 @@ def _plan_for_a_toy(refine: bool) -> None:
     apply(group.space, Operation.INTEGRATE, np.zeros(3), np.zeros(3))  # for robots with ball joints
     stage = Stage(Geometry(robot), np.zeros((0, 2), np.int64), group, positions, scene, Options())
     request = Request(positions, JointGoal(positions))
-    start = read_start(group, request, positions, Actuators(robot, True).loading(stage, request, scene, "warming up"))
+    start = read_start(stage, request, Actuators(robot, True).loading(stage, request, scene, "warming up"))
     distances = stage.start_distances(start.q)
     leg = Leg(stage, start, distances, np.array([1.0, 0.0, 0.0]), Budget(math.inf))
     path = leg.sample(1, 10, 0.003)

@@ -172,6 +172,8 @@ class Robot:
 
 def joint_numbers(what: str, value: object, where: slice) -> Floats:
     """A user's value for one joint, as the finite numbers that fill `where`."""
+    if isinstance(value, float) and where.stop - where.start == 1 and abs(value) <= MAX_LENGTH:
+        return np.array([value])
     try:
         numbers = np.array(value, float).reshape(where.stop - where.start)
     except (TypeError, ValueError):
