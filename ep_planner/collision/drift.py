@@ -1,6 +1,7 @@
 """How an obstacle is expected to move."""
 
 import math
+import numbers
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,10 +29,10 @@ class Drift:
     def __post_init__(self) -> None:
         object.__setattr__(self, "linear", bounded_numbers("the linear velocity", self.linear, 3))
         object.__setattr__(self, "angular", bounded_numbers("the angular velocity", self.angular, 3))
-        if not (0 <= self.growth < math.inf and self.horizon >= 0):
-            raise InputError(
-                f"growth is {self.growth} and horizon {self.horizon}: neither may be negative, nor the growth infinite"
-            )
+        if not (isinstance(self.growth, numbers.Real) and 0 <= self.growth < math.inf):
+            raise InputError(f"the growth is {self.growth!r}: it must be a finite number that is not negative")
+        if not (isinstance(self.horizon, numbers.Real) and self.horizon >= 0):
+            raise InputError(f"the horizon is {self.horizon!r}: it must be a number that is not negative")
 
     def margin(self, seconds: float) -> float:
         return self.growth * min(max(seconds, 0.0), self.horizon)

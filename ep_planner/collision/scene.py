@@ -118,7 +118,7 @@ class Scene:
             growth: m/s at which the clearance kept from it grows, for the first `horizon` seconds.
         """
         self._object(name)
-        drift = Drift(tuple(np.ravel(linear)), tuple(np.ravel(angular)), growth, horizon)
+        drift = Drift(linear, angular, growth, horizon)  # type: ignore[arg-type]
         self._drifts.pop(name, None)
         if any(drift.linear + drift.angular) or drift.growth:
             self._drifts[name] = drift
@@ -194,8 +194,8 @@ class Scene:
 
     def allows(self, first: str, second: str) -> bool:
         rule = self._pair_rules.get(frozenset((first, second)))
-        if rule is not None:
-            return rule
+        if rule is not None or not self._default_rules:
+            return bool(rule)
         defaults = [self._default_rules[name] for name in (first, second) if name in self._default_rules]
         return bool(defaults) and all(defaults)
 

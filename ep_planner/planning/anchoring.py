@@ -5,11 +5,14 @@ from dataclasses import replace
 from ep_planner.collision.shapes import Pose
 from ep_planner.planning.request import AllOf, Goal, JointGoal, PoseGoal, Request
 from ep_planner.planning.stage import Stage
-from ep_planner.planning.task import goals_of, parts_of
+from ep_planner.planning.task import START_TOLERANCE, goals_of, parts_of
 
 
 def anchored(stage: Stage, request: Request) -> Request:
-    """With every pose in the root frame, and every joint that a joint goal leaves out named at its start."""
+    """With every pose in the root frame, and every joint that a joint goal leaves out named at its start.
+
+    That start may lie a little past a limit, which the goal's tolerances allow for.
+    """
     started = {name: stage.positions[name] for name in stage.group.names}
 
     def in_root(goal: Goal) -> Goal:
@@ -20,7 +23,7 @@ def anchored(stage: Stage, request: Request) -> Request:
         named = {name for part in parts if isinstance(part, JointGoal) for name in part.positions}
         left_out = {name: position for name, position in started.items() if name not in named}
         if left_out and not any(isinstance(part, PoseGoal) for part in parts):
-            return AllOf(goal, JointGoal(left_out))
+            return AllOf(goal, JointGoal(left_out, dict.fromkeys(left_out, (START_TOLERANCE, START_TOLERANCE))))
         return in_root(goal)
 
     return replace(

@@ -15,7 +15,7 @@ from ep_planner.planning.budget import Budget
 from ep_planner.planning.contacts import AT_GOAL, AT_START, GAIN, WANTED, Spheres, make_lanes
 from ep_planner.planning.encounters import ANGULAR, GROWTH, HORIZON, LEAST_SLACK, LINEAR, NOBODY, Watch, advance
 from ep_planner.planning.pressing import relax_ends
-from ep_planner.planning.trajectory import Bounds, Knots
+from ep_planner.planning.trajectory import Bounds, Knots, bound
 from ep_planner.robot.bodies import World
 
 MOST_MOVERS = 100
@@ -90,7 +90,15 @@ class Traffic:
     def first_encounter(
         self, space: Space, knots: Knots, bounds: Bounds, least_margin: float, budget: Budget
     ) -> tuple[int, float, float] | None:
-        """The first pair that cannot be proven to keep its distance, that distance, and the time."""
+        """The first pair that cannot be proven to keep its distance, that distance, and the time.
+
+        The proof begins at time zero, where no solid was found inside another. Until its first point, the arm waits.
+        """
+        if knots.times[0] > 0:
+            rest = np.zeros((2, space.nv))
+            wait = Knots(np.array([0.0, knots.times[0]]), knots.q[[0, 0]], rest, rest)
+            if encounter := self.first_encounter(space, wait, bound(space, wait), least_margin, budget):
+                return encounter
         world, courses, count = self.world, self._pair_courses, len(self.padding)
         balls = world.obstacles.hulls.balls[world.pairs[:, 1] - len(world.bodies.frames)]
         radii = np.linalg.norm(balls[:, :3] - courses[:, :LINEAR], axis=1) + balls[:, 3]

@@ -1,6 +1,7 @@
 """Planning and certifying in space and time, against Pinocchio and coal."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from referee_moving import least_distances
 from scipy.spatial.transform import Rotation
 
 import ep_planner as ep
+from ep_planner.planning.anchoring import anchored
 
 HOME = dict(zip(DEMO_JOINTS, (-1.0, 0.5, 1.4, -0.33, -1.57, 0.0), strict=True))
 SWING = ep.Request(HOME, ep.JointGoal({"shoulder_pan": 1.0}), "arm", velocity_scale=0.4, time_limit=30.0)
@@ -92,6 +94,27 @@ def test_a_bullet_between_two_points_of_the_trajectory_is_seen(planner, direct):
     assert refusal.value.code is ep.ErrorCode.PATH_BLOCKED and refusal.value.time == pytest.approx(time, abs=0.005)
 
 
+def test_the_wait_for_a_late_first_point_is_proven_too(planner, direct):
+    late = ep.Trajectory(DEMO_JOINTS, direct.times + 4.0, direct.positions, direct.velocities, direct.accelerations)
+    above = tool_at(planner, direct, 0.0) + np.array([0, 0, 2.0])
+    assert planner.certify(late, SWING, bar_scene(above, (0, 0, 1.0))) > 0
+    with pytest.raises(ep.PlanningError, match="moving obstacle 'bar'") as refusal:
+        planner.certify(late, SWING, bar_scene(above, (0, 0, -1.0)))
+    assert 1.0 < refusal.value.time < 2.0
+
+
+@pytest.mark.parametrize("tip", [ep.Sphere(0.01), ep.Cone(0.01, 0.02), ep.PointCloud(np.zeros((1, 3)))])
+def test_the_tip_of_a_quick_rotor_is_seen(planner, direct, tip):
+    """Its origin stands still, 3 m above the tool's way. Half a turn brings the tip down to the tool."""
+    time, scene = direct.duration / 2, ep.Scene()
+    hub = tool_at(planner, direct, time) + np.array([0, 0, 3.0])
+    scene.add("rotor", [ep.Solid(tip, ep.Pose((0, 0, 3.0)))], ep.Pose(tuple(hub)))
+    scene.set_twist("rotor", (0, 0, 0), (math.pi / time, 0, 0))
+    with pytest.raises(ep.PlanningError, match="moving obstacle 'rotor'") as refusal:
+        planner.certify(direct, SWING, scene)
+    assert refusal.value.time == pytest.approx(time, abs=0.1)
+
+
 def test_an_obstacle_that_leaves_the_goal_in_time_is_no_hindrance_and_a_late_one_is_waited_for(planner, direct):
     goal = tool_at(planner, direct, direct.duration)
     assert planner.plan(SWING, bar_scene(goal, (0, 0, -1.0))).duration < 1.1 * direct.duration
@@ -147,8 +170,21 @@ def test_an_obstacles_own_padding_is_kept(planner, direct, demo_referee):
 
 
 @pytest.mark.parametrize(
-    "twist", [{"linear": (0, math.nan, 0)}, {"linear": (0, 1)}, {"linear": (0, 0, 1), "growth": -1.0}]
+    ("name", "value"),
+    [
+        *(("linear", bad) for bad in ((0, math.nan, 0), (0, 1), [[0, 1], [1]], None)),
+        ("angular", (0, 0, math.inf)),
+        *(("growth", bad) for bad in (-1.0, math.nan, math.inf, "1")),
+        *(("horizon", bad) for bad in (-1.0, math.nan, None)),
+    ],
 )
-def test_a_bad_twist_is_refused(twist):
-    with pytest.raises(ep.InputError):
-        bar_scene((1, 1, 1), **twist)
+def test_a_bad_twist_is_refused(name, value):
+    with pytest.raises(ep.InputError, match=name):
+        bar_scene((1, 1, 1), **{"linear": (0, 0, 1), name: value})
+
+
+def test_a_request_anchored_a_little_past_a_limit_can_be_planned_again(planner):
+    upper = planner.robot.limits["wrist_2"].upper
+    request = replace(SWING, start=HOME | {"wrist_2": upper + 0.003})
+    stage, _ = planner._solve(request, None, None, None)
+    assert planner.plan(anchored(stage, request)).positions[-1, 4] == upper
