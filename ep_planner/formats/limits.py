@@ -61,6 +61,7 @@ def _override(joint: Joint, entry: Field) -> Limits:
         acceleration=min(filter(None, (acceleration, braking)), default=None),
         jerk=_rate(rates[6], rates[7], limits.jerk),
         effort=_rate(rates[8], rates[9], limits.effort),
+        _rated_effort=limits.effort or math.inf,
     )
 
 

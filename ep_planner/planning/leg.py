@@ -126,7 +126,9 @@ class Leg:
         if isinstance(outcome, Fault):
             if outcome.code is ErrorCode.OVERLOADED and outcome.excess <= most_slowing:
                 return self.accept(slowed(start.group, knots, outcome.excess * knots.times[-1]))
-            self.budget.causes.add(outcome.code)
+            forced = self.slowing and outcome.code is ErrorCode.CONSTRAINT_VIOLATED and outcome.rule < 0
+            if not forced:  # by its torques, past some other limit
+                self.budget.causes.add(outcome.code)
             if outcome.code is ErrorCode.PATH_BLOCKED:
                 self.encounter = outcome.time
             if not self.budget.obstacle:

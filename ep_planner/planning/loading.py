@@ -62,7 +62,7 @@ class Actuators:
                 raise InputError(f"{message}: correct the URDF, or turn torque_limits off", ErrorCode.UNSUPPORTED)
             self._warn(f"torques are unchecked, since {fault}")
             return None
-        if not self._warned and (unknown := [n for n in stage.group.names if not self._robot.limits[n].effort]):
+        if not self._warned and (unknown := [n for n, limits in self._robot.limits.items() if not limits.effort]):
             self._warn(f"torques are unchecked for {', '.join(unknown)}: give effort limits")
         if not (self._limited or needed_for):
             return None
@@ -91,7 +91,7 @@ def _loads(request: Request, scene: Scene) -> list[tuple[str, Inertia]]:
     if request.payload is not None:
         if not isinstance(request.payload, Inertia):
             raise InputError(f"the payload is {request.payload!r}: give an Inertia, such as Inertia(3.0)")
-        if not request.tool_link:
+        if not (request.tool_link and isinstance(request.tool_link, str)):
             raise InputError("a payload needs `tool_link`, the link or attached object that carries it")
         loads.append((request.tool_link, request.payload))
     return [(name, inertia) for name, inertia in loads if inertia.mass]

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ep_planner.errors import InputError
 
 
@@ -28,6 +30,9 @@ class Options:
     feed_forward: bool = False
 
     def __post_init__(self) -> None:
+        for name in ("refine", "torque_limits", "feed_forward"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} is {getattr(self, name)!r}: it must be True or False")
         if not 0 < self.least_margin <= self.margin < math.inf:
             raise InputError(
                 f"least_margin is {self.least_margin} and margin {self.margin}: they need 0 < least_margin ≤ margin"

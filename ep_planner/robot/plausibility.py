@@ -84,6 +84,11 @@ def _main_coordinates(robot: Robot) -> Bools:
     return main
 
 
+def _rating(robot: Robot, joint: str) -> float:
+    """The effort that a joint was built for; infinite if unknown. A limit that a user lowers casts no doubt."""
+    return max(robot.limits[joint].effort or math.inf, robot.joints[joint].limits._rated_effort)
+
+
 def _impossible_moments(robot: Robot, q: Floats, main: Bools) -> str | None:
     def felt(bodies: dict[str, Inertial]) -> Floats:
         inertias = frame_inertias(len(robot._inertias), ((robot._mounts[name], body) for name, body in bodies.items()))
@@ -95,7 +100,8 @@ def _impossible_moments(robot: Robot, q: Floats, main: Bools) -> str | None:
     possible = {name: _nearest_possible(inertial, radii[name]) for name, inertial in given.items()}
     efforts = np.zeros(len(main))
     for name, limits in robot.limits.items():
-        efforts[robot.v_slice(name)] = limits.effort or 0.0
+        rating = _rating(robot, name)
+        efforts[robot.v_slice(name)] = rating if rating < math.inf else limits.effort or 0.0
     allowed = np.maximum(MOST_DISTORTION * felt(possible), HARMLESS_INERTIA * efforts[main]) + 1e-9
     if (np.abs(felt(given) - felt(possible)) <= allowed).all():
         return None
@@ -133,11 +139,11 @@ def _nearest_possible(inertial: Inertial, radius: float) -> Inertial:
 def _too_heavy(robot: Robot, q: Floats, main: Bools) -> str | None:
     rest = np.zeros(len(main))
     weights = np.abs(robot.inverse_dynamics(q, rest, rest))
-    for name, limits in robot.limits.items():
-        needed = weights[:, robot.v_slice(name)].max(axis=1)
-        if limits.effort and main[robot.v_slice(name).start] and np.mean(needed <= limits.effort) < LEAST_HELD:
+    for name in robot.joint_names:
+        needed, rating = weights[:, robot.v_slice(name)].max(axis=1), _rating(robot, name)
+        if main[robot.v_slice(name).start] and np.mean(needed <= rating) < LEAST_HELD:
             return (
                 f"joint {name!r} needs about {np.median(needed):.3g} to hold the links' own weight, and its effort"
-                f" limit is {limits.effort:g}"
+                f" limit is {rating:g}"
             )
     return None

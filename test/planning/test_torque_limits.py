@@ -10,10 +10,12 @@ from arms import DEMO_JOINTS, points
 from referee_torque import TorqueReferee
 
 import ep_planner as ep
+from ep_planner.formats.robot import parse_robot
 from ep_planner.planning.torque_proof import prove_torques
 from ep_planner.planning.trajectory import bound
 from ep_planner.robot.description import Inertial, Joint, JointType, Limits, Link, Mimic
 from ep_planner.robot.model import Robot
+from ep_planner.robot.plausibility import inertia_fault
 
 pytestmark = pytest.mark.filterwarnings("ignore:planning on assumed limits")
 
@@ -62,6 +64,11 @@ def lever(effort, axis=(0.0, 1.0, 0.0), mass=1.0, options=PATIENT):
 
 def swing(start, goal, **fields):
     return ep.Request({"hinge": start}, ep.JointGoal({"hinge": goal}), **fields)
+
+
+def briefly(planner, request):
+    """Give up after two rounds of seeds, whatever the clock says."""
+    return planner._solve(request, None, None, None, rounds=2)
 
 
 def refusal(code, pattern, call, *arguments):
@@ -165,8 +172,50 @@ def test_a_load_that_cannot_be_held_is_refused_by_joint_torque_and_limit():
 
 
 def test_an_overload_that_no_path_avoids_is_named():
-    planner = lever(9.0, options=ep.Options(time_limit=0.5))
-    refusal(ep.ErrorCode.OVERLOADED, "joint 'hinge' needs 9.8.* to hold its load", planner.plan, swing(0.0, 3.0))
+    refusal(ep.ErrorCode.OVERLOADED, "joint 'hinge' needs 9.8.* to hold its load", briefly, lever(9.0), swing(0.0, 3.0))
+
+
+def test_so_is_a_start_that_runs_into_postures_that_cannot_be_held(planner, demo_files):
+    rng = np.random.default_rng(31)
+    start, goal = HOME + rng.uniform(-1, 1, (2, 6)) * (2.0, 0.5, 0.5, 0.5, 0.5, 2.0)
+    request = carrying(heaviest(demo_files, 0.98, start, goal), start, goal)
+    request = replace(request, start_velocity=named(rng.uniform(-1, 1, 6)))
+    refusal(ep.ErrorCode.OVERLOADED, "no way .* 'wrist_1' needs .* to hold its load", briefly, planner, request)
+
+
+@pytest.mark.parametrize("effort", ['effort="150"', 'effort="0"'])
+def test_a_low_limit_in_the_limits_file_is_kept_and_casts_no_doubt_on_the_inertias(demo_files, tmp_path, effort):
+    limits = tmp_path / "limits.yaml"
+    limits.write_text("joint_limits: {shoulder_lift: {has_effort_limits: true, max_effort: 2}}")
+    robot = parse_robot(demo_files.urdf.read_text().replace('effort="150"', effort), limits=limits)
+    assert inertia_fault(robot) is None
+    request = ep.Request(named(HOME), ep.JointGoal(named(AWAY)))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "torques are unchecked for")
+        refusal(ep.ErrorCode.OVERLOADED, "'shoulder_lift' .* its limit is 2 N m", ep.Planner(robot).plan, request)
+
+
+def test_a_joint_outside_the_group_that_has_no_limit_is_named(demo_files):
+    robot = parse_robot(demo_files.urdf.read_text().replace('effort="28"', 'effort="0"'))
+    with pytest.warns(UserWarning, match="torques are unchecked for wrist_1, wrist_2, wrist_3"):
+        ep.Planner(robot, PATIENT).plan(ep.Request(named(HOME), ep.JointGoal({"shoulder_pan": 0.0})))
+
+
+@pytest.mark.parametrize("switch", [{"torque_limits": None}, {"feed_forward": "false"}])
+def test_a_switch_is_true_or_false(switch):
+    with pytest.raises(ep.InputError, match="must be True or False"):
+        ep.Options(**switch)
+
+
+@pytest.mark.parametrize("field", ["times", "q", "v", "a"])
+@pytest.mark.parametrize("bad", [math.nan, math.inf, 1e200])
+def test_the_proof_fails_on_a_number_that_is_absurd(field, bad):
+    loading = lever(20.0)._loading(("hinge",), swing(0.0, 0.0), ep.Scene())
+    curve = ep.Trajectory(["hinge"], [0, 1.3], [[-0.2], [0.3]], [[0], [0]], [[0], [0]])
+    knots = curve._knots
+    assert loading.is_proven(knots, bound(curve._space, knots))
+    getattr(knots, field)[-1] = 1 / bad if field == "times" else bad
+    assert not loading.is_proven(knots, bound(curve._space, knots))
 
 
 def test_the_arm_folds_to_pass_where_it_could_not_hold_its_load_stretched_out(planner, unlimited, demo_files):
@@ -223,6 +272,7 @@ def test_without_inertias_it_warns_once_and_refuses_what_needs_them():
     [
         ({"payload": 3.0, "tool_link": "bob"}, "give an Inertia"),
         ({"payload": ep.Inertia(1.0)}, "needs `tool_link`"),
+        ({"payload": ep.Inertia(1.0), "tool_link": ["bob"]}, "needs `tool_link`"),
         ({"payload": ep.Inertia(1.0), "tool_link": "hand"}, "neither a link nor"),
         ({"objective": "fuel"}, "use one of"),
         *(({"duration": bad}, "the duration is") for bad in (0.0, -1.0, math.nan, math.inf, "2")),
