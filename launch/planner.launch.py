@@ -1,13 +1,27 @@
 """The planner, for a robot whose driver, controller and robot_state_publisher are already running."""
 
+import atexit
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
 from ament_index_python.packages import get_package_share_path
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
-from launch.conditions import IfCondition
-from launch.substitutions import LaunchConfiguration
+from launch.utilities.type_utils import coerce_to_type
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterFile, ParameterValue
+from launch_ros.utilities import make_namespace_absolute, prefix_namespace
+from rclpy.validate_topic_name import validate_topic_name
 
 from launch import LaunchContext, LaunchDescription
+
+NODE = "ep_planner"
+# ROS applies sections in the order in which their names first appear in any file, so an argument under a name that
+# params_file has too could lose to a later section of that file. No file has this name.
+LAST_SECTION = f"/**/**/{NODE}"
 
 # Each sets the parameter of its name. Left empty, it leaves that to params_file or to the node's default.
 PARAMETERS = {
@@ -27,37 +41,71 @@ OTHERS = {
     "rviz": ("false", "true also starts rviz"),
     "fixed_frame": ("base_link", "The frame that rviz draws in"),
 }
+PATHS = ("urdf", "srdf", "limits", "params_file")
 
 
 def nodes(context: LaunchContext) -> list[Node]:
-    given = context.launch_configurations
-    if given["params_file"]:
-        open(given["params_file"]).close()  # launch_ros would pass over a missing file, and the safety settings in it
-    files = [ParameterFile(given["params_file"])] if given["params_file"] else []
-    overrides = {
-        name: ParameterValue(LaunchConfiguration(name), value_type=kind)
-        for name, (kind, _) in PARAMETERS.items()
-        if given[name]
-    }
+    given = {name: default for name, (default, _) in OTHERS.items()}
+    given |= {name: text for name in (*PARAMETERS, *OTHERS) if (text := context.launch_configurations[name])}
+    given |= {name: os.path.expanduser(given[name]) for name in PATHS if name in given}  # no shell does, after :=
+    values = {name: typed(name, given[name], kind) for name, (kind, _) in PARAMETERS.items() if name in given}
+    namespace, topic = given["namespace"] or None, f"{given['controller']}/joint_trajectory"
+    validate_topic_name(topic)
+    files = [given["params_file"]] if given["params_file"] else []
+    for file in files:
+        whole_namespace = prefix_namespace(context.launch_configurations.get("ros_namespace"), namespace)
+        require_section(file, make_namespace_absolute(prefix_namespace(whole_namespace, NODE)))
     planner = Node(
         package="ep_planner",
         executable="planner",
-        name="ep_planner",
-        namespace=given["namespace"] or None,
-        parameters=[*files, overrides] if overrides else files,
-        remappings=[("joint_trajectory", f"{given['controller']}/joint_trajectory")],
+        name=NODE,
+        namespace=namespace,
+        parameters=[*files, parameter_file(values)] if values else files,
+        remappings=[("joint_trajectory", topic)],
         output="screen",
     )
     view = get_package_share_path("ep_planner") / "config" / "planner.rviz"
     rviz = Node(
         package="rviz2",
         executable="rviz2",
-        namespace=given["namespace"] or None,
+        namespace=namespace,
         arguments=["--display-config", str(view), "--fixed-frame", given["fixed_frame"]],
-        parameters=[{"use_sim_time": overrides.get("use_sim_time", False)}],
-        condition=IfCondition(LaunchConfiguration("rviz")),
+        parameters=[{"use_sim_time": values["use_sim_time"]}] if "use_sim_time" in values else [],
     )
-    return [planner, rviz]
+    return [planner, rviz] if typed("rviz", given["rviz"], bool) else [planner]
+
+
+def typed(name: str, text: str, kind: type) -> Any:
+    try:
+        return coerce_to_type(text, kind)
+    except ValueError:
+        raise ValueError(f"{name} is {text!r}: give {'true or false' if kind is bool else 'a number'}") from None
+
+
+def parameter_file(values: dict[str, Any]) -> str:
+    """As JSON, whose quotes keep ROS from taking a name such as y or 1e3 for anything but text."""
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".yaml", delete=False) as file:
+        json.dump({LAST_SECTION: {"ros__parameters": values}}, file, ensure_ascii=False)
+    atexit.register(os.remove, file.name)
+    return file.name
+
+
+def require_section(path: str, node: str) -> None:
+    """ROS would pass over a file that is missing or is for another node, and so over the safety settings in it."""
+    with open(path, "rb") as file:
+        names = list(sections(yaml.load(file, yaml.BaseLoader)))
+    patterns = (re.escape(name).replace(r"/\*\*", r"(/\w+)*").replace(r"/\*", r"/\w+") for name in names)
+    if not any(re.fullmatch(pattern, node) for pattern in patterns):
+        raise ValueError(f"{path} has ros__parameters for {names}, but none for {node}: put them under /**/{NODE}")
+
+
+def sections(tree: Any, name: str = "") -> Iterator[str]:
+    """The names of nodes, with their wildcards, that have parameters in a file."""
+    for key, branch in tree.items() if isinstance(tree, dict) else ():
+        if key == "ros__parameters":
+            yield name
+        else:
+            yield from sections(branch, f"{name}/{key.strip('/')}")
 
 
 def generate_launch_description() -> LaunchDescription:

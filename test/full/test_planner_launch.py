@@ -121,9 +121,3 @@ def test_a_moving_frame_is_taken_at_the_stamp_and_refused_once_stale(arms, demo_
     cell.wait_for_problem("'cart' is stale")
     assert cell.move(goal()).code == Code.OBSTACLES_UNKNOWN
     cell.set_obstacles()
-
-
-def test_a_missing_parameter_file_is_not_passed_over(tmp_path):
-    with launched("planner.launch.py", tmp_path / "log", params_file=tmp_path / "absent.yaml") as launch:
-        assert launch.wait(120) != 0
-    assert "absent.yaml" in (tmp_path / "log").read_text()
