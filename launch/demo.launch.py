@@ -25,6 +25,7 @@ def generate_launch_description() -> LaunchDescription:
     view, shown = str(share / "config" / "demo.rviz"), IfCondition(LaunchConfiguration("rviz"))
     actions = [
         SetEnvironmentVariable("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST"),
+        *(SetEnvironmentVariable(name, "") for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")),
         Node(package="robot_state_publisher", executable="robot_state_publisher", parameters=[description], **common),
         Node(executable="simulated_arm", name="simulated_arm", parameters=[configuration], **ours),
         Node(executable="planner", name="ep_planner", parameters=[configuration, files], **ours),

@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -74,12 +75,16 @@ def demo(tmp_path_factory):
         screen, patch = stack.enter_context(virtual_screen()), stack.enter_context(pytest.MonkeyPatch.context())
         patch.setenv("DISPLAY", screen)
         patch.setenv("LP_NUM_THREADS", "0")  # software rendering then takes one thread, which gives way to the nodes
+        patch.setenv("ROS_STATIC_PEERS", "localhost")
         launch = stack.enter_context(launched("demo.launch.py", log))
         client = Client("test", NAMESPACE)
         stack.callback(client.destroy_node)
         client.check = alive(log)
         watch(client, lambda: re.search(r"rviz2.*pid", log.read_text()), "rviz to start")
-        os.setpriority(os.PRIO_PROCESS, int(re.search(r"rviz2.*pid \[(\d+)", log.read_text())[1]), 10)
+        rviz = int(re.search(r"rviz2.*pid \[(\d+)", log.read_text())[1])
+        os.setpriority(os.PRIO_PROCESS, rviz, 10)
+        peers_cleared = b"ROS_STATIC_PEERS=\0" in Path(f"/proc/{rviz}/environ").read_bytes()
+        assert peers_cleared
         client.wait(lambda: "Drag the" in log.read_text(), "the tour to end", COMPILE_TIME)
         assert "The arm passed it" in log.read_text()
         yield client, screen
