@@ -5,6 +5,7 @@ planning_plugins:
 planner_node: ep_planner  # the node's name, within move_group's namespace unless it begins with a slash
 
 request_adapters:
+  - ep_planner/RefuseViaPoints
   - default_planning_request_adapters/ResolveConstraintFrames
   - default_planning_request_adapters/ValidateWorkspaceBounds
   - default_planning_request_adapters/CheckStartStateCollision

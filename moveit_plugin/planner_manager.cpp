@@ -1,5 +1,7 @@
-// A MoveIt planner that forwards each request, with its whole planning scene, to the ep_planner node.
+// A MoveIt planner that forwards each request, with its whole planning scene, to the ep_planner node,
+// and the check that it needs when it follows another planner.
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <future>
@@ -10,6 +12,7 @@
 #include <vector>
 
 #include <moveit/planning_interface/planning_interface.hpp>
+#include <moveit/planning_interface/planning_request_adapter.hpp>
 #include <moveit/planning_scene/planning_scene.hpp>
 #include <moveit/robot_state/conversions.hpp>
 #include <moveit/utils/message_checks.hpp>
@@ -163,6 +166,7 @@ private:
   {
     if (message.joint_trajectory.points.empty())
       throw failure(MoveItErrorCode::INVALID_MOTION_PLAN, "answered with no trajectory");
+    requireInGroup(message.joint_trajectory.joint_names);
     moveit::core::RobotState start = planning_scene_->getCurrentState();
     if (!moveit::core::isEmpty(request_.start_state))
       moveit::core::robotStateMsgToRobotState(planning_scene_->getTransforms(), request_.start_state, start);
@@ -170,6 +174,19 @@ private:
     trajectory->setRobotTrajectoryMsg(start, message);
     trajectory->setWayPointDurationFromPrevious(0, trajectory->getWayPointDurationFromPrevious(0) + ROUNDING_GUARD);
     return trajectory;
+  }
+
+  // MoveIt sends on only the joints of its own group, and what is left of the trajectory was never proven.
+  void requireInGroup(const std::vector<std::string>& joints) const
+  {
+    const moveit::core::RobotModel& robot = *planning_scene_->getRobotModel();
+    const std::vector<std::string>& kept = robot.hasJointModelGroup(group_) ?
+                                               robot.getJointModelGroup(group_)->getActiveJointModelNames() :
+                                               robot.getActiveJointModelNames();
+    for (const std::string& joint : joints)
+      if (std::find(kept.begin(), kept.end(), joint) == kept.end())
+        throw failure(MoveItErrorCode::INVALID_MOTION_PLAN,
+                      "moves '" + joint + "', which MoveIt's group '" + group_ + "' lacks: give both the same SRDF");
   }
 
   // Throws a MoveItErrorCode if the node gives no answer.
@@ -274,6 +291,26 @@ public:
 private:
   std::shared_ptr<Connection> connection_;
 };
+
+// For a pipeline of several planners. MoveIt replaces the via points with the first one's path, unknown to the second.
+class RefuseViaPoints : public planning_interface::PlanningRequestAdapter
+{
+public:
+  std::string getDescription() const override
+  {
+    return "RefuseViaPoints";
+  }
+
+  MoveItErrorCode adapt(const planning_scene::PlanningSceneConstPtr& /*scene*/,
+                        planning_interface::MotionPlanRequest& request) const override
+  {
+    if (request.trajectory_constraints.constraints.empty())
+      return MoveItErrorCode::SUCCESS;
+    return MoveItErrorCode(MoveItErrorCode::INVALID_GOAL_CONSTRAINTS,
+                           "this pipeline would drop the trajectory_constraints: ask ep_planner alone", NAME);
+  }
+};
 }  // namespace ep_planner
 
 PLUGINLIB_EXPORT_CLASS(ep_planner::PlannerManager, planning_interface::PlannerManager)
+PLUGINLIB_EXPORT_CLASS(ep_planner::RefuseViaPoints, planning_interface::PlanningRequestAdapter)

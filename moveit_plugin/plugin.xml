@@ -2,4 +2,7 @@
   <class name="ep_planner/Planner" type="ep_planner::PlannerManager" base_class_type="planning_interface::PlannerManager">
     <description>Forwards each request, with its planning scene, to the ep_planner node.</description>
   </class>
+  <class name="ep_planner/RefuseViaPoints" type="ep_planner::RefuseViaPoints" base_class_type="planning_interface::PlanningRequestAdapter">
+    <description>Refuses trajectory_constraints, which MoveIt drops in a pipeline of several planners.</description>
+  </class>
 </library>

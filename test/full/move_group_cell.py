@@ -25,6 +25,7 @@ from rosidl_runtime_py import set_message_fields
 from ep_planner.ros.running import LATCHED, seconds
 
 PACKAGE = "demo_arm_moveit_config"
+DISPUTED = "disputed"  # a group that has the last joint in the node's SRDF, and not in move_group's
 START_TIME = 180.0  # s
 
 
@@ -109,7 +110,10 @@ class MoveGroupCell(Planners):
         self._apply = cell.create_client(ApplyPlanningScene, "apply_planning_scene")
         self._launch = None
         config = make_configuration(folder)
-        self._environment = os.environ | {"CONFIG": str(config), "SRDF": str(config / FILES["srdf"].name)}
+        for path, joints in ((config / FILES["srdf"].name, DEMO_JOINTS[:-1]), (folder / "node.srdf", DEMO_JOINTS)):
+            group = f'<group name="{DISPUTED}">' + "".join(f'<joint name="{name}"/>' for name in joints) + "</group>"
+            path.write_text(FILES["srdf"].read_text().replace("</robot>", f"{group}</robot>"))
+        self._environment = os.environ | {"CONFIG": str(config), "SRDF": str(folder / "node.srdf")}
         *preparations, self._launch_line = documented_lines()
         subprocess.run(["bash", "-ec", "\n".join(preparations)], env=self._environment, check=True)
         self._file.write_text(yaml.safe_dump({"/**": {"ros__parameters": _parameters(folder)}}))

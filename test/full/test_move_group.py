@@ -8,7 +8,7 @@ import pytest
 from arms import DEMO_JOINTS
 from ep_planner.action import Move
 from ep_planner.msg import Obstacle
-from move_group_cell import MoveGroupCell, Planners, documented_lines
+from move_group_cell import DISPUTED, MoveGroupCell, Planners, documented_lines
 from moveit_msgs.msg import MoveItErrorCodes
 from moveit_msgs.srv import QueryPlannerInterfaces
 from moveit_samples import (
@@ -138,6 +138,19 @@ def test_after_ompl_its_path_is_the_seed(move_group, judge):
         if trajectory != alone:
             return
     pytest.fail("no path of OMPL's changed the plan")
+
+
+def test_via_points_are_passed_by_ep_planner_alone_and_refused_after_ompl(move_group):
+    via = {"trajectory_constraints": {"constraints": to_joints((-1.5, *HOME[1:]))["goal_constraints"]}}
+    points = planned(move_group, to_joints(**OURS, **via)).joint_trajectory.points
+    assert min(point.positions[0] for point in points) < -1.45
+    assert move_group.plan(to_joints(pipeline_id="ompl_ep_planner", **via)).error_code.val != SUCCESS
+    move_group.wait_for_log("this pipeline would drop the trajectory_constraints")
+
+
+def test_a_plan_that_moves_a_joint_outside_moveits_group_is_refused(move_group):
+    assert move_group.plan(to_joints(group_name=DISPUTED, **OURS)).error_code.val != SUCCESS
+    move_group.wait_for_log(f"INVALID_MOTION_PLAN: .* moves 'wrist_3', which MoveIt's group '{DISPUTED}' lacks")
 
 
 def test_the_plugin_gives_up_on_a_node_that_hangs_and_goes_on_afterwards(move_group):
