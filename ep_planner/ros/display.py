@@ -45,16 +45,23 @@ _WITHDRAWN = (ErrorCode.CANCELLED, ErrorCode.STOPPED)
 
 @dataclass(frozen=True, eq=False)
 class _Shown:
-    """A plan, the scene at its start if that is known, and whether the arm has yet to run it."""
+    """A plan, the scene at its start if that is known, and whether the arm has yet to run it.
+
+    `padded` is false for a scene that came with the goal, to which the node's padding does not apply.
+    """
 
     plan: Plan
     scene: Scene | None
+    padded: bool = True
     ahead: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class _Failure:
+    """`scene` is the one that came with the goal, if any did."""
+
     request: Request
+    scene: Scene | None
     error: Error | None
     positions: JointValues
 
@@ -99,13 +106,16 @@ class Display:
         if not self._started or outcome.code is ErrorCode.PREEMPTED:
             return
         supervisor = self._started[0]
+        if goal.scene and outcome.plan:
+            self._show(_Shown(outcome.plan, goal.scene, padded=False))
         self._notice(supervisor.latest_plan)
         if outcome.code is ErrorCode.SUCCESS and not goal.plan_only and self._shown:
             self._shown = replace(self._shown, ahead=self._shown.plan is not outcome.plan)
         if outcome.code not in _ANSWERED and supervisor.phase is not Phase.EXECUTING:
             self._shown = None
         if outcome.code not in (*_ANSWERED, *_WITHDRAWN):
-            self._failure = _Failure(goal.request, outcome.error, {**self._positions(supervisor), **goal.request.start})
+            positions = {**self._positions(supervisor), **goal.request.start}
+            self._failure = _Failure(goal.request, goal.scene, outcome.error, positions)
 
     def update(self) -> None:
         """Have whatever has changed drawn, unless the last drawing is still under way."""
@@ -146,12 +156,27 @@ class Display:
             scene = None
             with suppress(Error):
                 scene = self._surroundings.scene(now(self._node))
-            self._latest_plan, self._shown, self._failure = plan, _Shown(plan, scene), None
+            self._show(_Shown(plan, scene))
+
+    def _show(self, shown: _Shown) -> None:
+        self._latest_plan, self._shown, self._failure = shown.plan, shown, None
 
     def _positions(self, supervisor: Supervisor) -> dict[str, float]:
         with suppress(Error):
             return self._joint_states.positions(supervisor.joint_names, now(self._node))
         return {}
+
+
+def _among(failure: _Failure, picture: _Picture) -> dict[str, Obstacle]:
+    """The obstacles and loads among which a goal failed."""
+    if not failure.scene:
+        return picture.obstacles
+    scene = failure.scene._holding(failure.request.attached)
+    found = {name: Obstacle(solids, frame, pose=pose) for name, (frame, pose, solids) in scene._objects.items()}
+    for name, held in scene.attached.items():
+        if held.frame in (None, held.link):
+            found[name] = Obstacle(held.solids, held.link, pose=held.pose, carried=True)
+    return found
 
 
 class _Topics:
@@ -196,9 +221,9 @@ class _Topics:
         if shown and shown.ahead:
             part("ghosts", shown, lambda: drawing.ghosts(shown.plan) + drawing.end(shown.plan))
         elif failure:
-            part("goals", failure, partial(drawing.goals, failure.request, failure.positions, picture.obstacles))
-        if failure and isinstance(failure.error, PlanningError):
-            part("failure", (failure, picture.revision), partial(drawing.failure, failure.error, picture.obstacles))
+            part("goals", failure, lambda: drawing.goals(failure.request, failure.positions, _among(failure, picture)))
+        if failure and isinstance(error := failure.error, PlanningError):
+            part("failure", (failure, picture.revision), lambda: drawing.failure(error, _among(failure, picture)))
         array = MarkerArray(markers=[Marker(action=Marker.DELETEALL)])
         array.markers.extend(marker for _, markers in self._parts.values() for marker in markers)
         self._markers.publish(array)
@@ -214,7 +239,7 @@ class _Topics:
                 trajectory_start=RobotState(joint_state=JointState(name=list(start), position=list(start.values()))),
             )
             self._trajectories.publish(message)
-        return drawing.coloured(path, shown.plan, shown.scene)
+        return drawing.coloured(path, shown.plan, shown.scene, shown.padded)
 
     def _withdraw_plan(self, drawing: Drawing) -> None:
         self._plan = None

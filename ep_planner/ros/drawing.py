@@ -67,12 +67,13 @@ class Drawing:
         poses = map(pose_message, _poses([self.robot.link_poses(at)[link] for at in self._postures(plan, PATH_POINTS)]))
         return Path(header=header, poses=[PoseStamped(header=header, pose=pose) for pose in poses])
 
-    def coloured(self, path: Path, plan: Plan, scene: Scene | None) -> list[Marker]:
+    def coloured(self, path: Path, plan: Plan, scene: Scene | None, padded: bool) -> list[Marker]:
         """The path, from red where the arm is about to reach an obstacle's padding to green; grey with no scene."""
         line = marker(Marker.LINE_STRIP, (_LINE, 0.0, 0.0), _UNKNOWN, corners=[at.pose.position for at in path.poses])
         if scene:
             times = np.linspace(0.0, plan.trajectory.duration, len(path.poses))
-            for room in room_along(self._planner, plan, scene, times, ROOMY):
+            planner = self._planner if padded else self._planner._with_padding(0.0)
+            for room in room_along(planner, plan, scene, times, ROOMY):
                 r, g, b = (float(np.interp(room, (0.0, ROOMY / 2, ROOMY), shade)) for shade in _TIGHT_TO_ROOMY.T)
                 line.colors.append(rgba((r, g, b, 1.0)))
         return self._named("path", [line])

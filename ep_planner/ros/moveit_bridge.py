@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rclpy.node import Node
 
 from ep_planner.errors import Error, InputError
-from ep_planner.execution.goal import Outcome
+from ep_planner.execution.goal import Goal, Outcome
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.supervisor import Supervisor
 from ep_planner.ros.moveit_desk import Cell, Desk
@@ -26,6 +26,7 @@ class MoveItBridge:
     """Call every method from the node's thread, and `step` often. Without moveit_msgs it offers nothing.
 
     Args:
+        on_planned: hears what became of each request that reached the planner.
         on_end: hears how each request ended.
         on_change: called when there is something for the node's next step to take up.
     """
@@ -36,6 +37,7 @@ class MoveItBridge:
         configuration: Configuration,
         joint_states: JointStates,
         obstacles: ObstacleTopics,
+        on_planned: Callable[[Goal, Outcome], None],
         on_end: Callable[[Outcome], None],
         on_change: Callable[[], None],
     ) -> None:
@@ -56,7 +58,9 @@ class MoveItBridge:
             timeout = values["planning_scene.timeout"] or math.inf
             self._follower = moveit_scene.SceneFollower(node, sideline, cell.surroundings, timeout, self._readers)
         mirror = self._follower.mirror if self._follower else None
-        self._desk = Desk(cell, mirror, configuration.settings, values["group"], self._readers, sideline.on_main)
+        self._desk = Desk(
+            cell, mirror, configuration.settings, values["group"], self._readers, sideline.on_main, on_planned
+        )
         moveit_servers.MoveItServers(node, sideline, self._desk, values["time_limit"], on_end)
         sideline.start()
 

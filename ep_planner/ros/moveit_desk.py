@@ -1,7 +1,8 @@
 """MoveIt's requests from their arrival to their answer. Nothing here needs ROS: messages may be dictionaries."""
 
+import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -20,11 +21,13 @@ from ep_planner.formats.request import read_request, read_seed, with_poses
 from ep_planner.formats.scene_record import SceneRecord
 from ep_planner.planning.request import Request
 from ep_planner.planning.trajectory import Trajectory
+from ep_planner.robot.description import JointType
 from ep_planner.robot.model import Robot
 from ep_planner.ros.moveit_mirror import Mirror
 
 GRACE = 0.25  # s past the time limit, in which the planner may still say what stood in its way
 LEAST_TIME = 1e-3  # s that the planner is given, however little is left
+SAME_ANGLE = 0.1  # rad, within which a start means where the joint stands; MoveIt executes within 0.01 by default
 
 
 class Cell(NamedTuple):
@@ -75,6 +78,7 @@ class Desk:
     Args:
         mirror: None unless move_group's scene is followed.
         wake: called from a worker when there is something for the next `step` to take up.
+        on_planned: hears what became of each request that reached the planner.
 
     Attributes:
         supervisor: None until the node is ready.
@@ -88,6 +92,7 @@ class Desk:
         group: str,
         workers: Executor,
         wake: Callable[[], None],
+        on_planned: Callable[[Goal, Outcome], None],
     ) -> None:
         self.supervisor: Supervisor | None = None
         self._cell = cell
@@ -96,6 +101,7 @@ class Desk:
         self._group = group
         self._workers = workers
         self._wake = wake
+        self._on_planned = on_planned
         self._orders: dict[Order, Lane] = {}
         self._latest: SceneRecord | None = None  # while it lives, its meshes stay prepared for the next request
 
@@ -161,11 +167,13 @@ class Desk:
         record = record.based(state.base(robot))
         if names := record.frame_names():
             request = with_poses(request, lambda pose: replace(pose, frame=names.get(pose.frame, pose.frame)))
-        start = {**record.joint_positions, **state.positions}
+        start = {**record.joint_positions, **_unwrapped(state.positions, record.joint_positions, robot)}
         return _Problem(replace(request, start=start), record, read_seed(message, robot, start))
 
     def _answer(self, order: Order, robot: Robot, outcome: Outcome) -> None:
         """MoveIt runs what it is given. It knows no jerk limits of its own, so an assumed one can only be gentler."""
+        if goal := order.goal:
+            self._on_planned(goal, outcome)
         order.goal = None
         names = outcome.plan.trajectory.joint_names if outcome.plan else ()
         assumed = {name: rates for name in names if set(rates := robot.assumed_limits.get(name, ())) - {"jerk"}}
@@ -179,6 +187,19 @@ class Desk:
             if order.goal and self.supervisor:
                 self.supervisor.cancel(order.goal, self._cell.clock())
             order.on_end(outcome)
+
+
+def _unwrapped(start: Mapping[str, float], current: Mapping[str, float], robot: Robot) -> dict[str, float]:
+    """The start, with the whole turns put back that MoveIt's `enforceBounds` takes off a continuous joint.
+
+    MoveIt compares a trajectory's first point with the arm after wrapping both, and the controller would jump.
+    """
+    unwrapped = dict(start)
+    for name in start.keys() & current.keys() & robot.joints.keys():
+        wrapped = robot.joints[name].type is JointType.CONTINUOUS and abs(start[name]) <= math.pi < abs(current[name])
+        if wrapped and abs(offset := math.remainder(start[name] - current[name], math.tau)) < SAME_ANGLE:
+            unwrapped[name] = current[name] + offset
+    return unwrapped
 
 
 def _joined(request: Request, record: SceneRecord, own: Scene, padding: float) -> Scene:

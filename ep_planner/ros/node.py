@@ -60,7 +60,13 @@ class PlannerNode(LeanNode):
         self._display = Display(self, self._values["tool_link"], self._obstacles.surroundings, self._joint_states)
         self._goals = GoalServer(self, configuration, self._obstacles, self._display, self._reports.goal_ended)
         self._moveit = MoveItBridge(
-            self, configuration, self._joint_states, self._obstacles, self._reports.goal_ended, self._step
+            self,
+            configuration,
+            self._joint_states,
+            self._obstacles,
+            self._display.goal_ended,
+            self._reports.goal_ended,
+            self._step,
         )
 
         self._pulse = self.create_timer(STEP_PERIOD, self._step, clock=STEADY)

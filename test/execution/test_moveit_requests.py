@@ -57,7 +57,7 @@ class MoveItCell(Cell):
             self.mirror = Mirror(self.surroundings, self.asked.append, TIMEOUT, self.work, tuple, lambda: self.now)
             self.mirror.robot = robot
         view = moveit_desk.Cell(self.states, self.surroundings, lambda: lambda: True, lambda: self.now)
-        self.desk = Desk(view, self.mirror, self.settings, "arm", self.work, tuple)
+        self.desk = Desk(view, self.mirror, self.settings, "arm", self.work, tuple, lambda *_: None)
         self.desk.supervisor = self.supervisor
 
     def tick(self):
@@ -104,6 +104,13 @@ def follower(demo_robot):
 @pytest.fixture(scope="module")
 def judge(demo_files):
     return SceneReferee(*demo_files)
+
+
+@pytest.fixture(scope="module")
+def endless_wrist(demo_files, tmp_path_factory):
+    urdf = tmp_path_factory.mktemp("endless") / "arm.urdf"
+    urdf.write_text(demo_files[0].read_text().replace('"wrist_3" type="revolute"', '"wrist_3" type="continuous"'))
+    return load_robot(urdf, *demo_files[1:])
 
 
 def faults(judge, outcome, scene, request=None):
@@ -205,6 +212,18 @@ def test_goals_and_obstacles_in_the_world_of_a_robot_that_stands_elsewhere(cell,
     outcome = cell.ask(request, scene)
     assert at_end(judge, outcome).homogeneous == pytest.approx(target.homogeneous, abs=2e-3)
     assert faults(judge, outcome, whole(WALL), to_joints(outcome.plan.trajectory.positions[-1])) == []
+
+
+@pytest.mark.parametrize(
+    ("stands", "given", "begins"),
+    [(7.0, 7.0 - math.tau + 0.005, 7.005), (-4.0, math.tau - 4.0, -4.0), (7.0, 2.0, 2.0), (0.0, math.tau, math.tau)],
+    ids=["wrapped", "wrapped below", "elsewhere", "a turn further on"],
+)
+def test_a_start_that_moveit_has_wrapped_begins_where_the_joint_stands(endless_wrist, stands, given, begins):
+    request = to_joints(start=(*HOME[:5], given))
+    outcome = MoveItCell(endless_wrist).ask(request, whole(at=(*HOME[:5], stands)))
+    wrist = outcome.plan.trajectory.positions[:, 5]
+    assert wrist[0] == pytest.approx(begins) and np.ptp(wrist) < math.pi
 
 
 def test_a_seed_chooses_the_posture_of_a_pose_goal(cell, judge):

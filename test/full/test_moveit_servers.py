@@ -9,8 +9,10 @@ from moveit_msgs.msg import MoveItErrorCodes
 from moveit_samples import AWAY, HOME, ROD, WALL, ball_mesh, box, diff, joints, load, to_joints, whole
 from referee_scene import SceneReferee
 from ros_cell import columns, goal, open_cell, wall
+from visualization_msgs.msg import MarkerArray
 
 from ep_planner.formats.response import MoveItCode
+from ep_planner.ros.running import LATCHED
 
 # The pan joint alone cannot pass the wall, which the planner can only find out by trying until the time is up.
 PAST_THE_WALL = {"joint_constraints": [{"joint_name": "shoulder_pan", "position": 1.0}]}
@@ -72,6 +74,32 @@ def test_a_failure_has_its_code_and_its_cause(servers, judge):
     assert not ending.result.planned_trajectory.joint_trajectory.points
     assert servers.plan(to_joints(group_name="leg")).error_code.val == MoveItErrorCodes.INVALID_GROUP_NAME
     assert "only plans" in servers.move(to_joints(), plan_only=False).error_code.message
+
+
+def drawn(cell, namespace, condition=bool):
+    """The markers of a namespace, once they meet the condition."""
+    arrays = []
+    subscription = cell.create_subscription(MarkerArray, "ep_planner/markers", arrays.append, LATCHED)
+
+    def markers():
+        return [marker for array in arrays[-1:] for marker in array.markers if marker.ns == namespace]
+
+    cell.wait(lambda: condition(markers()), f"the markers of the {namespace}")
+    cell.destroy_subscription(subscription)
+    return markers()
+
+
+def test_a_plan_and_a_failure_are_drawn_in_moveits_scene(servers, judge):
+    there = judge.link_pose("tool0", joints(AWAY)).translation
+    servers.move(to_joints(), diff(box("crate", (0.11,) * 3, there)))
+    failure = drawn(servers.cell, "failure", lambda markers: any(marker.scale.x == 0.11 + 0.004 for marker in markers))
+    assert any("crate" in marker.text for marker in failure) and not drawn(servers.cell, "path", lambda _: True)
+
+    table = box("table", (0.1,) * 3, there - (0, 0, 0.01 + 0.025 + 0.05))  # 25 mm under the fingers
+    servers.move(to_joints(), diff(table))
+    (path,) = drawn(servers.cell, "path")
+    green, yellow = ((colour.r, colour.g) for colour in (path.colors[0], path.colors[-1]))
+    assert green == pytest.approx((0.1, 0.7)) and yellow == pytest.approx((1.0, 0.8), abs=0.1)
 
 
 def test_a_hopeless_search_ends_at_the_time_limit_or_when_cancelled(servers):

@@ -47,4 +47,4 @@ def test_nested_messages_with_their_arrays_and_defaults():
 def test_following_without_moveit_msgs_is_refused_at_the_start(monkeypatch):
     monkeypatch.setitem(sys.modules, "moveit_msgs", None)
     with pytest.raises(ep.InputError, match="needs the package moveit_msgs"):
-        MoveItBridge(None, Configuration({"planning_scene.follow": True}), None, None, print, print)
+        MoveItBridge(None, Configuration({"planning_scene.follow": True}), None, None, print, print, print)
