@@ -11,6 +11,7 @@ from ep_planner.planning import timing
 from ep_planner.planning.budget import Budget
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.contacts import AT_GOAL, AT_START, WANTED, Spheres
+from ep_planner.planning.longest import refuse_endless
 from ep_planner.planning.pacing import slowed
 from ep_planner.planning.postures import Postures
 from ep_planner.planning.potential import NO_DEMANDS, ArmField, Costs, Demands, make_field
@@ -35,7 +36,7 @@ class Thrift(NamedTuple):
 
 
 class Leg:
-    """Raises PlanningError if the goal, which messages call `name`, is in collision, overloaded or past a constraint.
+    """Raises PlanningError if the goal, which messages call `name`, is in collision or past a limit or constraint.
 
     With `postures`, the minimiser may move the end to any other configuration that meets their target.
 
@@ -65,6 +66,7 @@ class Leg:
         self.distances = np.minimum(start_distances, self.goal_distances)
         self.travel = start.group.steps_between(start.q, goal)
         self.least_duration = timing.least_duration(self.travel, start.limits)
+        refuse_endless(self.least_duration)
         self.model = stage.spheres(self.ends)
         self.moving = bool(start.rates.any())
         self.encounter: float | None = None

@@ -12,6 +12,7 @@ from ep_planner.planning.cascade import Solution
 from ep_planner.planning.effort import SAMPLED, THRIFTY, WARM
 from ep_planner.planning.leg import Leg, Thrift
 from ep_planner.planning.loading import Loading
+from ep_planner.planning.longest import LONGEST_DURATION
 from ep_planner.planning.pacing import slowed
 from ep_planner.planning.request import PoseGoal, Request
 from ep_planner.planning.route import passing_times
@@ -22,7 +23,6 @@ from ep_planner.planning.timing import SHORTEST_DURATION
 from ep_planner.planning.trajectory import Knots, Trajectory
 
 OBJECTIVES = ("time", "energy")
-LONGEST_DURATION = 1e5  # s, over which a float still resolves nanoseconds with room to spare
 ENERGY_LEISURE = 1.5  # times the quickest duration, where none is given
 TORQUE_WEIGHT = 2.0  # of ∫|τ|² over that of the quickest motion slowed evenly
 KINETIC_WEIGHT = 0.05  # likewise, of the kinetic energy

@@ -6,6 +6,7 @@ import numpy as np
 
 from ep_planner._jit import Floats, Ints
 from ep_planner.planning.group import Group
+from ep_planner.planning.longest import refuse_endless
 from ep_planner.planning.task import Start
 from ep_planner.planning.timing import SHORTEST_DURATION, spline_knots
 from ep_planner.planning.tool_motion import make_walk, tool_speeds
@@ -39,6 +40,7 @@ def paced(tree: Tree, start: Start, points: Floats, times: Floats, vias: Vias | 
     stretch = max(velocity, acceleration ** (1 / 2), jerk ** (1 / 3))
     if cap := start.tool.cap:
         stretch = max(stretch, tool_speeds(make_walk(tree, space, knots.q, bounds), cap, knots.times).max() / cap.speed)
+    refuse_endless(stretch * times[-1])
     return spline_knots(space, points, times * max((1 + SLACK) * stretch, SHORTEST_DURATION / times[-1]), start.rates)
 
 

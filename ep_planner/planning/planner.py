@@ -22,6 +22,7 @@ from ep_planner.planning.cascade import Solution, search
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.group import Group
 from ep_planner.planning.loading import Actuators, Loading
+from ep_planner.planning.longest import refuse_endless
 from ep_planner.planning.objective import check_objective, meet_objective
 from ep_planner.planning.options import Options
 from ep_planner.planning.refinement import Refinement
@@ -98,6 +99,7 @@ class Planner:
         if self.options.refine and not is_route(request) and stage.traffic is None and not start.rates.any():
             solution = solution._replace(trajectory=Refinement(stage, start, solution.trajectory, budget).trajectory())
         solution = meet_objective(stage, start, request, solution, budget)
+        refuse_endless(solution.trajectory.duration)
         if self.options.feed_forward and start.loading:
             solution.trajectory.efforts = start.loading.efforts(solution.trajectory)
         return stage, solution

@@ -143,3 +143,19 @@ def test_the_quickest_of_several_goals_wins(planner, ask):
     name = planner.robot.joint_names[0]
     goals = [ep.JointGoal({name: angle}) for angle in (2.0, 99.0, -0.2, 1.5)]
     assert planner.plan(replace(ask, goals=goals)).positions[-1, 0] == -0.2
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"velocity_scale": 1e-10},
+        {"velocity_scale": 1e-300},
+        {"acceleration_scale": 1e-300},
+        {"max_tool_speed": 1e-12},
+        {"max_tool_speed": 1e-300},
+        {"velocity_scale": 7e-6, "objective": "energy"},  # the quickest motion is within the limit
+    ],
+)
+def test_a_motion_of_days_is_refused(planner, ask, fields):
+    code, message = refusal(planner, replace(ask, tool_link="tool0", time_limit=30.0, **fields))
+    assert code == Code.CONSTRAINT_VIOLATED and "the limit is 100000 s" in message
