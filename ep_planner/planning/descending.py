@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode
 from ep_planner.planning import timing
 from ep_planner.planning.certificate import Fault
@@ -44,13 +45,18 @@ class TorqueMattersError(Exception):
 
 
 def make_descent(
-    leg: Leg, guess: Guess, effort: Effort, duration: float | None = None, thrift: Thrift | None = None
+    leg: Leg,
+    guess: Guess,
+    effort: Effort,
+    duration: float | None = None,
+    thrift: Thrift | None = None,
+    limits: Floats | None = None,
 ) -> Descent:
-    """With a `duration`, that is held, and moving obstacles are felt."""
+    """With a `duration`, that is held, and moving obstacles are felt. `limits` (3, nv) replace the start's."""
     start, demands, held = leg.start, NO_DEMANDS, duration is not None
     inset = RANGE_INSET * np.minimum(leg.span[1] - leg.span[0], 1.0)
     lower, upper = start.group.by_tangent(leg.widened(leg.span[0] + inset, leg.span[1] - inset), np.inf)
-    limits = start.limits * (MOVING_HEADROOM if leg.moving or held else 1.0)
+    limits = (start.limits if limits is None else limits) * (MOVING_HEADROOM if leg.moving or held else 1.0)
     pace = Timing(limits, lower, upper, timing.lead_of(guess.grid.breaks, start.rates), held)
     weights = np.array([KINETIC_WEIGHT, SMOOTHING_WEIGHT, 0.0]) / max(guess.length, 1e-3) ** 2
     if thrift:

@@ -2,14 +2,22 @@
 
 import itertools
 
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.planning import timing
 from ep_planner.planning.descending import SHALLOW, conclude, descend, make_descent, minimise, settings_for, settle_end
 from ep_planner.planning.effort import Effort
 from ep_planner.planning.guess import Guess
 from ep_planner.planning.leg import Leg
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.planning.longest import refuse_endless
+from ep_planner.planning.tool_motion import make_walk, tool_speeds
+from ep_planner.planning.trajectory import Trajectory, bound
+from ep_planner.reduction.minimiser import Descent
 
 LEEWAY = 1.02  # times the least duration, for a motion that they leave alone
 SLOWNESSES = (1.15, 1.45, 2.0, 3.0)  # likewise, tried in turn to get round them or to let them pass
+START_ROOM = 1.05  # times a joint's speed at the start, below which the cap does not lower its limit
 
 
 def dodge(leg: Leg, guess: Guess, effort: Effort) -> Trajectory | None:
@@ -18,9 +26,15 @@ def dodge(leg: Leg, guess: Guess, effort: Effort) -> Trajectory | None:
     quickest = descend(leg, alone, settings, effort.iterations)
     if not quickest.potential < effort.stuck:
         return None
-    unhindered = make_descent(leg, guess._replace(points=alone.points), effort, LEEWAY * quickest.duration)
+    limits, slowing = _within_the_cap(leg, alone, guess)
+    if slowing > 1:
+        alone = make_descent(leg, guess._replace(duration=slowing * guess.duration), effort, limits=limits)
+        quickest = descend(leg, alone, settings, effort.iterations)
+    unhindered = make_descent(
+        leg, guess._replace(points=alone.points), effort, LEEWAY * quickest.duration, limits=limits
+    )
     is_free = unhindered.run(settings._replace(iterations=0)).potential < SHALLOW
-    slow = (make_descent(leg, guess, effort, slowness * quickest.duration) for slowness in SLOWNESSES)
+    slow = (make_descent(leg, guess, effort, slowness * quickest.duration, limits=limits) for slowness in SLOWNESSES)
     descents = itertools.chain([unhindered] if is_free else [], slow)
     brief = effort._replace(iterations=effort.iterations // 2, repairs=1)
     evidence = leg.budget.obstacle, leg.budget.witness
@@ -29,3 +43,25 @@ def dodge(leg: Leg, guess: Guess, effort: Effort) -> Trajectory | None:
         return found
     leg.budget.obstacle, leg.budget.witness = evidence  # curves forced aside break limits, which is not the cause
     return conclude(leg, unhindered, guess, True)[0]
+
+
+def _within_the_cap(leg: Leg, descent: Descent, guess: Guess) -> tuple[Floats, float]:
+    """Limits on rates that keep the tool within its cap along this curve, and how many times too quick it now is.
+
+    The minimiser does not know the cap, and a duration that is held cannot be stretched for it afterwards.
+    """
+    start, duration = leg.start, descent.progress.duration
+    if (cap := start.tool.cap) is None:
+        return start.limits, 1.0
+    knots = timing.spline_knots(leg.space, descent.points, guess.grid.breaks * duration, start.rates)
+    bounds = bound(leg.space, knots)
+    excess = (
+        tool_speeds(make_walk(leg.stage.world.tree, leg.space, knots.q, bounds), cap, knots.times).max() / cap.speed
+    )
+    if not excess > 1:
+        return start.limits, 1.0
+    refuse_endless(excess * duration)
+    limits = start.limits.copy()
+    limits[0] *= (bounds.rates[0] / limits[0]).max() / excess
+    limits[0] = np.clip(limits[0], START_ROOM * np.abs(start.rates[0]), start.limits[0])
+    return limits, float(excess)

@@ -38,9 +38,9 @@ def bar_scene(position, linear, angular=(0.0, 0.0, 0.0), **growth):
     return scene
 
 
-def distances(referee, trajectory, position, linear, angular=(0.0, 0.0, 0.0)):
+def distances(referee, trajectory, position, linear, angular=(0.0, 0.0, 0.0), step=0.004):
     """The times, and the true distance from the bar at each."""
-    times = np.arange(0.0, trajectory.duration, 0.004)
+    times = np.arange(0.0, trajectory.duration, step)
     referee.set_scene(scene_message(obstacle("bar", "box", BAR, (0.0, 0.0, 0.0))))
     turns = Rotation.from_rotvec(np.outer(times, angular)).as_matrix()
     centres = position + np.outer(times, linear)
@@ -63,6 +63,19 @@ def test_a_plan_keeps_its_growing_margin_from_an_obstacle_that_crosses(planner, 
     times, found = distances(demo_referee, trajectory, *course)
     assert (found >= trajectory.clearance + 0.05 * np.minimum(times, 0.8)).all() and trajectory.clearance >= 0.002
     assert trajectory.duration < 1.5 * direct.duration
+
+
+@pytest.mark.parametrize("start_speed", [0.0, 0.1])
+def test_a_low_cap_on_the_tools_speed_is_kept_while_dodging(planner, demo_referee, start_speed):
+    request = replace(SWING, max_tool_speed=0.1, tool_link="tool0", start_velocity={"shoulder_pan": start_speed})
+    undisturbed, linear = planner.plan(request), np.array([0.0, 0.0, -0.08])
+    position = tool_at(planner, undisturbed, undisturbed.duration / 2) - linear * undisturbed.duration / 2
+    trajectory = planner.plan(request, bar_scene(position, linear))
+    times = np.linspace(0.0, trajectory.duration, 300)
+    tool = np.array([tool_at(planner, trajectory, time) for time in times])
+    assert np.linalg.norm(np.diff(tool, axis=0), axis=1).max() / times[1] <= 0.1
+    assert distances(demo_referee, trajectory, position, linear, step=0.03)[1].min() >= 0.002
+    assert trajectory.duration < 1.5 * undisturbed.duration
 
 
 def test_the_certificate_agrees_with_coal_on_near_misses(planner, direct, demo_referee):
