@@ -196,7 +196,7 @@ class Motion:
         self.plan, self._plan_start, self._clearance, self.threat = plan, start, plan.trajectory.clearance, None
         self.orphaned, self._last_reached = math.inf, math.inf
         self._constrained = _constrained_links(plan.request, self._station.surroundings.loads.scene)
-        self._request = unconstrained(plan.request)
+        self._request: Request = unconstrained(plan.request)
 
     def _note_proof(self, now: float) -> None:
         self._revision, self._schedule = self._station.surroundings.revision, Schedule.of(self._drive, now)
