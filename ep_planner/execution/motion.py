@@ -60,6 +60,8 @@ class Motion:
         orphaned: when its goal was preempted, if no new plan has taken over since.
     """
 
+    _request: Request  # the plan's, as a re-check needs it
+
     def __init__(self, plan: Plan, station: Station, now: float) -> None:
         self.threat: Threat | None = None
         self._revision = -1  # of the surroundings, at the last proof
@@ -196,7 +198,7 @@ class Motion:
         self.plan, self._plan_start, self._clearance, self.threat = plan, start, plan.trajectory.clearance, None
         self.orphaned, self._last_reached = math.inf, math.inf
         self._constrained = _constrained_links(plan.request, self._station.surroundings.loads.scene)
-        self._request: Request = unconstrained(plan.request)
+        self._request = unconstrained(plan.request)
 
     def _note_proof(self, now: float) -> None:
         self._revision, self._schedule = self._station.surroundings.revision, Schedule.of(self._drive, now)
