@@ -63,7 +63,7 @@ class State:
         for index, transform in enumerate(transforms.items()):
             pose = transform.pose("translation rotation")
             if robot and base is None and index < len(joints) and joints[index] not in robot.joints:
-                if header.frame() not in robot.root_frames - {robot.root_link} and is_displaced(pose):
+                if header.frame() not in robot.root_frames - {robot.root_link, ""} and is_displaced(pose):
                     raise header.invalid("give the base's pose in the parent frame of the SRDF's virtual joint")
                 base = Base(header.frame(), pose if is_displaced(pose) else ORIGIN)
             elif is_displaced(pose):

@@ -178,6 +178,7 @@ ELSEWHERE = {"header": {"frame_id": "map"}, "joint_names": ["mount"], "transform
         (diff(box("crate", CUBE, subframe_names=["lid"])), "subframe_poses has 0 entries for 1 names"),
         (diff(fixed_frame_transforms=LOOP), "posed in one another"),
         (diff(state={"multi_dof_joint_state": ELSEWHERE}), "parent frame of the SRDF's virtual joint"),
+        (diff(state={"multi_dof_joint_state": ELSEWHERE | {"header": {}}}), "give the base's pose in the parent"),
         (diff(robot_model_name="panda"), "this planner's robot is 'demo_arm'"),
         (diff(allowed_collision_matrix=matrix(("forearm", "a"), ("upper_arm", "a"))), "which the SRDF exempts"),
     ],
