@@ -20,6 +20,8 @@ PERIODS = (2.0, 60.0)  # s between requests for the whole scene, at least and at
 PERIOD_PER_COST = 100  # within those, the period is this many times the processor time that the last one took
 RETRY_PERIOD = 3.0  # s after which a request that has no answer is repeated
 MOST_LAG = 1.0  # s for which the arm may go on while a published change is being prepared
+_AWAITED = "move_group has not sent it yet"
+_SILENT = "move_group answers, but its changes do not arrive: restart it if that lasts"
 
 
 class _Picture(NamedTuple):
@@ -32,6 +34,9 @@ class _Picture(NamedTuple):
 
 class Mirror:
     """move_group publishes changes, but not to those who come late, so the whole scene is asked for now and then.
+
+    Each request also makes it publish something. That is the proof that changes arrive: a topic can have a publisher
+    and stay silent. No answer counts until there has been such proof, since a change just after it might be lost.
 
     Whenever the copy cannot be trusted, the surroundings hold the reason as a refusal, and keep what they had.
     Call every method from their thread, and `step` often. Messages, or their dictionaries, are read on `worker`.
@@ -57,13 +62,15 @@ class Mirror:
         self._surroundings, self._ask, self._timeout = surroundings, ask, timeout
         self._worker, self._wake, self._clock = worker, wake, clock
         self._shown: _Picture | None = None
-        self._fault: str | None = "move_group has not sent it yet"  # None while `_shown` can take diffs
+        self._fault: str | None = _AWAITED  # None while `_shown` can take diffs
         self._problem: str | None = self._fault
         self._unread: list[tuple[float, Any]] = []  # each with the time by which it must have taken effect
         self._reading: tuple[float, Future[_Picture]] | None = None
         self._round, self._next_request = 0, -math.inf
         self._asked: float | None = None  # when this round's first request went out
         self._since_asked: list[Any] = []
+        self._listening = False  # whether what is published is known to arrive
+        self._silent_since = math.inf  # when an answer came with nothing published for it, nor since
         self._period = PERIODS[0]
         surroundings.put(FOLLOWED, self._fault)
 
@@ -75,22 +82,29 @@ class Mirror:
     def heard(self, message: Any) -> None:
         """Take a whole scene or a diff, as published."""
         if self.robot:
+            if not self._listening:
+                self._start_over(_AWAITED)
+            self._listening, self._silent_since = True, math.inf
             self._unread.append((self._clock() + MOST_LAG, message))
             if self._asked is not None:
                 self._since_asked.append(message)
 
     def answered(self, round_: int, message: Any) -> None:
         """What was published meanwhile may be newer than the answer, and does no harm if it is older."""
-        if round_ == self._round:
+        if round_ == self._round and not self._listening:
+            self._fault = _SILENT
+            self._end_round(self._clock() + PERIODS[0])
+        elif round_ == self._round:
+            if not self._since_asked:
+                self._silent_since = min(self._silent_since, self._clock())
             self._unread += [(math.inf, each) for each in (message, *self._since_asked)]
             self._end_round(self._clock() + self._period)
 
     def step(self, absence: str | None) -> None:
         """`absence` is why move_group cannot be followed now, if it cannot."""
         now = self._clock()
-        if absence:
-            self._fault, self._unread, self._reading = absence, [], None
-            self._end_round(now)
+        if absence or now - self._silent_since > self._timeout:
+            self._start_over(absence or _SILENT)
         elif self.robot:
             if now >= self._next_request:
                 self._asked, self._next_request = now if self._asked is None else self._asked, now + RETRY_PERIOD
@@ -101,6 +115,11 @@ class Mirror:
             self._surroundings.put(FOLLOWED, self._problem)
         else:
             self._surroundings.remove(FOLLOWED)
+
+    def _start_over(self, fault: str) -> None:
+        self._fault, self._unread, self._reading = fault, [], None
+        self._listening, self._silent_since = False, math.inf
+        self._end_round(self._clock())
 
     def _end_round(self, next_request: float) -> None:
         self._round, self._asked, self._since_asked, self._next_request = self._round + 1, None, [], next_request

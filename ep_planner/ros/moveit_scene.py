@@ -2,7 +2,7 @@
 
 from concurrent.futures import Executor
 
-from moveit_msgs.msg import PlanningScene
+from moveit_msgs.msg import PlanningScene, PlanningSceneComponents
 from moveit_msgs.srv import GetPlanningScene
 from rclpy.node import Node
 from rclpy.task import Future
@@ -13,6 +13,7 @@ from ep_planner.ros.moveit_sideline import Sideline
 
 TOPIC, SERVICE = "monitored_planning_scene", "get_planning_scene"
 DEPTH = 100  # as deep as move_group's own queue: every diff must arrive
+EVERYTHING = 2**32 - 1  # 0 gets the same answer, but only asking for the transforms makes move_group publish a diff
 
 
 class SceneFollower:
@@ -33,7 +34,7 @@ class SceneFollower:
         if not self._client.service_is_ready():
             absence = f"nothing serves {self._service}: start move_group, or set planning_scene.follow to false"
         elif not self._sideline.node.count_publishers(self._topic):
-            absence = f"nothing publishes {self._topic}: set move_group's publish_planning_scene"
+            absence = f"nothing publishes {self._topic}: remap it to move_group's topic"
         self.mirror.step(absence)
 
     def _on_scene(self, message: PlanningScene) -> None:
@@ -47,6 +48,8 @@ class SceneFollower:
             for _, request in self._requests:
                 self._client.remove_pending_request(request)
             self._requests.clear()
-        request = self._client.call_async(GetPlanningScene.Request())  # no components means all of them
+        request = self._client.call_async(
+            GetPlanningScene.Request(components=PlanningSceneComponents(components=EVERYTHING))
+        )
         request.add_done_callback(on_answer)
         self._requests.append((round_, request))

@@ -37,7 +37,7 @@ import ep_planner as ep
 from ep_planner.execution.goal import Phase
 from ep_planner.formats.response import MoveItCode, moveit_code
 from ep_planner.formats.robot import load_robot
-from ep_planner.ros import moveit_desk
+from ep_planner.ros import moveit_desk, moveit_mirror
 from ep_planner.ros.moveit_desk import Desk, Order
 from ep_planner.ros.moveit_mirror import Mirror
 
@@ -47,12 +47,12 @@ TIMEOUT = 10.0
 
 
 class MoveItCell(Cell):
-    """`scene` is what move_group answers with; None if it does not answer."""
+    """`scene` is what move_group answers with; None if it does not answer. It publishes a diff too, unless `mute`."""
 
     def __init__(self, robot, follow=False, **settings):
         self.mirror = self.desk = self.scene = self.gone = None
         super().__init__(robot, **settings)
-        self.asked = []
+        self.asked, self.mute = [], False
         if follow:
             self.mirror = Mirror(self.surroundings, self.asked.append, TIMEOUT, self.work, tuple, lambda: self.now)
             self.mirror.robot = robot
@@ -65,6 +65,8 @@ class MoveItCell(Cell):
         if self.mirror:
             while self.scene and self.asked:
                 self.mirror.answered(self.asked.pop(), self.scene)
+                if not self.mute:
+                    self.mirror.heard(diff())
             self.mirror.step(self.gone)
         if self.desk:
             self.desk.step()
@@ -97,7 +99,8 @@ def cell(demo_robot):
 
 
 @pytest.fixture
-def follower(demo_robot):
+def follower(demo_robot, monkeypatch):
+    monkeypatch.setattr(moveit_mirror, "PERIOD_PER_COST", 0)  # or the period would depend on this machine's speed
     return MoveItCell(demo_robot, follow=True)
 
 
@@ -341,8 +344,8 @@ def test_messages_that_change_nothing_leave_the_surroundings_alone(follower):
 
 
 def test_a_diff_that_overtakes_the_answer_is_not_lost_and_a_late_answer_is_dropped(follower):
-    follower.run(0.1)
-    (asked,) = follower.asked
+    follower.publish(diff())
+    asked = follower.asked[-1]
     follower.publish(diff(WALL))
     follower.mirror.answered(asked, whole())
     follower.mirror.answered(asked, whole())
@@ -398,6 +401,27 @@ def test_a_change_that_is_slow_to_prepare_is_not_passed_over(follower):
     follower.planning = True
     follower.run(0.1)
     assert (list(follower.surroundings.obstacles), follower.problems()) == (["planning_scene/wall"], "")
+
+
+def test_an_answer_from_before_changes_began_to_arrive_is_not_trusted(follower):
+    follower.mute = True
+    follower.follow(whole())
+    assert "its changes do not arrive" in follower.problems()
+    follower.scene, follower.mute = whole(WALL), False  # the diff that added it was lost
+    follower.publish(diff())
+    assert (list(follower.surroundings.obstacles), follower.problems()) == (["planning_scene/wall"], "")
+
+
+def test_a_move_group_that_answers_but_stops_publishing_is_not_trusted(follower):
+    follower.follow(whole())
+    follower.run(TIMEOUT + 3)
+    assert follower.problems() == ""
+    follower.mute = True
+    follower.run(TIMEOUT + 3)
+    assert "its changes do not arrive" in follower.problems()
+    follower.mute = False
+    follower.run(2.2)
+    assert follower.problems() == ""
 
 
 def test_a_move_group_that_does_not_answer_is_not_trusted(follower):

@@ -73,6 +73,8 @@ def test_a_failure_has_its_code_and_its_cause(servers, judge):
     assert "obstacle 'crate' collide" in code.message and code.source.endswith("/ep_planner")
     assert not ending.result.planned_trajectory.joint_trajectory.points
     assert servers.plan(to_joints(group_name="leg")).error_code.val == MoveItErrorCodes.INVALID_GROUP_NAME
+    for endless in ({"max_velocity_scaling_factor": 1e-10}, {"max_acceleration_scaling_factor": 1e-300}):
+        assert servers.plan(to_joints(**endless)).error_code.val == MoveItErrorCodes.GOAL_VIOLATES_PATH_CONSTRAINTS
     assert "only plans" in servers.move(to_joints(), plan_only=False).error_code.message
 
 
