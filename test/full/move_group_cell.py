@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import yaml
@@ -15,7 +16,7 @@ from arms import CHECKOUT, DEMO_JOINTS
 from mock_robot import CONTROLLER
 from moveit_configs_utils import MoveItConfigsBuilder
 from moveit_msgs.action import MoveGroup
-from moveit_msgs.msg import PipelineState
+from moveit_msgs.msg import PipelineState, PlanningScene
 from moveit_msgs.srv import ApplyPlanningScene, GetMotionPlan
 from moveit_samples import diff
 from rclpy.action import ActionClient
@@ -26,7 +27,8 @@ from ep_planner.ros.running import LATCHED, seconds
 
 PACKAGE = "demo_arm_moveit_config"
 DISPUTED = "disputed"  # a group that has the last joint in the node's SRDF, and not in move_group's
-START_TIME = 180.0  # s
+START_TIME, SILENCE = 180.0, 20.0  # s
+STARTS = 6
 
 
 def filled(kind, fields):
@@ -119,6 +121,23 @@ class MoveGroupCell(Planners):
         self._file.write_text(yaml.safe_dump({"/**": {"ros__parameters": _parameters(folder)}}))
 
     def start(self):
+        """On a busy machine MoveIt's thread for publishing the scene may end as it begins. Only a restart helps."""
+        for _ in range(STARTS):
+            self._start_once()
+            if self._publishes():
+                return
+            self.stop()
+        raise AssertionError(f"move_group did not publish its scene in {STARTS} starts")
+
+    def _publishes(self):
+        scenes, deadline = [], time.monotonic() + SILENCE
+        subscription = self.cell.create_subscription(PlanningScene, "monitored_planning_scene", scenes.append, 1)
+        while not scenes and time.monotonic() < deadline:
+            self.apply(diff())
+        self.cell.destroy_subscription(subscription)
+        return bool(scenes)
+
+    def _start_once(self):
         with self.log.open("ab") as log:
             self.process = self.cell.sandbox.start(
                 "move_group", self._file, parameters={}, log=log, package="moveit_ros_move_group"
