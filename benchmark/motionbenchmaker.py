@@ -12,6 +12,7 @@ import sys
 import time
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, NamedTuple
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads
 
@@ -21,6 +22,8 @@ from problems import ROBOTS, Problem, load_problems
 import report
 from contenders import CONTENDERS, Answer, Arm, ruckig_bound
 from judging import judge_all
+
+TURN = 25  # problems that one planner solves in a row
 
 
 def arguments() -> argparse.Namespace:
@@ -51,36 +54,46 @@ def arguments() -> argparse.Namespace:
     return args
 
 
-def timed_answers(contender, problems: list[Problem], label: str) -> list[tuple[float, Answer]]:
-    contender.prepare(problems[0])()  # so that no first call is timed
+class Series(NamedTuple):
+    label: str
+    contender: Any
+    problems: list[Problem]
+    every: int = 1
+
+
+def timed_answers(entries: list[Series], label: str) -> list[list[tuple[Problem, float, Answer]]]:
+    """The series take turns, so that a machine whose speed varies slows them alike."""
+    for series in entries:
+        series.contender.prepare(series.problems[0])()  # so that no first call is timed
     gc.collect()
     gc.freeze()  # the benchmark's own data is no planner's garbage
-    answers = []
-    for problem in report.progress(problems, len(problems), label):
-        plan = contender.prepare(problem)
-        began = time.perf_counter()
-        result = plan()
-        answers.append((time.perf_counter() - began, contender.answer(result)))
+    answers, count = [[] for _ in entries], len(entries[0].problems)
+    firsts = range(0, count, TURN)
+    for first in report.progress(firsts, len(firsts), label):
+        for (_, contender, problems, every), own in zip(entries, answers, strict=True):
+            for problem in (problems[index] for index in range(first, min(first + TURN, count)) if index % every == 0):
+                plan = contender.prepare(problem)
+                began = time.perf_counter()
+                result = plan()
+                own.append((problem, time.perf_counter() - began, contender.answer(result)))
     return answers
 
 
 def run_robot(name: str, args: argparse.Namespace) -> list[report.Run]:
     arm, problems = Arm.in_folder(args.folder / name), load_problems(args.folder / name, args.every)
     bounds = {problem.name: ruckig_bound(arm, problem) for problem in problems}
-    runs, to_judge = [], []
+    entries, runs, to_judge = [], [], []
     for key in args.planners:
         contender = CONTENDERS[key](arm, args.time_limit)
-        series = {contender.label: problems[:: args.mplib_every if key == "mplib" else 1]}
+        entries.append(Series(contender.label, contender, problems, args.mplib_every if key == "mplib" else 1))
         if contender.label == report.OURS:
-            series[report.OURS_FREE] = [problem.among([]) for problem in problems]
-        for label, chosen in series.items():
-            for problem, (seconds, answer) in zip(
-                chosen, timed_answers(contender, chosen, f"{name}, {label}"), strict=True
-            ):
-                figures = seconds, answer.length, answer.duration, bounds[problem.name]
-                runs.append(report.Run(name, label, problem.name, *figures, answer.failure))
-                if not answer.failure:
-                    to_judge.append((runs[-1], (problem, answer)))
+            entries.append(Series(report.OURS_FREE, contender, [problem.among([]) for problem in problems]))
+    for series, answers in zip(entries, timed_answers(entries, f"{name}, turns"), strict=True):
+        for problem, seconds, answer in answers:
+            figures = seconds, answer.length, answer.duration, bounds[problem.name]
+            runs.append(report.Run(name, series.label, problem.name, *figures, answer.failure))
+            if not answer.failure:
+                to_judge.append((runs[-1], (problem, answer)))
     if not args.no_referee:
         verdicts = report.progress(judge_all(arm, [case for _, case in to_judge]), len(to_judge), f"{name}, referee")
         for (run, _), faults in zip(to_judge, verdicts, strict=True):
