@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 import yaml
@@ -94,9 +95,11 @@ def require_section(path: str, node: str) -> None:
     """ROS would pass over a file that is missing or is for another node, and so over the safety settings in it."""
     with open(path, "rb") as file:
         names = list(sections(yaml.load(file, yaml.BaseLoader)))
-    patterns = (re.escape(name).replace(r"/\*\*", r"(/\w+)*").replace(r"/\*", r"/\w+") for name in names)
+    # A section for all nodes does not excuse one that is meant for the planner, but misspelt or in another namespace.
+    meant = [name for name in names if get_close_matches(name.rpartition("/")[2], [NODE], cutoff=0.8)] or names
+    patterns = (re.escape(name).replace(r"/\*\*", r"(/\w+)*").replace(r"/\*", r"/\w+") for name in meant)
     if not any(re.fullmatch(pattern, node) for pattern in patterns):
-        raise ValueError(f"{path} has ros__parameters for {names}, but none for {node}: put them under /**/{NODE}")
+        raise ValueError(f"{path} has ros__parameters for {meant}, but none for {node}: put them under /**/{NODE}")
 
 
 def sections(tree: Any, name: str = "") -> Iterator[str]:

@@ -28,8 +28,9 @@ def parameters(folder, sections, names, **arguments):
         f"/NS/ep_planner: {{ros__parameters: {{margin: 0.02}}}}\n/**/ep_planner: {{{BOLD}}}",
         f"NS:\n  ep_planner: {{{BOLD}}}",
         f"/*/ep_planner: {{{BOLD}}}",
+        f"/**: {{{BOLD}}}\n/**/planner_server: {{ros__parameters: {{margin: 0.02}}}}",
     ],
-    ids=["two sections", "nested", "one wildcard"],
+    ids=["two sections", "nested", "one wildcard", "all nodes and another"],
 )
 def test_arguments_override_the_file_however_it_names_the_node(tmp_path, sections):
     expected = CAUTIOUS | {"obstacles.required": True}
@@ -47,6 +48,8 @@ def test_text_stays_text(tmp_path, monkeypatch):
     [
         ({"params_file": "absent.yaml"}, "absent.yaml"),
         ({"params_file": "bare.yaml", "namespace": "left"}, "for ['/ep_planner'], but none for /left/ep_planner"),
+        ({"params_file": "shared.yaml", "namespace": "left"}, "for ['/ep_planner'], but none for /left/ep_planner"),
+        ({"params_file": "misspelt.yaml"}, "for ['/**/ep_planer'], but none for /ep_planner"),
         ({"execute": "maybe"}, "execute is 'maybe'"),
         ({"max_speed_scale": "10%"}, "max_speed_scale is '10%'"),
         ({"rviz": "please"}, "rviz is 'please'"),
@@ -56,6 +59,8 @@ def test_text_stays_text(tmp_path, monkeypatch):
 def test_a_bad_argument_is_named_and_nothing_starts(tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "bare.yaml").write_text(f"ep_planner: {{{BOLD}}}")
+    for file, name in (("shared.yaml", "ep_planner"), ("misspelt.yaml", "/**/ep_planer")):
+        (tmp_path / file).write_text(f"/**: {{ros__parameters: {{use_sim_time: false}}}}\n{name}: {{{BOLD}}}")
     with open_cell(tmp_path), launched("planner.launch.py", tmp_path / "launch.log", **arguments) as launch:
         assert launch.wait(120) != 0
     log = (tmp_path / "launch.log").read_text()
