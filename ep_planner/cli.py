@@ -186,7 +186,7 @@ def _plan(arguments: argparse.Namespace) -> int:
     if arguments.plot:
         from ep_planner.plotting import plot_motion
 
-        plot_motion(robot, trajectory, scene, arguments.plot, start=request.start)
+        plot_motion(robot, trajectory, scene._holding(request.attached), arguments.plot, start=request.start)
     save_trajectory(trajectory, arguments.out)
     _say(
         f"planned in {1e3 * seconds:.1f} ms: {trajectory.duration:.3f} s of motion in {len(trajectory.times)} points,"

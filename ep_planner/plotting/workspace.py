@@ -27,6 +27,9 @@ def draw_workspace(
     space: Any, robot: Robot, scene: Scene, times: Floats, poses: Sequence[Poses], tools: list[str]
 ) -> None:
     skins = {name: triangles_of(robot.links[name].solids) for name in robot.link_names}
+    for held in scene.attached.values():
+        load = moved(held.pose_in_link(robot, scene.frames), triangles_of(held.solids))
+        skins[held.link] = np.concatenate([skins[held.link], load])
     moving = [name for name in skins if not all(np.allclose(pose[name], poses[0][name]) for pose in poses[::10])]
 
     def body(pose: Poses, links: Iterable[str]) -> Floats:
