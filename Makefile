@@ -24,20 +24,21 @@ SOURCES := $(shell find ep_planner action config launch moveit_plugin msg resour
 demo: build
 	$(INSTALLED) install/lib/ep_planner/demo --picture out/demo.png
 
+# A tool that ROS brought has no script in .venv, and its own would run a Python that cannot see .venv: hence python -m.
 # From the top folder, the sources would hide the installed copy from any Python that a test starts.
 test: build .venv/.test
 	@echo "== Loading the kernels (compiling them takes about three minutes the first time)"
 	$(INSTALLED) cd test && python -c "from ep_planner.planning.warm_up import warm_up; warm_up()"
-	$(INSTALLED) cd test && pytest -n $(WORKERS) --dist loadfile $(ARGS)
+	$(INSTALLED) cd test && python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
 # Needs a sourced ROS 2 install with the real controller and the other programs that package.xml names.
 test-full: build .venv/.test
-	$(INSTALLED) cd test/full && pytest $(ARGS)
+	$(INSTALLED) cd test/full && python -m pytest $(ARGS)
 
 lint: .venv/.lint
 	ruff check .
 	ruff format --check .
-	mypy
+	python -m mypy
 	lint-imports --no-logo
 
 benchmark: build .venv/.test
