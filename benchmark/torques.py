@@ -67,6 +67,7 @@ class Trial:
     def run(self, problem: Problem) -> None:
         request, scene = self.ours.inputs(problem)
         request, planner = replace(request, payload=self.load, tool_link=TOOL), self.ours.planner
+        timed(planner, request, scene)  # or the first of the two would pay for cold caches, and spare the second
         (free_time, free), (limited_time, limited) = (timed(p, request, scene) for p in (self.unlimited, planner))
         if not self._can_be_held(problem):
             if getattr(limited, "code", None) is not ep.ErrorCode.OVERLOADED:
