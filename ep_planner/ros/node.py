@@ -2,6 +2,7 @@
 
 import gc
 import math
+import sys
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,6 +33,9 @@ STEP_PERIOD = 0.02  # s
 FEEDBACK_PERIOD = 0.1
 DIAGNOSTICS_PERIOD = 1.0
 MAX_WIND_DOWN = 3.0
+# A planning thread waits this long for the interpreter after each kernel, while another thread runs plain Python.
+# At Python's default of 5 ms, unpacking a large scene delays every plan by tenths of a second.
+SWITCH_INTERVAL = 0.0005
 
 
 class PlannerNode(LeanNode):
@@ -185,4 +189,5 @@ class PlannerNode(LeanNode):
 
 
 def main() -> int:
+    sys.setswitchinterval(SWITCH_INTERVAL)
     return run(PlannerNode, PlannerNode.wind_down)
