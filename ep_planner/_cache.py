@@ -1,64 +1,101 @@
-"""Where compiled kernels and prepared geometry are kept. All of it is disposable."""
+"""The disk cache of compiled kernels and prepared geometry. All of it is disposable.
 
-import atexit
+An entry is one file: a checksum, then the content. One that is damaged is never used, and is written anew.
+"""
+
+import contextlib
 import hashlib
+import logging
 import os
 import re
 import shutil
-import tempfile
+import uuid
 from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(r"^from (ep_planner[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_IMPORT = re.compile(
+    r"^[ \t]*(?:from (ep_planner[\w.]*) import (\([^)]*\)|.*)|import (ep_planner[\w.]*))", re.MULTILINE
+)
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_log = logging.getLogger(__name__)
 
 
 @cache
 def cache_root() -> Path:
-    """`$EP_PLANNER_CACHE` or the user's cache folder; a folder for this process alone if that is read-only."""
+    """`$EP_PLANNER_CACHE`, or a folder among the user's caches."""
     user_caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    root = Path(os.environ.get("EP_PLANNER_CACHE") or Path(user_caches, "ep_planner"))
+    return Path(os.environ.get("EP_PLANNER_CACHE") or Path(user_caches, "ep_planner")).absolute()
+
+
+def read_entry(folder: str, name: str) -> bytes | None:
+    """The content that `write_entry` stored, or None if it is missing or damaged."""
+    path = cache_root() / folder / name
+    if not os.path.lexists(path):
+        return None
     try:
-        root.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=root).close()
-    except OSError:
-        root = Path(tempfile.mkdtemp(prefix="ep_planner_"))
-        atexit.register(shutil.rmtree, root, ignore_errors=True)
-    return root
+        stored = path.read_bytes() if path.is_file() else b""
+    except OSError as error:
+        _log.warning("the cache file %s cannot be read (%s): rebuilding it", path, error.strerror)
+        return None
+    checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    if checksum != _checksum(name, content):
+        _log.warning("the cache file %s is damaged: rebuilding it", path)
+        return None
+    return content
+
+
+def write_entry(folder: str, name: str, content: bytes) -> None:
+    """Store an entry atomically. A full or read-only disk costs only a warning."""
+    path = cache_root() / folder / name
+    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+    try:
+        if os.path.lexists(path.parent) and not path.parent.is_dir():
+            _log.warning("the cache folder %s is damaged: rebuilding it", path.parent)
+            path.parent.unlink(missing_ok=True)
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(_checksum(name, content) + content)
+        draft.replace(path)
+    except OSError as error:
+        _warn_unwritable(error.strerror)
+        with contextlib.suppress(OSError):  # it may never have been created
+            draft.unlink()
+
+
+def _checksum(name: str, content: bytes) -> bytes:
+    """Of the name too, so that one entry cannot pass for another."""
+    return hashlib.sha256(name.encode() + content).digest()
+
+
+@cache  # once for each cause
+def _warn_unwritable(cause: str) -> None:
+    _log.warning(
+        "the cache folder %s cannot be written (%s), so the next start will be as slow as this one: "
+        "set EP_PLANNER_CACHE to a folder that can",
+        cache_root(),
+        cause,
+    )
 
 
 @cache
 def source_key(module: str) -> str:
-    """A hash of one of our modules and of all that it imports from the package, however indirectly.
-
-    Numba checks only the file that defines a kernel, so an edited callee would live on inside its callers.
-    """
+    """A hash of one of our modules or sub-packages, and of all that it imports from the package, however indirectly."""
     sources: dict[str, str] = {}
     waiting = [module]
     while waiting:
         name = waiting.pop()
         if name not in sources:
             sources[name] = _source(name)
-            for origin, names in _IMPORT.findall(sources[name]):
-                waiting += [origin, *(f"{origin}.{member}" for member in re.findall(r"\w+", names))]
+            for origin, members, whole in _IMPORT.findall(sources[name]):
+                waiting += [origin or whole, *(f"{origin}.{member}" for member in re.findall(r"\w+", members))]
     return hashlib.sha256("".join(sources[name] for name in sorted(sources)).encode()).hexdigest()[:16]
 
 
 @cache
-def cached_source(module: str) -> Path:
-    """A copy of a module, filed under its `source_key`, so that every install of one source shares its kernels."""
-    path = cache_root() / "kernels" / source_key(module) / f"{module}.py"
-    if not path.is_file():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            (draft := Path(folder, path.name)).write_text(_source(module), encoding="utf-8")
-            os.utime(draft, (1, 1))  # numba would take a newer copy, from a process beside this one, for a changed one
-            draft.replace(path)
-    return path
-
-
-@cache
 def _source(module: str) -> str:
-    """The text of a module; empty for a package, or for a name that is no module."""
-    path = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    """The text of a module or of a sub-package's `__init__.py`; empty for a name that is neither."""
+    path = _PACKAGE.joinpath(*module.split(".")[1:])
+    path = path / "__init__.py" if (path / "__init__.py").is_file() else path.with_suffix(".py")
     return path.read_text(encoding="utf-8") if path.is_file() else ""

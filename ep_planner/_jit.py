@@ -1,16 +1,14 @@
-"""The project's numba decorators. Every kernel is cached on disk and, unless it is `brief`, releases the GIL.
-
-Import a kernel from the module that defines it, by an absolute name: the cache key follows those imports.
-"""
+"""The project's numba decorators. Every kernel is cached on disk and, unless it is `brief`, releases the GIL."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.ccallback import CFunc
 from numpy.typing import NDArray
 
-from ep_planner._cache import cached_source
+from ep_planner._kernel_cache import KernelCache
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -20,26 +18,24 @@ _numba: Any = numba  # its stubs lack the configuration and some of the options
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Fused multiply-add only rounds less; every other fast-math flag would assume away NaN or infinity.
-_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"contract"}}
-
-
-def _relocated(function: _Function) -> _Function:
-    """Have numba take the function to come from its module's copy in the cache, and so keep its kernels there."""
-    function.__code__ = function.__code__.replace(co_filename=str(cached_source(function.__module__)))
-    return function
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 
 
 def _without_literals(dispatcher: Any) -> Any:
     """Numba would compile a kernel anew for each constant that another kernel passes to it."""
-    if resolve := getattr(dispatcher, "get_call_template", None):  # absent when the JIT is disabled
-        dispatcher.get_call_template = lambda args, kws: resolve([numba.types.unliteral(arg) for arg in args], kws)
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: resolve([numba.types.unliteral(arg) for arg in args], kws)
     return dispatcher
 
 
 def _decorator(**options: Any) -> Callable[[_Function], _Function]:
     def decorate(function: _Function) -> _Function:
+        if _numba.config.DISABLE_JIT:
+            return function
         flags = {"nogil": True, "no_cfunc_wrapper": True} | _OPTIONS | options
-        return _without_literals(_numba.njit(**flags)(_relocated(function)))
+        dispatcher = _numba.njit(**flags)(function)
+        dispatcher._cache = KernelCache(function, flags)
+        return _without_literals(dispatcher)
 
     return decorate
 
@@ -67,6 +63,9 @@ def callback(signature: Any, function: Callable[..., Any]) -> Any:
     """Compile a `kernel`-like function now, as a value of `numba.types.FunctionType(signature)`."""
     if _numba.config.DISABLE_JIT:
         return function
-    compiled = _numba.cfunc(signature, _nrt=False, **_OPTIONS)(_relocated(function))
+    flags = _OPTIONS | {"_nrt": False}
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), locals={}, options=dict(flags))
+    compiled._cache = KernelCache(function, flags | {"returns": signature.return_type})
+    compiled.compile()
     compiled._numba_type_ = numba.types.FunctionType(signature)  # else the dispatcher derives it anew at every call
     return compiled

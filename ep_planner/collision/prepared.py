@@ -1,20 +1,19 @@
 """A robot's solids as the kernels need them, prepared once and kept in the cache."""
 
-import contextlib
 import hashlib
-import os
-import tempfile
-import zipfile
+import io
 from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._cache import cache_root, source_key
+from ep_planner._cache import read_entry, source_key, write_entry
 from ep_planner._jit import Floats
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.hull_trees import mesh_hulls, mesh_landmarks, primitive_hulls, primitive_size
 from ep_planner.collision.shapes import Cone, Mesh, Shape
 from ep_planner.collision.sphere_trees import SphereTree, fit_spheres
+
+_SOURCE_KEY = source_key(__name__)  # on import: the files may be replaced while the process runs
 
 
 class Prepared(NamedTuple):
@@ -27,16 +26,13 @@ class Prepared(NamedTuple):
 
 def prepare(shape: Shape) -> Prepared:
     content = shape.vertices.tobytes() + shape.triangles.tobytes() if isinstance(shape, Mesh) else repr(shape).encode()
-    path = cache_root() / "solids" / source_key(__name__) / f"{hashlib.sha256(content).hexdigest()}.npz"
-    with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as stored:
-        *hulls, balls, children, landmarks = stored.values()
+    name = f"{_SOURCE_KEY}-{hashlib.sha256(content).hexdigest()}"
+    if (stored := read_entry("geometry", name)) is not None:
+        *hulls, balls, children, landmarks = np.load(io.BytesIO(stored)).values()
         return Prepared(Hulls(*hulls), SphereTree(balls, children), landmarks)
     prepared = _prepare(shape)
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-            np.savez(draft, *prepared.hulls, *prepared.spheres, prepared.landmarks)
-        os.replace(draft.name, path)
+    np.savez(archive := io.BytesIO(), *prepared.hulls, *prepared.spheres, prepared.landmarks)
+    write_entry("geometry", name, archive.getvalue())
     return prepared
 
 
