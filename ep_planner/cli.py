@@ -109,6 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     plan.add_argument("--no-torque-limits", action="store_true", help="leave the effort limits unchecked")
     plan.add_argument("--feed-forward", action="store_true", help="write each point's torques as its effort")
+    plan.add_argument("--refuse-caveats", action="store_true", help="fail if anything is left unproven or assumed")
     return parser
 
 
@@ -171,9 +172,12 @@ def _plan(arguments: argparse.Namespace) -> int:
     request = replace(request, objective=arguments.objective or "time", duration=arguments.duration)
     request = _with_payload(request, arguments.payload) if arguments.payload else request
     scene = ep.load_scene(arguments.scene) if arguments.scene else ep.Scene()
-    planner = ep.Planner(
-        robot, ep.Options(torque_limits=not arguments.no_torque_limits, feed_forward=arguments.feed_forward)
+    options = ep.Options(
+        torque_limits=not arguments.no_torque_limits,
+        feed_forward=arguments.feed_forward,
+        refuse_caveats=arguments.refuse_caveats,
     )
+    planner = ep.Planner(robot, options)
     notice = threading.Timer(_PATIENCE, _say, ["compiling the kernels; later runs will start quickly"])
     notice.start()
     try:
@@ -192,4 +196,6 @@ def _plan(arguments: argparse.Namespace) -> int:
         f"planned in {1e3 * seconds:.1f} ms: {trajectory.duration:.3f} s of motion in {len(trajectory.times)} points,"
         f" with a proven clearance of {1e3 * trajectory.clearance:.1f} mm"
     )
+    for caveat in trajectory.caveats:
+        _say(f"caveat: {caveat}")
     return 0

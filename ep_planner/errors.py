@@ -20,6 +20,7 @@ class ErrorCode(IntEnum):
     GOAL_UNREACHABLE = 14
     CONSTRAINT_VIOLATED = 15
     OVERLOADED = 16
+    NOT_PROVEN = 17
     NO_PATH = 20
     NOT_CONVERGED = 21
     TIMED_OUT = 22

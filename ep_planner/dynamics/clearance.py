@@ -31,7 +31,7 @@ class Gauge:
     """
 
     def __init__(self, robot: Robot, tree: Tree, scene: Scene, start: JointValues) -> None:
-        geometry, mounts, _ = load(robot, Geometry(robot), scene)
+        geometry, mounts, *_ = load(robot, Geometry(robot), scene)
         self.held = {
             name: frame_inertias(len(tree.parents), [(mounts[name], attached.inertia)])
             for name, attached in scene.attached.items()

@@ -227,7 +227,7 @@ class Motion:
         begin = offset + trajectory.duration - rest.duration
         scene = self._station.scene(now, begin - min(self._drive.elapsed(now), offset + trajectory.duration), caution)
         try:
-            return self._station.planner.certify(rest, self._request, scene)
+            return self._station.planner._recheck(rest, self._request, scene)
         except PlanningError as error:
             since = self.threat.since if self.threat and not self.threat.moves else now
             if error.code is ErrorCode.PATH_BLOCKED:
@@ -244,7 +244,7 @@ class Motion:
             return 0.0
         if error.code is ErrorCode.GOAL_IN_COLLISION or self._station.surroundings.moving:
             try:
-                self._station.planner.certify(up_to_point(rest, last), self._request, scene)
+                self._station.planner._recheck(up_to_point(rest, last), self._request, scene)
             except PlanningError:
                 return 0.0
         return float(rest.times[last])

@@ -100,7 +100,7 @@ class Station:
         """Prove a plan again, if the obstacles have changed since its attempt began or its timing matters."""
         if self.surroundings.moving or self.surroundings.revision != attempt.revision:
             try:
-                plan.trajectory.clearance = self.planner.certify(plan.trajectory, unconstrained(plan.request), scene)
+                plan.trajectory.clearance = self.planner._recheck(plan.trajectory, unconstrained(plan.request), scene)
             except PlanningError as error:
                 raise PlanningError._because(
                     error, "obstacles keep blocking each new plan", ErrorCode.PATH_BLOCKED

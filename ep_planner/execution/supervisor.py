@@ -14,7 +14,6 @@ from ep_planner.execution.settings import Settings
 from ep_planner.execution.station import Attempt, Station
 from ep_planner.execution.surroundings import Surroundings
 from ep_planner.planning.planner import Planner
-from ep_planner.robot.description import JointType
 
 MAX_WAITING_GOALS = 16
 
@@ -42,8 +41,7 @@ class Supervisor:
         """
         self.robot = planner.robot
         surroundings.set_robot(self.robot, settings)
-        continuous = [name for name, joint in self.robot.joints.items() if joint.type is JointType.CONTINUOUS]
-        self.drive = Drive(controller, joint_states, settings, continuous)
+        self.drive = Drive(controller, joint_states, settings, self.robot.periodic_joints)
         self._station = Station(planner, settings, joint_states, surroundings, self.drive, workers, on_planned)
         self._query_workers = query_workers or workers
         self._errand: Errand | None = None

@@ -40,7 +40,11 @@ class Report:
         sections = {
             "Joints (* is assumed; soft limits are in brackets)": self._joint_table(),
             "Inertias": [self._inertias()],
-            "Mimic joints": [f"{name} = {m.multiplier:g} * {m.leader} + {m.offset:g}" for name, m in mimics],
+            "Mimic joints": [
+                f"{name} = {m.multiplier:g} * {m.leader} + {m.offset:g}"
+                + ", and may leave its range, which would leave its leader no travel" * (name in robot.unkept_ranges)
+                for name, m in mimics
+            ],
             "Groups": [f"{name}: {', '.join(joints) or 'nothing that moves'}" for name, joints in robot.groups.items()],
             "Named states": list(robot.states),
             "Links with no collision geometry": [name for name in robot.link_names if not robot.links[name].solids],

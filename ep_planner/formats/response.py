@@ -42,6 +42,7 @@ _CODES: tuple[tuple[ErrorCode, str | tuple[str, ...], MoveItCode], ...] = (
     (ErrorCode.CONSTRAINT_VIOLATED, "the start", MoveItCode.START_STATE_VIOLATES_PATH_CONSTRAINTS),
     (ErrorCode.CONSTRAINT_VIOLATED, "", MoveItCode.GOAL_VIOLATES_PATH_CONSTRAINTS),
     (ErrorCode.OVERLOADED, "", MoveItCode.PLANNING_FAILED),
+    (ErrorCode.NOT_PROVEN, "", MoveItCode.PLANNING_FAILED),
     (ErrorCode.NO_PATH, "", MoveItCode.PLANNING_FAILED),
     (ErrorCode.NOT_CONVERGED, "", MoveItCode.PLANNING_FAILED),
     (ErrorCode.PATH_BLOCKED, "", MoveItCode.PLANNING_FAILED),

@@ -8,7 +8,7 @@ from ep_planner.errors import InputError
 from ep_planner.formats import xml_text as xml
 from ep_planner.formats.files import blame
 from ep_planner.formats.values import suggestion
-from ep_planner.robot.description import Joint, JointType, JointValues, Link, Semantics
+from ep_planner.robot.description import ROAMING_JOINTS, Joint, JointType, JointValues, Link, Semantics
 
 _TAGS = "group virtual_joint passive_joint disable_collisions enable_collisions disable_default_collisions"
 
@@ -27,7 +27,12 @@ def parse_srdf(text: str | bytes, links: Sequence[Link], joints: Sequence[Joint]
         if xml.attribute(joint, "child_link") in roots
     )
     groups = _Groups(robot, link_names, joints).resolve(roots)
-    return Semantics(groups, _exempt_pairs(robot, link_names, joints), aliases, _states(robot, joints))
+    if silent := bool(joints) and not any(element.tag.endswith("_collisions") for element in robot):
+        logging.getLogger(__name__).warning("the SRDF says nothing of collisions: only adjacent links are exempt")
+        exempt = frozenset(frozenset((j.parent, j.child)) for j in joints if j.type not in ROAMING_JOINTS)
+    else:
+        exempt = _exempt_pairs(robot, link_names)
+    return Semantics(groups, exempt, aliases, _states(robot, joints), silent)
 
 
 def _states(robot: Element, joints: Sequence[Joint]) -> dict[tuple[str, str], JointValues]:
@@ -53,11 +58,8 @@ def _states(robot: Element, joints: Sequence[Joint]) -> dict[tuple[str, str], Jo
     return states
 
 
-def _exempt_pairs(robot: Element, links: list[str], joints: Sequence[Joint]) -> frozenset[frozenset[str]]:
+def _exempt_pairs(robot: Element, links: list[str]) -> frozenset[frozenset[str]]:
     """Each kind of element overrides the one before. Exempting a link that the URDF lacks does no harm."""
-    if joints and not any(element.tag.endswith("_collisions") for element in robot):
-        logging.getLogger(__name__).warning("the SRDF says nothing of collisions: only adjacent links are exempt")
-        return frozenset(frozenset((joint.parent, joint.child)) for joint in joints)
 
     def pairs(tag: str) -> set[frozenset[str]]:
         return {frozenset(xml.attribute(pair, end) for end in ("link1", "link2")) for pair in robot.findall(tag)}

@@ -70,10 +70,11 @@ def _link(link: Element, mesh: _MeshLoader) -> Link:
         for collision in link.findall("collision"):
             xml.refuse_misspelt(collision, "origin geometry")
             solids.append(Solid(_shape(xml.child(collision, "geometry"), mesh), _origin(collision)))
+    has_visual = link.find("visual") is not None
     try:
-        return Link(name, tuple(solids), _inertial(link))
+        return Link(name, tuple(solids), _inertial(link), has_visual=has_visual)
     except InputError as error:  # a robot can be planned for without its inertias
-        return Link(name, tuple(solids), inertial_flaw=str(error))
+        return Link(name, tuple(solids), inertial_flaw=str(error), has_visual=has_visual)
 
 
 def _inertial(link: Element) -> Inertial | None:

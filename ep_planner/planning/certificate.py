@@ -16,6 +16,7 @@ from ep_planner.robot.validation import RATES
 
 RATE_ROUND_OFF = 1e-9  # relative
 POSITION_ROUND_OFF = 1e-9  # rad or m
+LARGEST_COEFFICIENT = 1e7  # rad or m. Below it, no bound overflows, and round-off stays negligible.
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,11 @@ def _forbidden_fault(stage: Stage, knots: Knots, bounds: Bounds, budget: Budget)
 
 def _limit_fault(stage: Stage, knots: Knots, bounds: Bounds, limits: Floats, span: Floats) -> Fault | None:
     group = stage.group
-    if not np.isfinite(bounds.quintics).all():
-        return Fault("the curve is not finite", ErrorCode.NOT_CONVERGED)
+    if not (np.abs(bounds.quintics).max() <= LARGEST_COEFFICIENT and np.abs(knots.q).max() <= LARGEST_COEFFICIENT):
+        return Fault("the curve is not finite, or too large to bound", ErrorCode.NOT_CONVERGED)
+    if knots.times[0] > 0 and (jumps := np.flatnonzero((knots.v[0] != 0) | (knots.a[0] != 0))).size:
+        message = f"{group.joint_of_v[jumps[0]]!r} waits for the first point, at {knots.times[0]:g} s"
+        return Fault(f"{message}, and then its velocity or acceleration steps", ErrorCode.CONSTRAINT_VIOLATED)
     ratios = bounds.rates / limits
     if not ratios.max() <= 1 + RATE_ROUND_OFF:
         order, v = divmod(int(ratios.argmax()), group.space.nv)
@@ -140,4 +144,4 @@ def _clearance(stage: Stage, knots: Knots, bounds: Bounds, distances: Floats, bu
     how = "come closer than" if proof.verdict == Verdict.TOO_CLOSE else "cannot be proven to keep"
     solids = stage.world.pairs[proof.pair]
     message = f"{stage.pair_names(solids)} {how} {1e3 * required[proof.pair]:.1f} mm at {time:.3f} s"
-    return Fault(message, ErrorCode.NO_PATH, proof.pair, time, solids=solids)
+    return Fault(message + stage.remedy(solids), ErrorCode.NO_PATH, proof.pair, time, solids=solids)

@@ -8,10 +8,11 @@ import numpy as np
 from ep_planner._jit import Floats, Ints
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.geometry.product import make_space
-from ep_planner.robot.description import JointType, JointValues
+from ep_planner.robot.description import JointValues
 from ep_planner.robot.flatten import joint_factors, joint_motions, lay_out
 from ep_planner.robot.kinematics import LOCKED, NONE, SLIDE, TURN, Tree, lock_frames
 from ep_planner.robot.model import Robot
+from ep_planner.robot.validation import SINGLE_AXIS
 
 
 class Group:
@@ -42,7 +43,7 @@ class Group:
         for joint in joints:
             limits = robot.limits[joint.name]
             for i, motion in enumerate(joint_motions(joint.type), self.q_slices[joint.name].start):
-                if motion == SLIDE or joint.type is JointType.REVOLUTE:
+                if motion == SLIDE or (joint.type in SINGLE_AXIS and joint.name not in robot.periodic_joints):
                     self.hard[:, i] = limits.lower, limits.upper
                     self.soft[:, i] = np.clip([limits.soft_lower, limits.soft_upper], limits.lower, limits.upper)
                 else:

@@ -9,6 +9,7 @@ from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode
 from ep_planner.planning import timing
 from ep_planner.planning.budget import Budget
+from ep_planner.planning.caveats import scene_caveats
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.contacts import AT_GOAL, AT_START, WANTED, Spheres
 from ep_planner.planning.longest import refuse_endless
@@ -63,7 +64,7 @@ class Leg:
         if start.loading:
             start.loading.require_held(goal, name)
         self.slowing: float | None = None
-        self.distances = np.minimum(start_distances, self.goal_distances)
+        self._start_distances, self.distances = start_distances, np.minimum(start_distances, self.goal_distances)
         self.travel = start.group.steps_between(start.q, goal)
         self.least_duration = timing.least_duration(self.travel, start.limits)
         refuse_endless(self.least_duration)
@@ -121,10 +122,10 @@ class Leg:
 
     def accept(self, knots: Knots, most_slowing: float = 1.0) -> tuple[Trajectory, None] | tuple[None, Fault]:
         """Certify a curve, which may be slowed by up to this factor for its torques."""
-        start = self.start
-        outcome = certify(
-            self.stage, knots, start.limits, self.span, self.distances, self.budget, start.tool, start.loading
-        )
+        start, distances = self.start, self.distances
+        if self.postures:  # the minimiser may have moved the end
+            distances = np.minimum(self._start_distances, self.stage.at_other_end(self.goal_distances, knots.q[-1]))
+        outcome = certify(self.stage, knots, start.limits, self.span, distances, self.budget, start.tool, start.loading)
         if isinstance(outcome, Fault):
             if outcome.code is ErrorCode.OVERLOADED and outcome.excess <= most_slowing:
                 return self.accept(slowed(start.group, knots, outcome.excess * knots.times[-1]))
@@ -137,7 +138,8 @@ class Leg:
                 self.budget.obstacle = f"on the first way tried, {outcome.message}"
                 self.budget.witness = partial(outcome.error, self.stage, knots)
             return None, outcome
-        return Trajectory(start.group.names, *knots, outcome, _space=self.space), None
+        caveats = scene_caveats(self.stage, distances)
+        return Trajectory(start.group.names, *knots, outcome, caveats, _space=self.space), None
 
     def strain(self, thrift: Thrift | None = None) -> Strain:
         """The cost of torque: none until it matters, or is the objective."""

@@ -12,6 +12,7 @@ from ep_planner.collision.scene import Scene
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry.inertia import Inertia
 from ep_planner.planning.budget import Budget
+from ep_planner.planning.caveat_text import caveat
 from ep_planner.planning.request import Request
 from ep_planner.planning.stage import Stage
 from ep_planner.planning.strain import Masses, Strain, batch_torques
@@ -27,6 +28,7 @@ from ep_planner.robot.plausibility import inertia_fault
 LEAST_AIM = 0.96  # of a limit, above which the minimiser is charged for torque
 FIRMNESS = 1.0  # twice the action that it costs to be at a limit throughout
 SPARE = 0.01  # of what gravity leaves of a limit, that slowing keeps free
+REMEDY = "lighten the load, raise its max_effort in the limits file, or turn torque_limits off"
 SURVEY = np.linspace(0.0, 1.0, 8, endpoint=False)  # of each segment
 
 
@@ -73,6 +75,21 @@ class Actuators:
             if not stage.positions.keys() >= self._robot.limits.keys():
                 stage.frame_pose(name)  # refuses a start that leaves out a joint that carries it
         return Loading(self, stage, inertias)
+
+    def caveats(self, stage: Stage, scene: Scene) -> tuple[str, ...]:
+        """What is not proven of the torques, or is assumed for their proof."""
+        if not self._checked:
+            return ("torques are not checked, since torque_limits is off",)
+        if fault := inertia_fault(self._robot):
+            return (f"torques are not checked, since {fault}",)
+        unknown = (repr(name) for name, limits in self._robot.limits.items() if not limits.effort)
+        unplaced = (repr(name) for name in self._robot.joint_names if name not in stage.positions)
+        weightless = (repr(name) for name, held in scene.attached.items() if held.inertia is None)
+        return (
+            *caveat("torques are not checked for joints with no effort limit", unknown),
+            *caveat("torques assume that joints with no start position are at zero", unplaced),
+            *caveat("torques assume that attached objects with no inertia weigh nothing", weightless),
+        )
 
     def _warn(self, message: str) -> None:
         if not self._warned:
@@ -143,7 +160,7 @@ class Loading:
             torques, how = self.torques(q[None], rates[:1], rates[1:])[0], "at that velocity and acceleration"
         if not (shares := np.abs(torques) / self.limits).max() < 1:
             row = int(shares.argmax())
-            raise PlanningError(f"at the {end}, {self._need(row, torques[row], how)}", ErrorCode.OVERLOADED)
+            raise PlanningError(f"at the {end}, {self._need(row, torques[row], how)}: {REMEDY}", ErrorCode.OVERLOADED)
 
     def is_proven(self, knots: Knots, bounds: Bounds, budget: Budget | None = None) -> bool:
         """Whether the limits hold on the whole curve, and at rest anywhere on it."""
@@ -167,7 +184,9 @@ class Loading:
         shares = np.abs(torques) / self.limits
         sample, row = divmod(int(shares.argmax()), len(self.limits))
         doubt = "" if shares.max() >= 1 else ", which cannot be proven to hold"
-        return Overload(f"at {times[sample]:.3f} s, {self._need(row, torques[sample, row], how)}{doubt}", slowing)
+        return Overload(
+            f"at {times[sample]:.3f} s, {self._need(row, torques[sample, row], how)}{doubt}: {REMEDY}", slowing
+        )
 
     def strain(self, ends: Floats, torque_weight: float = 0.0, kinetic_weight: float = 0.0) -> Strain:
         """The minimiser's cost between two configurations. It aims no lower than midway from their load to a limit."""

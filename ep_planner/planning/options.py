@@ -19,6 +19,7 @@ class Options:
         refine: whether to solve the Euler-Poincaré equations along each plan with the integrators, and time that curve.
         torque_limits: whether to keep the effort limits, where the robot has those and usable inertias.
         feed_forward: whether a plan has `efforts`. A controller without that command interface rejects them.
+        refuse_caveats: whether a trajectory with any of `Trajectory.caveats` is refused, as NOT_PROVEN.
     """
 
     margin: float = 0.010
@@ -28,9 +29,10 @@ class Options:
     refine: bool = False
     torque_limits: bool = True
     feed_forward: bool = False
+    refuse_caveats: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("refine", "torque_limits", "feed_forward"):
+        for name in ("refine", "torque_limits", "feed_forward", "refuse_caveats"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise InputError(f"{name} is {getattr(self, name)!r}: it must be True or False")
         if not 0 < self.least_margin <= self.margin < math.inf:

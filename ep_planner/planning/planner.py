@@ -19,6 +19,7 @@ from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
 from ep_planner.planning import task
 from ep_planner.planning.budget import MOST_ROUNDS, Budget, Flag
 from ep_planner.planning.cascade import Solution, search
+from ep_planner.planning.caveats import end_caveats, range_caveats, refuse_caveats, robot_caveats, scene_caveats
 from ep_planner.planning.certificate import Fault, certify
 from ep_planner.planning.group import Group
 from ep_planner.planning.loading import Actuators, Loading
@@ -100,6 +101,7 @@ class Planner:
             solution = solution._replace(trajectory=Refinement(stage, start, solution.trajectory, budget).trajectory())
         solution = meet_objective(stage, start, request, solution, budget)
         refuse_endless(solution.trajectory.duration)
+        solution.trajectory.caveats = self._caveats(stage, start.q, solution.trajectory.caveats)
         if self.options.feed_forward and start.loading:
             solution.trajectory.efforts = start.loading.efforts(solution.trajectory)
         return stage, solution
@@ -107,17 +109,30 @@ class Planner:
     def _search(
         self, request: Request, scene: Scene | None, seed: Trajectory | ArrayLike | None, budget: Budget
     ) -> tuple[Stage, task.Start, Solution]:
-        stage, start = self._set_up(task.moving_joints(self.robot, request), request, scene)
+        names = task.moving_joints(self.robot, request)
+        stage, start = self._set_up(names, request, scene)
+        solution = self._search_from(stage, start, request, seed, budget)
+        if not len(stage.allowed):
+            return stage, start, solution
+        stops = solution.trajectory.sample([*solution.passes, solution.trajectory.duration])[0]
+        if rests := [q for q in stops if stage.comes_to_rest(q)]:  # only now is it known where the load is set down
+            stage, start = self._set_up(names, request, scene, rests=rests)
+            solution = self._search_from(stage, start, request, seed, budget)
+        return stage, start, solution
+
+    def _search_from(
+        self, stage: Stage, start: task.Start, request: Request, seed: Trajectory | ArrayLike | None, budget: Budget
+    ) -> Solution:
         goals = [read_target(stage, goal, "goal") for goal in task.goals_of(request)]
         if start.loading:
             start.loading.require_held(start.q, "start", start.rates)
         if not is_route(request):
             path = None if seed is None else _read_seed(start.group, seed)
-            return stage, start, search(stage, start, goals, path, budget)
+            return search(stage, start, goals, path, budget)
         if seed is not None:
             raise InputError("a seed cannot be used with via points or straight lines", ErrorCode.UNSUPPORTED)
         via = [read_target(stage, goal, f"via point {i + 1}") for i, goal in enumerate(request.via)]
-        return stage, start, plan_route(stage, start, via, goals, budget)
+        return plan_route(stage, start, via, goals, budget)
 
     def plan_many(
         self,
@@ -176,6 +191,25 @@ class Planner:
 
         The request gives the scaling, the path constraints, the payload and the other joints' positions; not the goals.
         """
+        return self.certified(trajectory, request, scene).clearance
+
+    def certified(self, trajectory: Trajectory, request: Request, scene: Scene | None = None) -> Trajectory:
+        """As `certify`, but returns a copy of the trajectory that has its `clearance` and its `caveats`."""
+        stage, start, clearance, distances = self._prove(trajectory, request, scene)
+        knots, proven = trajectory._knots, copy.copy(trajectory)
+        given = {**stage.positions, **(scene.joint_positions if scene else {}), **request.start}
+        asked = replace(start, q=self.robot.configuration(given)[stage.group.q_index])
+        caveats = (*scene_caveats(stage, distances), *end_caveats(asked, knots))
+        proven.clearance, proven.caveats = clearance, self._caveats(stage, start.q, caveats)
+        return proven
+
+    def _recheck(self, trajectory: Trajectory, request: Request, scene: Scene) -> float:
+        """`certify` for any part of a motion under way, whose caveats were given when it was planned."""
+        return self._prove(trajectory, request, scene)[2]
+
+    def _prove(
+        self, trajectory: Trajectory, request: Request, scene: Scene | None
+    ) -> tuple[Stage, task.Start, float, Floats]:
         self.warm_up()
         budget, knots = Budget(self._time_limit(request)), trajectory._knots
         group = self._group(trajectory.joint_names)
@@ -183,7 +217,7 @@ class Planner:
             raise InputError(
                 f"the joints {list(group.names)} have {group.space.nq} coordinates; the trajectory does not"
             )
-        stage, start = self._set_up(group.names, request, scene, group.named(knots.q[0]))
+        stage, start = self._set_up(group.names, request, scene, group.named(knots.q[0]), [knots.q[-1]])
         distances = np.minimum(
             stage.start_distances(knots.q[0]),
             stage.end_distances(knots.q[-1], "end", ErrorCode.GOAL_IN_COLLISION),
@@ -192,7 +226,19 @@ class Planner:
         outcome = certify(stage, knots, start.limits, span, distances, budget, start.tool, start.loading)
         if isinstance(outcome, Fault):
             raise outcome.error(stage, knots)
-        return outcome
+        return stage, start, outcome, distances
+
+    def _caveats(self, stage: Stage, q: Floats, of_the_curve: tuple[str, ...]) -> tuple[str, ...]:
+        """All the caveats of a trajectory from q, which are refused if the options say so."""
+        caveats = (
+            *self._actuators.caveats(stage, stage._scene),
+            *of_the_curve,
+            *range_caveats(stage.group, q),
+            *robot_caveats(stage.group, self._geometry),
+        )
+        if self.options.refuse_caveats:
+            refuse_caveats(caveats)
+        return caveats
 
     def clearance(self, positions: JointValues, scene: Scene | None = None) -> float:
         """The least distance, to 0.1% below, over all checked pairs at one configuration; 0 on contact."""
@@ -252,20 +298,29 @@ class Planner:
         if assumed := [
             f"{name} ({', '.join(rates)})" for name in names if (rates := self.robot.assumed_limits.get(name))
         ]:
-            warnings.warn(f"planning on assumed limits for {', '.join(assumed)}: give a limits file", stacklevel=2)
+            keys = sorted({f"max_{rate}" for name in names for rate in self.robot.assumed_limits.get(name, ())})
+            remedy = f"set {' and '.join(keys)} in joint_limits.yaml"
+            warnings.warn(f"planning on assumed limits for {', '.join(assumed)}: {remedy}", stacklevel=2)
         return Group(self.robot, names)
 
-    def _stage(self, names: tuple[str, ...], given: JointValues, scene: Scene | None) -> tuple[Stage, JointValues]:
+    def _stage(
+        self, names: tuple[str, ...], given: JointValues, scene: Scene | None, rests: Sequence[Floats] = ()
+    ) -> tuple[Stage, JointValues]:
         scene, group = scene or Scene(), self._group(names)
         positions = {**scene.joint_positions, **given}
         task.require_positions([*names, *self._carrying_joints], positions)
-        return Stage(self._geometry, self._self_pairs, group, positions, scene, self.options), positions
+        return Stage(self._geometry, self._self_pairs, group, positions, scene, self.options, rests), positions
 
     def _set_up(
-        self, names: tuple[str, ...], request: Request, scene: Scene | None, first: JointValues | None = None
+        self,
+        names: tuple[str, ...],
+        request: Request,
+        scene: Scene | None,
+        first: JointValues | None = None,
+        rests: Sequence[Floats] = (),
     ) -> tuple[Stage, task.Start]:
         scene = (scene or Scene())._holding(request.attached)
-        stage, _ = self._stage(names, {**request.start, **(first or {})}, scene)
+        stage, _ = self._stage(names, {**request.start, **(first or {})}, scene, rests)
         need = "feed_forward" if self.options.feed_forward else "the energy objective" * (request.objective == "energy")
         loading = self._actuators.loading(stage, request, scene, need)
         return stage, constrain(stage, task.read_start(stage, request, loading), request)

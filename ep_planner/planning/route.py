@@ -11,6 +11,7 @@ from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.budget import Budget, reraise_if_final
 from ep_planner.planning.cascade import Solution, solve_leg
+from ep_planner.planning.caveat_text import caveat
 from ep_planner.planning.certificate import Fault, among_traffic
 from ep_planner.planning.effort import DIRECT, SAMPLED
 from ep_planner.planning.leg import Leg
@@ -51,6 +52,7 @@ def plan_route(stage: Stage, start: Start, via: Sequence[Target], goals: Sequenc
     if isinstance(outcome, Fault):
         raise outcome.error(stage, knots)
     trajectory.clearance = outcome
+    trajectory.caveats += caveat("moving obstacles are assumed to keep their course", map(repr, stage.moving_obstacles))
     return solution
 
 
@@ -164,4 +166,5 @@ def _concatenated(pieces: Sequence[Trajectory]) -> Trajectory:
     columns = (np.concatenate([first, *(x[1:] for x in rest)]) for first, *rest in zip(*shifted, strict=True))
     times, q, v, a = columns
     clearance = min(piece.clearance for piece in pieces)
-    return Trajectory(pieces[0].joint_names, times, q, v, a, clearance, _space=pieces[0]._space)
+    caveats = list(dict.fromkeys(caveat for piece in pieces for caveat in piece.caveats))
+    return Trajectory(pieces[0].joint_names, times, q, v, a, clearance, caveats, _space=pieces[0]._space)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from ep_planner.robot.overlap import DEEPEST, overlap
 
 MOST_OBSTACLES = 10_000  # solids
 RELAXED_SHARE = 0.75  # of its distance at the start or goal, that a pair closer than the least margin there must keep
+SPARE = 4e-7  # m that a proof needs to spare: a pair at exactly the least margin may come this much closer
 CONTACT = 1e-6  # m, below which two solids touch
 
 
@@ -39,17 +41,29 @@ class Stage:
         moving: only those.
         padding: (P,) the options' and the link's padding for a pair with an obstacle, else 0.
         guards: the pairs that keep a resting load from sinking: see `resting`.
+        allowed: (n, 2) the pairs that the group moves, and that may touch with no guard.
+        touching: the pairs that the group cannot move, and that were found in contact. They are no cause of refusal.
         traffic: the moving obstacles, or None.
+
+    Args:
+        rests: the configurations besides the start at which a load may rest on an obstacle.
     """
 
     def __init__(
-        self, geometry: Geometry, self_pairs: Ints, group: Group, positions: JointValues, scene: Scene, options: Options
+        self,
+        geometry: Geometry,
+        self_pairs: Ints,
+        group: Group,
+        positions: JointValues,
+        scene: Scene,
+        options: Options,
+        rests: Sequence[Floats] = (),
     ) -> None:
         self.group, self.options, self._scene, self.positions = group, options, scene, positions
         self.forbidden = Forbidden(group, positions, scene)
         self._refused: set[str] = set()
         self._link_bodies = len(geometry.owners)
-        self.geometry, self._load_mounts, load_pairs = load(group.robot, geometry, scene)
+        self.geometry, self._load_mounts, load_pairs, allowed = load(group.robot, geometry, scene)
         for held in scene.attached.values():
             self.frame_pose(held.link)  # refuses a start that leaves out a joint that carries it
         owners, solids = self._placed_solids()
@@ -61,10 +75,13 @@ class Stage:
         self.q_robot = q_robot = group.robot.configuration(positions)
         world = World(group.tree_at(q_robot), self.geometry.bodies, pack_obstacles(solids), pairs)
         if ruled := scene._may_touch(self._names):
-            world = self._without_allowed(world, ruled, solids, q_robot[group.q_index])
+            world, unguarded = self._without_allowed(world, ruled, solids, [q_robot[group.q_index], *rests])
+            allowed = np.concatenate([allowed, unguarded])
         carriers, pairs = np.zeros(len(self._names), np.int64), world.pairs
         carriers[: len(frames)] = group.carriers[frames]
         moves = carriers[pairs[:, 0]] != carriers[pairs[:, 1]]
+        self.allowed = allowed[carriers[allowed[:, 0]] != carriers[allowed[:, 1]]]
+        self.touching: list[int] = []
         self.traffic = None
         if movers := self._movers():
             drifting = np.zeros(len(self._names), bool)
@@ -80,12 +97,24 @@ class Stage:
         self.guards = np.flatnonzero(pairs[:, 1] >= len(frames) + len(solids))
         self.padding = self._padding(pairs)
         self.padding[self.guards] = 0.0
-        self._enough = self._standoff + float(self.padding.max(initial=0.0))
+        self._enough = self.standoff + float(self.padding.max(initial=0.0))
 
     @property
     def costly(self) -> bool:
         """Whether there are meshes or clouds, among which a check takes many times longer."""
         return len(self.world.obstacles.trees.children) > 0
+
+    @property
+    def moving_obstacles(self) -> list[str]:
+        return list(self._scene._drifts) if self.traffic else []
+
+    def comes_to_rest(self, q: Floats) -> bool:
+        """Whether at q a load is near enough to rest on an obstacle that it may touch, and has no guard against."""
+        if not self._load_mounts or not len(self.allowed):
+            return False
+        loads = (self.allowed[:, 0] >= self._link_bodies) & (self.allowed[:, 1] >= len(self.geometry.owners))
+        gaps = measure(self.world._replace(pairs=self.allowed[loads]), q, 2 * resting.RESTING_DEPTH, PRECISION)
+        return bool((gaps <= resting.RESTING_DEPTH).any())
 
     def without_traffic(self) -> "Stage":
         twin = copy.copy(self)
@@ -127,8 +156,8 @@ class Stage:
         near[links] = (step == second) | (toward[step, second] == second)
         return near
 
-    def pair_names(self, pair: Ints) -> str:
-        return " and ".join(f"{self._kind(body)} {self._names[body]!r}" for body in pair)
+    def pair_names(self, pair: Ints, between: str = "and") -> str:
+        return f" {between} ".join(f"{self._kind(body)} {self._names[body]!r}" for body in pair)
 
     def refusal(self, message: str, code: ErrorCode, pair: Ints, q: Floats, time: float | None = None) -> PlanningError:
         """An error that shows where a pair came too close."""
@@ -158,18 +187,36 @@ class Stage:
             close = np.flatnonzero(room < self._enough * PRECISION + self.options.least_margin)
             distances[close] = self._measure(close, q)
             room[close] = distances[close] - self.padding[close]
+            self.touching = [k for k in np.flatnonzero(room < CONTACT).tolist() if k >= len(self.moving.pairs)]
+            distances[self.touching], room[self.touching] = self._enough, math.inf
             if room[pair := int(room.argmin())] < CONTACT:
                 how, solids = self._contact(q, pair, distances, end), self.world.pairs[pair]
-                raise self.refusal(f"at the {end}, {self.pair_names(solids)} {how}", code, solids, q)
+                message = f"at the {end}, {self.pair_names(solids)} {how}{self.remedy(solids)}"
+                raise self.refusal(message, code, solids, q)
+        return distances
+
+    def remedy(self, pair: Ints) -> str:
+        """What to do about a contact within the robot and its load, if it is harmless; nothing for an obstacle."""
+        if pair[1] >= len(self.geometry.owners):
+            return ""
+        if pair[0] < self._link_bodies:
+            return ": if they may touch, exempt them with <disable_collisions> in the SRDF, or with Scene.allow"
+        return ": if they may touch, name the link in touch_links, or use Scene.allow"
+
+    def at_other_end(self, distances: Floats, q: Floats) -> Floats:
+        """A goal's `distances` once q has replaced it: a margin stays relaxed only if the pair is as near at q."""
+        near = np.flatnonzero(distances - self.padding < self.options.least_margin + CONTACT)
+        distances = distances.copy()
+        distances[near] = np.maximum(distances[near], self._measure(near, q))
         return distances
 
     def required(self, distances: Floats) -> Floats:
         """What must be proven of each pair, given the lesser of its distances at the start and at the goal."""
         room, least = distances - self.padding, self.options.least_margin
-        required = self.padding + np.where(room < least, RELAXED_SHARE * room, least)
+        required = self.padding + np.where(room < least - SPARE, RELAXED_SHARE * room, np.minimum(room - SPARE, least))
         if len(self.guards):
-            kept = np.minimum(distances[self.guards], self._standoff)
-            inserted = kept < max(self._standoff - resting.RESTING_DEPTH, 2 * resting.SINKING)
+            kept = np.minimum(distances[self.guards], self.standoff)
+            inserted = kept < max(self.standoff - resting.RESTING_DEPTH, 2 * resting.SINKING)
             required[self.guards] = np.where(inserted, WAIVED, kept - resting.SINKING / 2)
         return required
 
@@ -177,7 +224,7 @@ class Stage:
         """The model that steers a motion between two configurations."""
         geometry, obstacles, pairs = self.geometry, self.world.obstacles, self.moving.pairs
         wanted = self.options.margin + self.padding
-        wanted[self.guards] += self._standoff
+        wanted[self.guards] += self.standoff
         margins = np.repeat(wanted[: len(pairs), None], 4, axis=1)
         margins[:, GAIN] = 1.0
         robot = self.world.tree, geometry.bodies.frames, geometry.spheres, geometry.sphere_roots
@@ -186,7 +233,7 @@ class Stage:
         return model._replace(sweep=1)
 
     @property
-    def _standoff(self) -> float:
+    def standoff(self) -> float:
         """The distance from which a pair no longer lowers the clearance that is reported."""
         return self.options.margin / LEVEL_SHARE
 
@@ -212,22 +259,32 @@ class Stage:
         except InputError as error:
             raise InputError(f"obstacle {obstacle!r}: {error}") from None
 
-    def _without_allowed(self, world: World, ruled: set[str], solids: list[Solid], q: Floats) -> World:
-        """Drop the pairs that may touch, and add a guard for each that is a load resting on an obstacle at q."""
+    def _without_allowed(
+        self, world: World, ruled: set[str], solids: list[Solid], rests: list[Floats]
+    ) -> tuple[World, Ints]:
+        """Drop the pairs that may touch, and add a guard for each that is a load resting on an obstacle at a rest.
+
+        Also returns the pairs that were dropped and have no guard.
+        """
         names, pairs, bodies = self._names, world.pairs, len(self.geometry.owners)
         doubtful = np.flatnonzero(np.array([name in ruled for name in names])[pairs].all(axis=1))
         allowed, guards, guarded = np.zeros(len(pairs), bool), [], []
         allowed[doubtful] = [self._scene.allows(names[a], names[b]) for a, b in pairs[doubtful].tolist()]
+        unguarded = allowed.copy()
         for pair in np.flatnonzero(allowed & (pairs[:, 0] >= self._link_bodies)).tolist() if self._load_mounts else ():
             a, b = pairs[pair].tolist()
-            may_rest = b >= bodies and names[b] not in self._scene._drifts
-            if may_rest and (guard := resting.guard(world, pair, solids[b - bodies], q, self._standoff)):
+            if b < bodies or names[b] in self._scene._drifts:
+                continue
+            found = (resting.guard(world, pair, solids[b - bodies], q, self.standoff) for q in rests)
+            if guard := next(filter(None, found), None):
                 guards.append(guard)
                 guarded.append((a, len(names)))
                 names.append(names[b])
+                unguarded[pair] = False
         if not guards:
-            return world._replace(pairs=pairs[~allowed])
-        return world._replace(obstacles=pack_obstacles(solids + guards), pairs=np.vstack([pairs[~allowed], guarded]))
+            return world._replace(pairs=pairs[~allowed]), pairs[unguarded]
+        obstacles = pack_obstacles(solids + guards)
+        return world._replace(obstacles=obstacles, pairs=np.vstack([pairs[~allowed], guarded])), pairs[unguarded]
 
     def _movers(self) -> list[Mover]:
         scene, movers, first = self._scene, [], len(self.geometry.owners)
@@ -270,7 +327,7 @@ class Stage:
         return "moving obstacle" if self._names[body] in self._scene._drifts else "obstacle"
 
     def _measure(self, pairs: Ints, q: Floats) -> Floats:
-        return measure(self.world._replace(pairs=self.world.pairs[pairs]), q, self._enough, 1e-3)
+        return measure(self.world._replace(pairs=self.world.pairs[pairs]), q, self._enough, 1e-5)
 
     def _contact(self, q: Floats, pair: int, distances: Floats, end: str) -> str:
         if distances[pair] >= CONTACT:

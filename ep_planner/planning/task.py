@@ -186,7 +186,7 @@ def _check_bystander(start: Start, goal: JointGoal, name: str, wanted: Floats) -
     where = robot.q_slice(rule.leader)
     ends = rule.multiplier * (wanted if rule.leader in start.group.q_slices else start.q_robot)[where] + rule.offset
     error = ends - joint_numbers(f"the goal of {name!r}", goal.positions[name], where)
-    if robot.joints[name].type is JointType.CONTINUOUS:
+    if name in robot.periodic_joints or (robot.joints[name].type is JointType.CONTINUOUS and rule.leader != name):
         error = (error + math.pi) % (2 * math.pi) - math.pi
     below, above = tolerances_of(goal, name)
     if (error < -below).any() or (error > above).any():

@@ -46,13 +46,14 @@ def _bound(space: Space, knots: Knots, bounds: Bounds) -> None:
 
 
 class Trajectory:
-    """Points that a controller joins with quintics. The arrays are read-only.
+    """Points that a controller joins with quintics. The names and the points cannot be changed: make a new one.
 
     Attributes:
         joint_names: the joints that move, in the order of the columns.
         times: (points,) seconds from the start, in whole nanoseconds.
         positions, velocities, accelerations: (points, coordinates). A single-axis joint has one column in each.
         clearance: metres by which the whole curve is proven clear, up to the planner's margin; NaN if unproven.
+        caveats: what its certificate does not prove, or takes on trust, as a sentence each.
         efforts: (points, coordinates) the torques and forces to feed forward, or None: see `Options.feed_forward`.
     """
 
@@ -64,10 +65,11 @@ class Trajectory:
         velocities: ArrayLike,
         accelerations: ArrayLike,
         clearance: float = math.nan,
+        caveats: Sequence[str] = (),
         *,
         _space: Space | None = None,
     ) -> None:
-        self.joint_names, self.clearance = tuple(joint_names), float(clearance)
+        self._joint_names, self.clearance, self.caveats = tuple(joint_names), float(clearance), tuple(caveats)
         self.efforts: Floats | None = None
         self._space = space = _space or make_space([Factor.LINE] * len(self.joint_names))
         seconds = np.rint(np.asarray(times, float) * 1e9) / 1e9
@@ -79,14 +81,34 @@ class Trajectory:
             )
         if not np.isfinite(np.concatenate(knots, axis=None)).all() or seconds[0] < 0 or (np.diff(seconds) <= 0).any():
             raise InputError("a trajectory needs finite numbers, and times that increase from zero on")
-        self.times, self.positions, self.velocities, self.accelerations = map(_read_only, knots)
+        self._count = count
         if count == 1:  # a controller holds a lone point
             knots = Knots(seconds[0] + np.array([0, 1e-3]), *(np.repeat(x, 2, axis=0) for x in knots[1:]))
         self._knots = knots
 
     @property
+    def joint_names(self) -> tuple[str, ...]:
+        return self._joint_names
+
+    @property
+    def times(self) -> Floats:
+        return self._read_only(self._knots.times)
+
+    @property
+    def positions(self) -> Floats:
+        return self._read_only(self._knots.q)
+
+    @property
+    def velocities(self) -> Floats:
+        return self._read_only(self._knots.v)
+
+    @property
+    def accelerations(self) -> Floats:
+        return self._read_only(self._knots.a)
+
+    @property
     def duration(self) -> float:
-        return float(self.times[-1])
+        return float(self._knots.times[self._count - 1])
 
     def sample(self, t: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """Positions, velocities and accelerations at a time, or at each of an array of times, held beyond the ends."""
@@ -105,11 +127,11 @@ class Trajectory:
     def __repr__(self) -> str:
         return f"<Trajectory of {len(self.joint_names)} joints: {self.duration:.3f} s, clear by {self.clearance:.4f} m>"
 
-
-def _read_only(array: Floats) -> Floats:
-    view = array.view()
-    view.flags.writeable = False
-    return view
+    def _read_only(self, column: Floats) -> Floats:
+        """A view of the very numbers that are sampled and proven."""
+        view = column[: self._count]
+        view.flags.writeable = False
+        return view
 
 
 @kernel

@@ -25,6 +25,9 @@ class JointType(Enum):
     FLOATING = "floating"  # q: x, y, z, then a quaternion; v: linear in the joint's frame, then angular as BALL
 
 
+ROAMING_JOINTS = JointType.PLANAR, JointType.FLOATING  # their two links are not adjacent: they may meet anywhere
+
+
 @dataclass(frozen=True)
 class Limits:
     """A joint's bounds, in radians or metres. A rate that is None is not known, and will be assumed.
@@ -84,6 +87,7 @@ class Link:
     solids: tuple[Solid, ...] = ()
     inertial: Inertial | None = None
     inertial_flaw: str = ""
+    has_visual: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,9 +99,11 @@ class Semantics:
         exempt_pairs: pairs of links that are never checked against each other.
         root_aliases: other names for the root link's frame, such as a virtual joint's parent.
         states: the joint positions of each named state, by (group, name).
+        pairs_assumed: whether the SRDF says nothing of collisions, so that `exempt_pairs` are the adjacent links.
     """
 
     groups: dict[str, tuple[str, ...]]
     exempt_pairs: frozenset[frozenset[str]] = frozenset()
     root_aliases: tuple[str, ...] = ()
     states: Mapping[tuple[str, str], JointValues] = field(default_factory=dict)
+    pairs_assumed: bool = False

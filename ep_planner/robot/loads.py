@@ -14,11 +14,14 @@ from ep_planner.robot.bodies import Geometry, Part
 from ep_planner.robot.flatten import Mount
 from ep_planner.robot.model import Robot
 
+_NO_PAIRS = np.zeros((0, 2), np.int64)
+
 
 class Loaded(NamedTuple):
     geometry: Geometry  # the loads' bodies come after the links'
     mounts: Mapping[str, Mount]  # of each load's own frame
     pairs: Ints  # (P, 2) a load's body, and an earlier one that it is checked against
+    touch_pairs: Ints  # likewise, those of its `touch_links`, which it is not
 
 
 def load(robot: Robot, geometry: Geometry, scene: Scene) -> Loaded:
@@ -31,7 +34,7 @@ def load(robot: Robot, geometry: Geometry, scene: Scene) -> Loaded:
             held.append((name, attachment, attachment.pose_in_link(robot, scene.frames).tobytes()))
         except InputError as error:
             raise InputError(f"attached object {name!r}: {error}", error.code) from None
-    return _load(robot, geometry, tuple(held)) if held else Loaded(geometry, {}, np.zeros((0, 2), np.int64))
+    return _load(robot, geometry, tuple(held)) if held else Loaded(geometry, {}, _NO_PAIRS, _NO_PAIRS)
 
 
 @lru_cache(maxsize=4)
@@ -45,10 +48,7 @@ def _load(robot: Robot, bare: Geometry, held: tuple[tuple[str, Attachment, bytes
             parts.append(Part(name, frame, mounts[name].T_frame_link @ solid.pose.matrix, prepared))
     geometry = bare.extended(parts)
     frames, owners = geometry.bodies.frames, geometry.owners
-    pairs = [
-        (a, b)
-        for a in range(len(bare.owners), len(owners))
-        for b in range(a)
-        if frames[a] != frames[b] and owners[b] not in touching[owners[a]]
-    ]
-    return Loaded(geometry, mounts, np.array(pairs, np.int64).reshape(-1, 2))
+    apart = [(a, b) for a in range(len(bare.owners), len(owners)) for b in range(a) if frames[a] != frames[b]]
+    pairs = np.array(apart, np.int64).reshape(-1, 2)
+    may_touch = np.array([owners[b] in touching[owners[a]] for a, b in apart], bool)
+    return Loaded(geometry, mounts, pairs[~may_touch], pairs[may_touch])

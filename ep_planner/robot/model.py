@@ -17,7 +17,7 @@ from ep_planner.robot.flatten import flatten, joint_motions, lay_out
 from ep_planner.robot.forces import TreeForces
 from ep_planner.robot.inertias import GRAVITY, frame_inertias
 from ep_planner.robot.kinematics import BALL, SLIDE, frame_matrices
-from ep_planner.robot.validation import complete_limits, order_joints, resolve_mimic
+from ep_planner.robot.validation import complete_limits, keep_follower_ranges, order_joints, resolve_mimic
 
 
 class Robot:
@@ -29,6 +29,8 @@ class Robot:
         groups: the `joint_names` of each planning group.
         limits: those of each of `joint_names`, with every rate filled in. An effort that is not known is None.
         assumed_limits: for each joint that lacked some, the rates that were assumed.
+        unkept_ranges: the mimic joints whose ranges `limits` do not keep, each with its leader.
+        periodic_joints: the continuous joints that a whole turn brings back, with all that mimic them.
     """
 
     def __init__(
@@ -49,9 +51,15 @@ class Robot:
         }
         self.limits: dict[str, Limits] = {}
         self.assumed_limits: dict[str, tuple[str, ...]] = {}
+        self.unkept_ranges: dict[str, str] = {}
+        self.periodic_joints: set[str] = set()
         for joint in free:
             followers = [(self.joints[name], rule) for name, rule in self._rules.items() if rule.leader == joint.name]
-            self.limits[joint.name], assumed = complete_limits(joint, followers)
+            limits, assumed = complete_limits(joint, followers)
+            self.limits[joint.name], unkept = keep_follower_ranges(limits, followers)
+            self.unkept_ranges |= dict.fromkeys(unkept, joint.name)
+            if all(j.type is JointType.CONTINUOUS and r.multiplier % 1 == 0 for j, r in followers if r.multiplier):
+                self.periodic_joints.add(joint.name)
             if assumed:
                 self.assumed_limits[joint.name] = assumed
         self._q_slices, self._v_slices = lay_out(free)

@@ -26,7 +26,7 @@ def overlap(world: World, pair: int, q: Floats, precision: float) -> tuple[float
         return bool(measure(alone, q, 1e-7, 0.5, length * way)[0] > 0)
 
     depth, best = DEEPEST, np.zeros(3)
-    for way in _directions(alone, q):
+    for way in shift_directions(alone, q):
         if frees(depth * (1 - precision), way):
             depth, best, blocked = depth * (1 - precision), way, 1e-6
             while blocked < depth * (1 - precision):
@@ -35,7 +35,8 @@ def overlap(world: World, pair: int, q: Floats, precision: float) -> tuple[float
     return (depth if best.any() else math.inf), best
 
 
-def _directions(world: World, q: Floats) -> Floats:
+def shift_directions(world: World, q: Floats) -> Floats:
+    """(n, 3) the axes of both members of the first pair, and the diagonals between those of the second."""
     poses = np.empty_like(world.tree.placements)
     place_frames(world.tree, q, poses)
     frames, (first, second) = world.bodies.frames, world.pairs[0]

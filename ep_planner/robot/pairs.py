@@ -7,6 +7,7 @@ import numpy as np
 from ep_planner._jit import Ints
 from ep_planner.collision.obstacles import pack_obstacles
 from ep_planner.robot.bodies import Geometry, World, measure
+from ep_planner.robot.description import ROAMING_JOINTS, JointType
 from ep_planner.robot.kinematics import BALL
 from ep_planner.robot.model import Robot
 
@@ -30,11 +31,22 @@ def self_pairs(robot: Robot, geometry: Geometry) -> Ints:
 
 
 def neighbours(robot: Robot) -> set[frozenset[str]]:
-    """Each link with the nearest one above it that has a solid."""
-    above: dict[str, str] = {}
+    """Each link with the nearest one above it that has a solid, if at most one joint between them moves."""
+    above: dict[str, tuple[str, int]] = {}  # that link, and the moving joints on the way to it
     for joint in robot.joints.values():
-        above[joint.child] = joint.parent if robot.links[joint.parent].solids else above.get(joint.parent, joint.parent)
-    return {frozenset(pair) for pair in above.items()}
+        has_solid = bool(robot.links[joint.parent].solids)
+        link, moving = (joint.parent, 0) if has_solid else above.get(joint.parent, (joint.parent, 0))
+        above[joint.child] = link, moving + (2 if joint.type in ROAMING_JOINTS else joint.type is not JointType.FIXED)
+    return {frozenset((child, link)) for child, (link, moving) in above.items() if moving <= 1}
+
+
+def assumed_exempt_pairs(robot: Robot, geometry: Geometry) -> list[tuple[str, str]]:
+    """The pairs of links with solids that are left unchecked though no SRDF says that they may touch."""
+    if robot.semantics and not robot.semantics.pairs_assumed:
+        return []
+    owners = geometry.owners
+    checked = {(owners[b], owners[a]) for a, b in self_pairs(robot, geometry).tolist()}
+    return [pair for pair in itertools.combinations(dict.fromkeys(owners), 2) if pair not in checked]
 
 
 def always_touch(robot: Robot, geometry: Geometry, pairs: Ints) -> np.ndarray:

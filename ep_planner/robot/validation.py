@@ -11,6 +11,8 @@ from ep_planner.robot.description import Joint, JointType, Limits, Link, Mimic
 MOST_MOVING_JOINTS = 200
 SINGLE_AXIS = (JointType.REVOLUTE, JointType.CONTINUOUS, JointType.PRISMATIC)
 RATES = ("velocity", "acceleration", "jerk")
+LEAST_TRAVEL = 1e-6  # rad or m
+ROUND_OFF = 1e-12  # rad or m
 ASSUMED_VELOCITY = 1.0  # rad/s or m/s
 ASSUMED_RAMP = 1.0  # s to reach full velocity
 ASSUMED_JERK_RAMP = 0.1  # s to reach full acceleration
@@ -84,6 +86,36 @@ def complete_limits(joint: Joint, followers: Sequence[tuple[Joint, Mimic]]) -> t
         rates[rate] = min([own or fallback, *geared])
         fallback = rates[rate] / ramp
     return replace(limits, effort=_rate(joint, "effort"), **rates), tuple(assumed)
+
+
+def keep_follower_ranges(limits: Limits, followers: Sequence[tuple[Joint, Mimic]]) -> tuple[Limits, list[str]]:
+    """A free joint's limits, narrowed so that those that mimic it keep their ranges, and those that cannot.
+
+    Many grippers' files give a follower a range of the wrong sign, or none, which would leave the leader no travel.
+    """
+    unkept = []
+    for follower, rule in followers:
+        own = follower.limits
+        if not follower.mimic or follower.type is JointType.CONTINUOUS:
+            continue
+        if not rule.multiplier:
+            unkept += [] if own.lower <= rule.offset <= own.upper else [follower.name]
+            continue
+        lower, upper = _leader_range(limits.lower, limits.upper, own.lower, own.upper, rule)
+        if not upper - lower >= min(LEAST_TRAVEL, limits.upper - limits.lower):
+            unkept.append(follower.name)
+            continue
+        soft = _leader_range(limits.soft_lower, limits.soft_upper, own.soft_lower, own.soft_upper, rule)
+        limits = replace(limits, lower=lower, upper=upper)
+        if min(soft[1], upper) - max(soft[0], lower) >= LEAST_TRAVEL:
+            limits = replace(limits, soft_lower=soft[0], soft_upper=soft[1])
+    return limits, unkept
+
+
+def _leader_range(lower: float, upper: float, least: float, greatest: float, rule: Mimic) -> tuple[float, float]:
+    """The part of a leader's range in which its follower lies from `least` to `greatest`."""
+    first, last = sorted((end - rule.offset) / rule.multiplier for end in (least, greatest))
+    return first if first > lower + ROUND_OFF else lower, last if last < upper - ROUND_OFF else upper
 
 
 def _rate(joint: Joint, rate: str) -> float | None:

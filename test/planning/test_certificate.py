@@ -102,3 +102,30 @@ def test_sampling_gives_the_controllers_quintic():
     times = random.uniform(0, curve.duration, 50)
     for order, sampled in enumerate(curve.sample(times)):
         np.testing.assert_allclose(sampled, spline(times, order), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["joint_names", "times", "positions", "velocities", "accelerations"])
+def test_what_is_proven_cannot_be_changed(name):
+    curve = swing()
+    with pytest.raises(AttributeError):
+        setattr(curve, name, getattr(curve, name))
+    with pytest.raises((TypeError, ValueError)):
+        getattr(curve, name)[0] = 1
+
+
+@pytest.mark.parametrize("size", [1e30, 1e154, 1e307])
+@pytest.mark.parametrize("column", range(3))
+def test_numbers_that_could_overflow_are_refused(size, column):
+    joint = Joint("turn", JointType.CONTINUOUS, "base", "arm", limits=QUICK)
+    planner, points = ep.Planner(ep.Robot("rotor", [Link("base"), Link("arm")], [joint])), np.zeros((3, 3, 1))
+    points[column, 1] = size
+    with pytest.raises(ep.PlanningError, match="too large"):
+        certify(planner, ep.Trajectory(["turn"], [0, 1, 2], *points))
+
+
+@pytest.mark.parametrize(("velocity", "acceleration"), [(0.5, 0.0), (0.0, 0.5)])
+def test_a_step_after_the_wait_for_a_late_first_point_is_refused(velocity, acceleration):
+    points = [[0], [0.5]], [[velocity], [0]], [[acceleration], [0]]
+    certify(lever(), ep.Trajectory(["turn"], [0, 1], *points))
+    with pytest.raises(ep.PlanningError, match="steps"):
+        certify(lever(), ep.Trajectory(["turn"], [2, 3], *points))
