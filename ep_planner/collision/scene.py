@@ -133,10 +133,19 @@ class Scene:
         self._forbidden[name] = dict(positions), float(clearance)
 
     def remove(self, name: str) -> None:
-        """Remove the obstacle or attached object, and the forbidden configuration, of that name."""
+        """Remove the obstacle or attached object, and the forbidden configuration, of that name.
+
+        What `allow` said of the object goes with it, so a later one of that name is checked against everything.
+        """
         tables = self._obstacles, self._objects, self._attached, self._forbidden, self._drifts, self._obstacle_padding
         if not any(name in table for table in tables):
             raise InputError(f"the scene has no obstacle {name!r} to remove")
+        if name in self._objects or name in self._attached:
+            self._default_rules.pop(name, None)
+            if name in self._ruled:
+                self._ruled.remove(name)
+                for other in (name, *self._ruled):
+                    self._pair_rules.pop(frozenset((name, other)), None)
         for table in tables:
             table.pop(name, None)
 

@@ -1,6 +1,7 @@
 """moveit_msgs/AllowedCollisionMatrix."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Set
 from itertools import combinations
 
 from ep_planner.collision.scene import Scene
@@ -22,13 +23,20 @@ class Contacts:
         for name, row in rows.one_for_each(names).items():
             flags = row.record("enabled")[0] if isinstance(row.value, Mapping) else row
             allowed[name] = {other: flag.flag() for other, flag in flags.one_for_each(names).items()}
+        self._given = bool(names or given)
         self._pairs = {(first, second): allowed[first][second] for first, second in combinations(names, 2)}
         for (first, second), flag in self._pairs.items():
             if flag != allowed[second][first]:
                 raise InputError(f"{rows.path} both allows and forbids {first!r} against {second!r}: make it symmetric")
 
     def __bool__(self) -> bool:
-        return bool(self._defaults or self._pairs)
+        return self._given
+
+    def without(self, names: Set[str]) -> "Contacts":
+        """With no entry for a pair that has one of these names. As in MoveIt, their default entries stay."""
+        twin = copy.copy(self)
+        twin._pairs = {pair: allowed for pair, allowed in self._pairs.items() if names.isdisjoint(pair)}
+        return twin
 
     def apply(self, scene: Scene) -> None:
         """Make these the rules of a scene. What it holds already, but for links, is not the matrix's to excuse."""

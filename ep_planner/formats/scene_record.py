@@ -20,6 +20,7 @@ from ep_planner.formats.state import Base, Held, State, attachment, is_displaced
 from ep_planner.robot.model import Robot
 
 OCTOMAP = "<octomap>"  # the obstacle's name, as in MoveIt
+CLEARED = "cleared"  # the `id` of the octomap in a diff that removes it
 
 _Place = tuple[str, Pose]  # a frame, and a pose in it
 
@@ -127,15 +128,18 @@ class SceneRecord:
         self._read_fixed_frames(transforms)
         for held in state.held() if is_diff else ():  # as in MoveIt, a diff's loads come before its obstacles
             self._change_load(held)
+        removed: set[str] = set()
         for item in objects.items():
-            self._operate(CollisionObject(item), is_diff)
-        self._read_octomap(octomap)
+            removed |= self._operate(CollisionObject(item), is_diff)
+        removed |= self._read_octomap(octomap)
         for name, held in {} if is_diff else state.listed().items():
             if name in self._things.obstacles and held.body.solids():
                 raise held.body.id.invalid("an obstacle has that id too; remove it, or give each its own")
             self._attach(held)
         self._resize_links(paddings, scales)
         self._contacts = Contacts(matrix) or self._contacts
+        if removed:  # MoveIt takes the matrix first, so a removal erases the entries of this very message too
+            self._contacts = self._contacts.without(removed)
         if self._robot:
             self._contacts.require_checked(self._robot)
 
@@ -184,15 +188,16 @@ class SceneRecord:
             pose = Pose.from_matrix(robot.link_pose(frame, self._things.joint_positions) @ pose.matrix)
         return "", _composed(self._base.pose, pose)
 
-    def _operate(self, item: CollisionObject, is_diff: bool) -> None:
-        """Carry out one obstacle's operation."""
+    def _operate(self, item: CollisionObject, is_diff: bool) -> set[str]:
+        """Carry out one obstacle's operation. Returns the names that it removed."""
         things, operation = self._things, item.operation.choice(OPERATIONS, "add")
         if operation == "remove":
-            for name in [item.id.text()] if item.id.text() else things.obstacles.keys() - {OCTOMAP}:
-                if name in things.obstacles or not is_diff:
-                    with blame(item.id.path):
-                        self._remove(name)
-            return
+            names = {item.id.text()} if item.id.text() else things.obstacles.keys() - {OCTOMAP}
+            removed = {name for name in names if name in things.obstacles or not is_diff}
+            with blame(item.id.path):
+                for name in removed:
+                    self._remove(name)
+            return removed
         name = item.id.name()
         with blame(f"obstacle {name!r}"):
             known = name in things.obstacles
@@ -200,13 +205,14 @@ class SceneRecord:
                 raise item.id.invalid("an earlier obstacle has that id; give each its own, or say `operation: add`")
             if operation == "append" and known:
                 self._append(name, item)
-                return
+                return set()
             frame, pose = self._origins[name] = self._place(item.header.frame(), item.pose.pose())
             if operation == "move":
                 item.refuse_shapes("move")
                 things.move(name, pose, frame=frame)
             else:
                 self._add(name, item, frame, pose)
+        return set()
 
     def _add(self, name: str, item: CollisionObject, frame: str, pose: Pose) -> None:
         if not (solids := item.solids()):
@@ -232,14 +238,19 @@ class SceneRecord:
         self._origins.pop(name, None)
         self._subframes.pop(name, None)
 
-    def _read_octomap(self, octomap: Field) -> None:
-        """An empty `id` leaves the map as it is. Any other without data, such as `cleared`, removes it."""
+    def _read_octomap(self, octomap: Field) -> set[str]:
+        """An empty `id` leaves the map as it is, and any other without data empties it.
+
+        Returns its name if the `id` is `cleared`: move_group then erases its contacts, and publishes no new matrix.
+        """
         header, origin, tree = octomap.record("header origin octomap")
+        kind = tree.entries().get("id", Field(None)).text()
         if voxels := read_octomap(tree):
             frame, pose = self._place(header.frame(), origin.pose())
             self._things.add(OCTOMAP, voxels, pose, frame=frame)
-        elif OCTOMAP in self._things.obstacles and tree.entries().get("id", Field(None)).text():
+        elif OCTOMAP in self._things.obstacles and kind:
             self._remove(OCTOMAP)
+        return {OCTOMAP} if kind == CLEARED else set()
 
     def _change_load(self, held: Held) -> None:
         operation = held.body.operation.choice(OPERATIONS, "add")

@@ -13,7 +13,7 @@ from ep_planner.errors import Error, ErrorCode
 from ep_planner.execution.obstacle import Obstacle
 from ep_planner.execution.surroundings import FOLLOWED, Surroundings
 from ep_planner.formats.fields import fields_of
-from ep_planner.formats.scene_record import SceneRecord
+from ep_planner.formats.scene_record import CLEARED, SceneRecord
 from ep_planner.robot.model import Robot
 
 PERIODS = (2.0, 60.0)  # s between requests for the whole scene, at least and at most
@@ -181,10 +181,15 @@ def _picture(robot: Robot, base: SceneRecord | None, messages: Sequence[Any]) ->
 
 
 def _drop_outdated_maps(messages: list[dict[str, Any]]) -> None:
-    """Each octomap replaces the last, so a reader that has fallen behind catches up."""
-    mapping = [m for m in messages if m.get("world", {}).get("octomap", {}).get("octomap", {}).get("id")]
-    for message in mapping[:-1]:
-        message["world"] = {**message["world"], "octomap": None}
+    """Each octomap replaces the last, so a reader that has fallen behind catches up. A removal is kept.
+
+    It erases the map's allowed contacts too, which the next map must not inherit.
+    """
+    kinds = [m.get("world", {}).get("octomap", {}).get("octomap", {}).get("id") for m in messages]
+    maps = [(message, kind) for message, kind in zip(messages, kinds, strict=True) if kind]
+    for message, kind in maps[:-1]:
+        if kind != CLEARED:
+            message["world"] = {**message["world"], "octomap": None}
 
 
 def _obstacles(scene: Scene, robot: Robot) -> dict[str, Obstacle]:

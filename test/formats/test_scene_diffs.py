@@ -78,6 +78,50 @@ def test_a_matrix_replaces_the_last_one_whole(record):
     assert scene.allows("gripper", "wall") and not scene.allows("rod", "wall")
 
 
+DROP_ROD, DROP_WALL, DROP_ALL = ({"id": name, "operation": REMOVE} for name in ("rod", "wall", ""))
+FAR_ROD = box("rod", CUBE, (2, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("diffs", "still_allowed"),
+    [
+        pytest.param([diff(DROP_WALL), diff(WALL)], False, id="removed and added again"),
+        pytest.param([diff(DROP_WALL, WALL)], False, id="both in one diff"),
+        pytest.param([diff(DROP_ALL), diff(WALL)], False, id="all removed"),
+        pytest.param([diff(DROP_WALL, WALL, allowed_collision_matrix=matrix(("rod", "wall")))], False, id="restated"),
+        pytest.param([diff(DROP_ROD, loads=[load(DROP_ROD)]), diff(FAR_ROD)], False, id="detached and removed"),
+        pytest.param([diff(DROP_ALL, loads=[load(DROP_ALL, "")]), diff(FAR_ROD, WALL)], False, id="all of both"),
+        pytest.param([diff(allowed_collision_matrix=matrix(("rod", "rod")))], False, id="a matrix of one name"),
+        pytest.param([diff(WALL)], True, id="replaced"),
+        pytest.param([diff({"id": "wall", "operation": MOVE})], True, id="moved"),
+        pytest.param([diff(loads=[load(DROP_ROD)])], True, id="detached"),
+        pytest.param([diff(loads=[load({"id": "wall"})])], True, id="picked up"),
+        pytest.param([diff(DROP_WALL, loads=[load({"id": "wall"})])], True, id="picked up, so not there to remove"),
+        pytest.param([diff(DROP_ROD)], True, id="attached, so not there to remove"),
+    ],
+)
+def test_removing_an_object_erases_its_allowed_contacts(record, diffs, still_allowed):
+    changed = record
+    for each in diffs:
+        changed = changed.changed(each)
+    assert changed.scene().allows("rod", "wall") is still_allowed
+    assert record.scene().allows("rod", "wall")
+
+
+def test_a_removal_spares_default_entries_the_octomap_and_objects_yet_to_come(record):
+    rules = matrix(("gripper", "<octomap>"), ("gripper", "crate"), ("flange", "wall"), defaults=["wall"])
+    before = record.changed(diff(allowed_collision_matrix=rules))
+    after = before.changed(diff(DROP_ALL, {"id": "crate", "operation": REMOVE}, WALL)).scene()
+    assert after.allows("gripper", "<octomap>") and after.allows("gripper", "crate")
+    assert not before.scene().allows("gripper", "wall") and after.allows("gripper", "wall")
+
+
+def test_a_removal_within_a_whole_scene_erases_contacts_too():
+    rules = {"allowed_collision_matrix": matrix(("gripper", "wall"))}
+    assert not scene_from_message(whole(WALL, DROP_WALL, WALL, **rules)).allows("gripper", "wall")
+    assert scene_from_message(whole(DROP_ALL, WALL, WALL | {"operation": "add"}, **rules)).allows("gripper", "wall")
+
+
 def test_an_object_is_put_down_where_the_arm_is_and_picked_up_where_it_lies(record, tool):
     rod = placement(ROD["pose"])
     down = record.at(joints(AWAY)).changed(diff(loads=[load({"id": "", "operation": REMOVE}, link="")]))

@@ -68,6 +68,25 @@ def test_a_mesh_that_is_replaced_or_removed_leaves_no_trace(cell):
     assert same_bits(cell.planner.plan(request, scene), direct)
 
 
+@pytest.mark.parametrize("rule", [("part",), ("gripper", "part")], ids=["default", "pair"])
+@pytest.mark.parametrize("carried", [False, True])
+def test_an_object_that_is_removed_takes_its_allowed_contacts_with_it(cell, rule, carried):
+    scene, request, speck = ep.Scene(), request_from_message(SWEEP), ep.Sphere(0.005)
+    goal = ep.Pose.from_matrix(cell.planner.robot.link_pose("gripper", joints(RIGHT))) * ep.Pose((0, 0, 0.03))
+    scene.allow(*rule)
+    scene.allow("gripper", "other")
+    scene.add("part", speck, goal)
+    scene.add("part", speck, goal)
+    assert scene.allows("gripper", "part")
+    if carried:
+        scene.attach("part", "tool0", speck)
+    scene.remove("part")
+    scene.add("part", speck, goal)
+    with pytest.raises(ep.PlanningError, match="'gripper' and obstacle 'part'"):
+        cell.planner.plan(request, scene)
+    assert scene.allows("gripper", "other")
+
+
 ROD = obstacle("rod", "cylinder", (0.3, 0.01), (0, 0, 0.13))
 HIGH_SWEEP = move(pointing_down(-1, 0.6, 0.45), pointing_down(1, 0.6, 0.45))
 POST = obstacle("post", "box", (0.1, 0.1, 0.3), (0.6, 0.115, 0.15))
