@@ -32,6 +32,7 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr char NAME[] = "ep_planner";
+constexpr char CAVEAT[] = "caveat";  // in the node's message, it introduces what was not proven
 constexpr Seconds DISCOVERY_TIME{ 1.0 };  // for which a missing node is waited for
 constexpr Seconds TRANSIT_TIME{ 1.0 };    // past the time limit, in which the node's own answer may still arrive
 constexpr std::chrono::milliseconds POLL_PERIOD{ 20 };
@@ -117,6 +118,8 @@ public:
     if (!response.error_code)  // move_group passes on neither the code nor, at times, the message
       RCLCPP_ERROR(connection_->logger, "%s: %s", errorCodeToString(response.error_code).c_str(),
                    response.error_code.message.c_str());
+    else if (response.error_code.message.find(CAVEAT) != std::string::npos)  // a goal that is executed loses its message
+      RCLCPP_WARN(connection_->logger, "%s", response.error_code.message.c_str());
   }
 
   void solve(planning_interface::MotionPlanDetailedResponse& detailed) override

@@ -58,8 +58,9 @@ class MoveItBridge:
             timeout = values["planning_scene.timeout"] or math.inf
             self._follower = moveit_scene.SceneFollower(node, sideline, cell.surroundings, timeout, self._readers)
         mirror = self._follower.mirror if self._follower else None
+        settings, refuse_caveats = configuration.settings, configuration.options.refuse_caveats
         self._desk = Desk(
-            cell, mirror, configuration.settings, values["group"], self._readers, sideline.on_main, on_planned
+            cell, mirror, settings, values["group"], self._readers, sideline.on_main, on_planned, refuse_caveats
         )
         moveit_servers.MoveItServers(node, sideline, self._desk, values["time_limit"], on_end)
         sideline.start()

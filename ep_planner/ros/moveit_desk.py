@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode, InputError
-from ep_planner.execution.goal import Goal, Outcome
+from ep_planner.execution.goal import Goal, Outcome, Plan
 from ep_planner.execution.intake import Job, Lane
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.settings import Settings
@@ -19,11 +19,13 @@ from ep_planner.execution.surroundings import Surroundings
 from ep_planner.formats.fields import fields_of
 from ep_planner.formats.request import read_request, read_seed, with_poses
 from ep_planner.formats.scene_record import SceneRecord
+from ep_planner.planning.caveats import refuse_caveats
 from ep_planner.planning.request import Request
 from ep_planner.planning.trajectory import Trajectory
 from ep_planner.robot.description import JointType
 from ep_planner.robot.model import Robot
 from ep_planner.ros.moveit_mirror import Mirror
+from ep_planner.ros.moveit_waypoints import densify
 
 GRACE = 0.25  # s past the time limit, in which the planner may still say what stood in its way
 LEAST_TIME = 1e-3  # s that the planner is given, however little is left
@@ -51,6 +53,8 @@ class Order:
     Attributes:
         time_limit: seconds from its arrival.
         whole: whether the scene stands for all of MoveIt's, rather than for changes to it.
+        goal: set while the planner has the request.
+        outcome: the planner's, once it has answered.
     """
 
     request: Any
@@ -60,6 +64,7 @@ class Order:
     on_end: Callable[[Outcome], None]
     arrived: float = field(default_factory=time.monotonic)
     goal: Goal | None = None
+    outcome: Outcome | None = None
 
     @property
     def time_left(self) -> float:
@@ -93,7 +98,9 @@ class Desk:
         workers: Executor,
         wake: Callable[[], None],
         on_planned: Callable[[Goal, Outcome], None],
+        refuse_caveats: bool = False,
     ) -> None:
+        self._refuse_caveats = refuse_caveats
         self.supervisor: Supervisor | None = None
         self._cell = cell
         self._mirror = mirror
@@ -123,7 +130,7 @@ class Desk:
 
     def step(self) -> None:
         for order, lane in list(self._orders.items()):
-            if order.time_left < -GRACE:
+            if order.time_left < -GRACE and not order.outcome:
                 cause = "the planner was busy" if order.goal else "the scene was still being prepared, so ask again"
                 self._end(order, Outcome(ErrorCode.TIMED_OUT, f"no plan within {order.time_limit:g} s: {cause}"))
             elif order in self._orders:
@@ -135,7 +142,7 @@ class Desk:
         except Error as error:
             self._end(order, Outcome(error.code, str(error)))
         except Exception as error:  # the node must outlive the message, if only to brake
-            self._end(order, Outcome(ErrorCode.INTERNAL_ERROR, f"reading the request failed unexpectedly: {error!r}"))
+            self._end(order, Outcome(ErrorCode.INTERNAL_ERROR, f"serving the request failed unexpectedly: {error!r}"))
 
     def _serve(self, order: Order, supervisor: Supervisor) -> Job:
         cell, robot = self._cell, supervisor.robot
@@ -147,8 +154,16 @@ class Desk:
         own = cell.surroundings.own_scene(cell.clock())
         scene = yield lambda: _joined(request, record, own, self._settings.padding(robot))
         request = replace(request, group=request.group or self._group, time_limit=max(order.time_left, LEAST_TIME))
-        order.goal = Goal(request, lambda outcome: self._answer(order, robot, outcome), True, seed, scene=scene)
+        order.goal = Goal(request, lambda outcome: self._on_outcome(order, outcome), True, seed, scene=scene)
         supervisor.submit(order.goal, cell.clock())
+        while (outcome := order.outcome) is None:
+            yield None
+        if plan := outcome.plan:
+            self._require_limits(robot, plan.trajectory)
+            loaded = scene._holding(request.attached)
+            dense = yield lambda: densify(plan.trajectory, robot, loaded, plan.request.start)
+            outcome = self._with_caveats(outcome, replace(plan, trajectory=dense))
+        self._end(order, outcome)
 
     def _current(self, robot: Robot) -> SceneRecord:
         """What a diff is laid over: the followed scene if there is one, with the joints where they are now."""
@@ -170,17 +185,26 @@ class Desk:
         start = {**record.joint_positions, **_unwrapped(state.positions, record.joint_positions, robot)}
         return _Problem(replace(request, start=start), record, read_seed(message, robot, start))
 
-    def _answer(self, order: Order, robot: Robot, outcome: Outcome) -> None:
-        """MoveIt runs what it is given. It knows no jerk limits of its own, so an assumed one can only be gentler."""
+    def _on_outcome(self, order: Order, outcome: Outcome) -> None:
         if goal := order.goal:
             self._on_planned(goal, outcome)
-        order.goal = None
-        names = outcome.plan.trajectory.joint_names if outcome.plan else ()
+        order.goal, order.outcome = None, outcome
+        self._wake()
+
+    def _with_caveats(self, outcome: Outcome, plan: Plan) -> Outcome:
+        """The outcome with this plan, and with all of the plan's caveats in its message."""
+        if self._refuse_caveats:
+            refuse_caveats(plan.trajectory.caveats)
+        unsaid = (f"caveat: {caveat}" for caveat in plan.trajectory.caveats if caveat not in outcome.message)
+        return replace(outcome, plan=plan, message="; ".join([outcome.message, *unsaid]))
+
+    def _require_limits(self, robot: Robot, trajectory: Trajectory) -> None:
+        """MoveIt runs what it is given. It knows no jerk limits of its own, so an assumed one can only be gentler."""
+        names = trajectory.joint_names
         assumed = {name: rates for name in names if set(rates := robot.assumed_limits.get(name, ())) - {"jerk"}}
         if assumed and not self._settings.allow_assumed_limits:
             message = f"give the limits {assumed} in the node's limits file, or set allow_assumed_limits"
-            outcome = Outcome(ErrorCode.LIMITS_ASSUMED, message)
-        self._end(order, outcome)
+            raise Error(message, ErrorCode.LIMITS_ASSUMED)
 
     def _end(self, order: Order, outcome: Outcome) -> None:
         if self._orders.pop(order, None):

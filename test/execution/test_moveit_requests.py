@@ -37,7 +37,7 @@ import ep_planner as ep
 from ep_planner.execution.goal import Phase
 from ep_planner.formats.response import MoveItCode, moveit_code
 from ep_planner.formats.robot import load_robot
-from ep_planner.ros import moveit_desk, moveit_mirror
+from ep_planner.ros import moveit_desk, moveit_mirror, moveit_waypoints
 from ep_planner.ros.moveit_desk import Desk, Order
 from ep_planner.ros.moveit_mirror import Mirror
 
@@ -49,7 +49,7 @@ TIMEOUT = 10.0
 class MoveItCell(Cell):
     """`scene` is what move_group answers with; None if it does not answer. It publishes a diff too, unless `mute`."""
 
-    def __init__(self, robot, follow=False, **settings):
+    def __init__(self, robot, follow=False, refuse_caveats=False, **settings):
         self.mirror = self.desk = self.scene = self.gone = None
         super().__init__(robot, **settings)
         self.asked, self.mute = [], False
@@ -57,7 +57,7 @@ class MoveItCell(Cell):
             self.mirror = Mirror(self.surroundings, self.asked.append, TIMEOUT, self.work, tuple, lambda: self.now)
             self.mirror.robot = robot
         view = moveit_desk.Cell(self.states, self.surroundings, lambda: lambda: True, lambda: self.now)
-        self.desk = Desk(view, self.mirror, self.settings, "arm", self.work, tuple, lambda *_: None)
+        self.desk = Desk(view, self.mirror, self.settings, "arm", self.work, tuple, lambda *_: None, refuse_caveats)
         self.desk.supervisor = self.supervisor
 
     def tick(self):
@@ -139,6 +139,37 @@ def test_a_whole_scene_needs_no_joint_states_and_nothing_moves(cell, judge):
     assert faults(judge, cell.ask(to_joints(), whole()), scene)
     assert code(cell.ask(to_joints())) is MoveItCode.ROBOT_STATE_STALE
     assert not cell.sent
+
+
+@pytest.mark.parametrize("held_by", ["scene", "request", "node"])
+def test_the_tip_of_a_long_load_moves_a_centimetre_between_waypoints(cell, judge, held_by):
+    size, centre = (0.02, 0.02, 1.0), (0, 0, 0.55)
+    pole = [load(box("pole", size, centre, frame="tool0"))]
+    raised = [(pan, 0.0, 0.5, 0.0, 0.0, 0.0) for pan in (-1.0, 1.0)]
+    request = to_joints(raised[1], raised[0])
+    if held_by == "request":
+        request["start_state"]["attached_collision_objects"] = pole
+    elif held_by == "node":
+        cell.surroundings.put("pole", replace(own_box(size, centre), frame="tool0", carried=True))
+    outcome = cell.ask(request, whole(loads=pole if held_by == "scene" else ()))
+    assert faults(judge, outcome, whole(loads=pole), to_joints(raised[1], raised[0])) == []
+    tip = [judge.link_pose("tool0", joints(q)).act(np.array([0, 0, 1.05])) for q in outcome.plan.trajectory.positions]
+    assert 0.008 < np.linalg.norm(np.diff(tip, axis=0), axis=1).max() <= 0.01
+
+
+def test_each_caveat_is_in_the_message_once(cell):
+    assert cell.ask(to_joints(), whole()).message == "planned"
+    outcome = cell.ask(to_joints(), whole(WALL, allowed_collision_matrix=matrix(("wall", "forearm"))))
+    assert code(outcome) is MoveItCode.SUCCESS and "'forearm'" in outcome.message and "caveat" in outcome.message
+    assert {outcome.message.count(caveat) for caveat in outcome.plan.trajectory.caveats} == {1}
+
+
+def test_waypoints_that_are_too_far_apart_are_a_caveat_and_can_be_refused(cell, demo_robot, monkeypatch):
+    monkeypatch.setattr(moveit_waypoints, "MAX_WAYPOINTS", 20)
+    outcome = cell.ask(to_joints(), whole())
+    assert code(outcome) is MoveItCode.SUCCESS and "too long for move_group to check" in outcome.message
+    outcome = MoveItCell(demo_robot, refuse_caveats=True).ask(to_joints(), whole())
+    assert outcome.code is ep.ErrorCode.NOT_PROVEN and "too long" in outcome.message and not outcome.plan
 
 
 def test_a_diff_starts_from_the_measured_joints_under_the_requests(cell, judge):
@@ -334,6 +365,27 @@ def test_followed_octomaps_contacts_and_padding_apply(follower, judge):
     assert "collide" in follower.move(folded, plan_only=True).message
     follower.publish(diff(allowed_collision_matrix=matrix(defaults=follower.supervisor.robot.links)))
     assert follower.move(folded, plan_only=True).plan
+
+
+@pytest.mark.parametrize("name", ["ball", "<octomap>"])
+def test_a_followed_object_that_comes_back_has_lost_its_allowed_contacts(follower, judge, name):
+    there = judge.link_pose("tool0", joints(AWAY)).translation
+    comes, goes = diff(ball_mesh("ball", 0.03, there)), diff({"id": "ball", "operation": REMOVE})
+    if name == "<octomap>":
+        comes, goes = diff(octomap=voxel(there, 0.02)), diff(octomap={"octomap": {"id": "cleared"}})
+    follower.follow(whole(allowed_collision_matrix=matrix((name, "gripper"))))
+    follower.publish(comes)
+    assert follower.move(plan_only=True).plan
+    follower.publish(goes, comes)
+    assert f"'gripper' and obstacle 'planning_scene/{name}'" in follower.move(plan_only=True).message
+
+
+def test_a_diff_that_replaces_an_object_by_removing_it_is_planned_without_its_contacts(follower, judge):
+    ball = ball_mesh("ball", 0.03, judge.link_pose("tool0", joints(AWAY)).translation)
+    follower.follow(whole(ball, allowed_collision_matrix=matrix(("ball", "gripper"))))
+    assert code(follower.ask(to_joints(), diff(ball))) is MoveItCode.SUCCESS
+    replaced = diff({"id": "ball", "operation": REMOVE}, ball)
+    assert code(follower.ask(to_joints(), replaced)) is MoveItCode.GOAL_IN_COLLISION
 
 
 def test_messages_that_change_nothing_leave_the_surroundings_alone(follower):

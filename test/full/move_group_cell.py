@@ -17,7 +17,7 @@ from mock_robot import CONTROLLER
 from moveit_configs_utils import MoveItConfigsBuilder
 from moveit_msgs.action import MoveGroup
 from moveit_msgs.msg import PipelineState, PlanningScene
-from moveit_msgs.srv import ApplyPlanningScene, GetMotionPlan
+from moveit_msgs.srv import ApplyPlanningScene, GetMotionPlan, GetPlanningScene
 from moveit_samples import diff
 from rclpy.action import ActionClient
 from ros_cell import FILES
@@ -110,6 +110,7 @@ class MoveGroupCell(Planners):
         super().__init__(cell)
         self.log, self._file, self.process = folder / "move_group.log", folder / "move_group.yaml", None
         self._apply = cell.create_client(ApplyPlanningScene, "apply_planning_scene")
+        self._get = cell.create_client(GetPlanningScene, "get_planning_scene")
         self._launch = None
         config = make_configuration(folder)
         for path, joints in ((config / FILES["srdf"].name, DEMO_JOINTS[:-1]), (folder / "node.srdf", DEMO_JOINTS)):
@@ -169,8 +170,14 @@ class MoveGroupCell(Planners):
         self.cell.status = None
 
     def apply(self, scene):
+        assert self.try_to_apply(scene)
+
+    def try_to_apply(self, scene):
         call = self._apply.call_async(filled(ApplyPlanningScene.Request, {"scene": scene}))
-        assert self.cell.response(call, "the scene to be applied").success
+        return self.cell.response(call, "the scene to be applied").success
+
+    def scene(self):
+        return self.cell.response(self._get.call_async(GetPlanningScene.Request()), "the scene").scene
 
     def watch_stages(self):
         """A dictionary that holds the trajectory with which each stage of a pipeline last ended."""

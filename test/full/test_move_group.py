@@ -1,7 +1,9 @@
 """A real move_group with the plugin, over the real controller. The tests share them, and run in this order."""
 
+import re
 import signal
 import time
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from moveit_msgs.srv import QueryPlannerInterfaces
 from moveit_samples import (
     AWAY,
     HOME,
+    MOVE,
     REMOVE,
     ROD,
     WALL,
@@ -30,9 +33,12 @@ from moveit_samples import (
     voxel,
     whole,
 )
-from referee import placement
+from referee import controller_spline, placement
 from referee_scene import SceneReferee
 from ros_cell import columns, goal
+
+from ep_planner.formats.fields import fields_of
+from ep_planner.formats.scene_record import SceneRecord
 
 OURS = {"pipeline_id": "ep_planner"}
 BALL = ball_mesh("ball", 0.08, (0.2, 0.6, 0.75))
@@ -125,6 +131,17 @@ def test_a_goal_in_collision_fails_with_the_cause_in_both_logs(move_group, judge
         move_group.cell.wait(lambda name=name: f"obstacle '{name}' collide" in move_group.cell.log.read_text(), cause)
 
 
+def test_a_caveat_reaches_the_response_and_both_logs(move_group, demo_robot):
+    exempt = map(tuple, demo_robot.semantics.exempt_pairs)
+    lenient = diff(allowed_collision_matrix=matrix(("wall", "forearm"), *exempt))
+    since = len(move_group.log.read_text())
+    code = move_group.move(to_joints(**OURS), lenient).error_code
+    assert code.val == SUCCESS and re.search(r"caveat.*'forearm'", code.message)
+    move_group.wait_for_log(r"WARN.*ep_planner.*caveat.*'forearm'", since)
+    move_group.cell.wait(lambda: code.message in move_group.cell.log.read_text(), "the node to log the caveat")
+    assert "'rod'" in move_group.plan(to_joints(**OURS)).error_code.message
+
+
 def test_after_ompl_its_path_is_the_seed(move_group, judge):
     """Our plans repeat to the last bit, so the seed shows. OMPL's paths do not, and one may lead nowhere."""
     stages, alone = move_group.watch_stages(), planned(move_group, to_joints(**OURS))
@@ -175,6 +192,31 @@ def test_move_group_executes_our_plan_through_the_controller(move_group, judge):
     assert not any(map(judge.contact, passed))
 
 
+def test_move_group_stops_for_a_small_box_that_appears_in_the_widest_gap_between_waypoints(move_group, judge):
+    cell = move_group.cell
+    back = to_joints(HOME, max_velocity_scaling_factor=0.05, max_acceleration_scaling_factor=0.3, **OURS)
+    _, times, *rates = columns(planned(move_group, back).joint_trajectory)
+    curve = controller_spline(*map(np.array, (times, *rates)))
+
+    def hand(q):
+        return judge.link_pose("tool0", joints(q)).translation
+
+    late = np.array([t for t in times if t > 0.6 * times[-1]])
+    widest = np.linalg.norm(np.diff([hand(curve(t)) for t in late], axis=0), axis=1).argmax()
+    in_the_gap = curve(late[widest : widest + 2].mean())
+    crumb = box("crumb", (0.005,) * 3, hand(in_the_gap))
+
+    handle = move_group.send(back, plan_only=False)
+    cell.wait(lambda: abs(latest(cell)[0] - AWAY[0]) > 0.01, "the arm to set off")
+    move_group.apply(diff(crumb))
+    code = cell.ending(handle).result.error_code.val
+    stopped = latest(cell)
+    move_group.apply(diff({"id": "crumb", "operation": REMOVE}))
+    assert move_group.move(to_joints(**OURS), plan_only=False).error_code.val == SUCCESS
+    assert code == MoveItErrorCodes.MOTION_PLAN_INVALIDATED_BY_ENVIRONMENT_CHANGE
+    assert stopped[0] > in_the_gap[0] + 0.1
+
+
 def test_the_nodes_own_goals_follow_move_groups_scene(move_group, mock_robot, demo_robot, judge):
     cell = move_group.cell
     move_group.end_planner()
@@ -202,6 +244,55 @@ def test_the_nodes_own_goals_follow_move_groups_scene(move_group, mock_robot, de
     exempt = map(tuple, demo_robot.semantics.exempt_pairs)
     move_group.apply(diff(allowed_collision_matrix=matrix(("<octomap>", "gripper"), *exempt)))
     verdict("planned")
+
+
+def test_an_object_that_is_removed_and_added_again_is_in_the_way_for_both(move_group, demo_robot, judge):
+    cell, ours = move_group.cell, Planners(move_group.cell, "ep_planner/")
+    ours.wait()
+    pebble = ball_mesh("pebble", 0.03, judge.link_pose("tool0", joints(AWAY)).translation)
+    allowed = matrix(("pebble", "gripper"), ("pebble", "flange"), *map(tuple, demo_robot.semantics.exempt_pairs))
+    move_group.apply(diff(pebble, octomap={"octomap": {"id": "cleared"}}, allowed_collision_matrix=allowed))
+    nudge = diff({"id": "pebble", "operation": MOVE})  # refused until the node has heard of the pebble
+    cell.wait(lambda: ours.move(to_joints(), nudge).error_code.val == SUCCESS, "the pebble")
+    replaced, again = diff(pebble), diff({"id": "pebble", "operation": REMOVE}, pebble)
+    for planners in (move_group, ours):
+        assert planners.move(to_joints(**OURS), replaced).error_code.val == SUCCESS
+        assert planners.move(to_joints(**OURS), again).error_code.val != SUCCESS
+    assert "'pebble' collide" in ours.move(to_joints(), again).error_code.message
+    move_group.apply(CLEAR)
+
+
+def random_diff(rng, record, names, exempt):
+    """Up to two changes to the loads, three to the obstacles, and perhaps a new matrix."""
+
+    def some(choices, most):
+        return [choices[i] for i in rng.integers(len(choices), size=rng.integers(most + 1))]
+
+    removals = [{"id": name, "operation": REMOVE} for name in (*names, "")]
+    cubes = [box(name, (0.1,) * 3, (3, 0, 0)) for name in names]
+    loads = some([*(load(cube) for cube in cubes), *(load(removal, link="") for removal in removals)], 2)
+    held = record.changed(diff(loads=loads)).scene().attached
+    objects = some([*(cube for cube in cubes if cube["id"] not in held), *removals], 3)
+    if rng.random() < 0.6:
+        return diff(*objects, loads=loads)
+    pairs = some(list(combinations((*names, "gripper"), 2)), 6)
+    return diff(*objects, loads=loads, allowed_collision_matrix=matrix(*pairs, *exempt, defaults=some(names, 1)))
+
+
+def test_random_diffs_leave_us_with_the_objects_and_contacts_that_move_group_has(move_group, demo_robot):
+    rng, names = np.random.default_rng(0), ("a", "b", "c")
+    exempt = sorted(map(tuple, demo_robot.semantics.exempt_pairs))
+    record = SceneRecord.whole(fields_of(move_group.scene()), demo_robot)
+    for _ in range(150):
+        change = random_diff(rng, record, names, exempt)
+        move_group.try_to_apply(change)  # it reports the removal of what is not there, and does the rest
+        record, real = record.changed(change), move_group.scene()
+        ours, theirs = record.scene(), SceneRecord.whole(fields_of(real), demo_robot).scene()
+        assert set(ours.obstacles) == {item.id for item in real.world.collision_objects}, change
+        assert set(ours.attached) == {item.object.id for item in real.robot_state.attached_collision_objects}, change
+        for pair in combinations((*names, "gripper"), 2):
+            assert ours.allows(*pair) == theirs.allows(*pair), (pair, change)
+    move_group.apply(CLEAR)
 
 
 def test_goals_are_refused_while_move_group_is_away(move_group):
