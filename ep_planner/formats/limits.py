@@ -38,7 +38,9 @@ def apply_limits(joints: Sequence[Joint], message: Mapping[str, Any]) -> list[Jo
 
 
 def _override(joint: Joint, entry: Field) -> Limits:
-    has_range, lower, upper, *rates = entry.record(" ".join(_KEYS), unused="angle_wraparound")
+    # A switch that is off asks for nothing, however it is spelt: KUKA's files have `has_jerk: false`.
+    off = [key for key, field in entry.entries().items() if key.startswith("has_") and _is_off(field)]
+    has_range, lower, upper, *rates = entry.record(" ".join(_KEYS), unused=" ".join(["angle_wraparound", *off]))
     for field in (has_range, lower, upper, *rates):
         field.refuse_blank()
     limits = joint.limits
@@ -63,6 +65,10 @@ def _override(joint: Joint, entry: Field) -> Limits:
         effort=_rate(rates[8], rates[9], limits.effort),
         _rated_effort=limits.effort or math.inf,
     )
+
+
+def _is_off(switch: Field) -> bool:
+    return switch.given and not switch.flag()
 
 
 def _rate(switch: Field, value: Field, from_urdf: float | None, signed: bool = False) -> float | None:

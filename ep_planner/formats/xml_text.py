@@ -1,7 +1,7 @@
 """Checked access to the elements of a URDF or an SRDF."""
 
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.files import refuse_oversize
@@ -17,9 +17,9 @@ def robot_element(text: str | bytes) -> Element:
     if _uses_xacro(robot):
         remedy = "give the path of the file, or expand it first, with `xacro FILE -o OUT`"
         raise InputError(f"xacro is not expanded in a text: {remedy}", ErrorCode.UNSUPPORTED)
-    own_namespace = robot.tag[: robot.tag.find("}") + 1]
+    own_prefix = robot.tag[: robot.tag.find(":") + 1]
     for element in robot.iter():
-        element.tag = element.tag.removeprefix(own_namespace)
+        element.tag = element.tag.removeprefix(own_prefix)
     if robot.tag != "robot":
         raise InputError(f"the top element is <{robot.tag}>: a URDF or an SRDF starts with <robot>")
     return robot
@@ -29,19 +29,39 @@ def is_xacro(text: str | bytes) -> bool:
     return _uses_xacro(_top_element(text))
 
 
+def parse_xml(text: str | bytes) -> Element:
+    """The top element. As in ROS's own parser, a prefix is part of a name and need not be declared: "sensor:camera".
+
+    Expat itself refuses entities that multiply, and never fetches an external one.
+    """
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler, parser.buffer_text = builder.data, True
+    parser.ExternalEntityRefHandler = parser.SkippedEntityHandler = _refuse_entity
+    try:
+        parser.Parse(text.lstrip(), True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise InputError(f"not well-formed XML ({error})") from error
+    return builder.close()
+
+
+def _refuse_entity(name: str | None, *_: object) -> int:
+    raise ValueError(f"undefined entity {name!r}: external ones are not read")
+
+
 def _uses_xacro(top: Element) -> bool:
-    return any("xacro" in element.tag.rpartition("}")[0] for element in top.iter())
+    prefixes = {"xacro"}
+    for element in top.iter():
+        declared = (name for name, address in element.items() if name.startswith("xmlns") and "xacro" in address)
+        prefixes.update(name.partition(":")[2] for name in declared)
+    return any(element.tag.rpartition(":")[0] in prefixes for element in top.iter())
 
 
 def _top_element(text: str | bytes) -> Element:
-    """Expat itself refuses entities that multiply, and never fetches an external one."""
     refuse_oversize(len(text), MOST_BYTES)
     if not text.strip():
         raise InputError("it is empty: it should hold a <robot> element")
-    try:
-        top = ElementTree.fromstring(text.lstrip())
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"not well-formed XML ({error})") from error
+    top = parse_xml(text)
     level = [top]
     for _ in range(MOST_DEPTH):
         level = [child for element in level for child in element]
@@ -54,13 +74,13 @@ def refuse_misspelt(element: Element, tags: str) -> None:
     """Simulators add elements of their own, which are passed over; one that resembles any of `tags` is a mistake."""
     known = tags.split()
     for tag in dict.fromkeys(child.tag for child in element):
-        if tag not in known and (meant := resembled(tag, known)):
+        if tag not in known and ":" not in tag and (meant := resembled(tag, known)):
             raise InputError(f"<{tag}> is not a known element: did you mean <{meant}>?")
 
 
 def refuse_other_attributes(element: Element, names: str) -> None:
     for name in element.attrib:
-        if name not in names.split() and not name.startswith("{"):
+        if name not in (*names.split(), "xmlns") and ":" not in name:
             raise InputError(f"<{element.tag}> has no attribute {name!r}: {suggestion(name, names.split())}")
 
 

@@ -88,6 +88,26 @@ def test_a_sourced_package_comes_before_a_folder_of_its_name(tmp_path, monkeypat
     assert volume(mesh_of(load_robot(robot))) == pytest.approx(1)
 
 
+def package(folder, name):
+    put(folder / "package.xml", f"<package><name>{name}</name></package>".encode())
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("config", "shapes"),
+    [("checkout/config", "checkout/shapes"), ("ws/src/cell/config", "ws/src/vendor/arms/shapes")],
+    ids=["beside", "in the workspace"],
+)
+def test_a_package_nearby_is_found_by_its_manifest(config, shapes, tmp_path):
+    robot = put(package(tmp_path / config, "acme_config") / "urdf/r.urdf", urdf("package://acme_shapes/m.stl").encode())
+    put(package(tmp_path / shapes, "acme_shapes") / "m.stl", ASCII_STL)
+    put(package(tmp_path / f"{shapes}_2", "other_shapes") / "m.stl", ASCII_STL.replace(b"3.0", b"6.0"))
+    assert volume(mesh_of(load_robot(robot))) == pytest.approx(1)
+    package(tmp_path / f"{shapes}_2", "acme_shapes")
+    with pytest.raises(InputError, match=r"'acme_shapes' is both .*shapes and .*shapes_2"):
+        load_robot(robot)
+
+
 def test_one_missing_mesh_among_sound_ones_stops_the_load(tmp_path, monkeypatch):
     put(tmp_path / "overlay/share/arm/m.stl", ASCII_STL)
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path / "overlay"))

@@ -131,8 +131,10 @@ def test_capsule():
         URDF.replace("<robot ", '<robot xmlns="urn:example" ').encode(),
         URDF.replace('"0 0 0.5"', '" 0\n\t0  5e-1 "').encode(),
         URDF.replace("</robot>", '<gazebo><joint name="x"/></gazebo><transmission/></robot>').encode(),
+        URDF.replace("</robot>", '<gazebo><sensor:camera a:b="c"><x/></sensor:camera></gazebo></robot>').encode(),
+        URDF.replace("<sphere ", '<sphere xmlns:a="urn:a" a:b="c" ').replace("<axis", "<a:axis/><axis").encode(),
     ],
-    ids=["bom", "utf-16", "windows", "latin-1", "namespace", "spacing", "extensions"],
+    ids=["bom", "utf-16", "windows", "latin-1", "namespace", "spacing", "extensions", "undeclared prefix", "prefixes"],
 )
 def test_a_urdf_reads_the_same_however_it_was_saved(saved, tmp_path):
     (tmp_path / "robot.urdf").write_bytes(saved)
@@ -156,6 +158,7 @@ def test_a_urdf_reads_the_same_however_it_was_saved(saved, tmp_path):
         ('upper="2"', 'uper="2"', "joint 'turn'.*did you mean 'upper'"),
         ('<limit upper="0.1" velocity="0" effort="1"/>', "", "joint 'slide'.*needs a <limit>"),
         ('"continuous"', '"continous"', "did you mean 'continuous'"),
+        ("</robot>", '<xacro:include filename="more"/></robot>', "xacro cannot expand it"),
         ("</robot>", "", "not well-formed XML.*line"),
         ('<child link="tip"/>', '<child link="top"/>', "top"),
     ],
@@ -254,6 +257,13 @@ def test_the_limits_file_overrides_the_urdf(tmp_path):
     assert joints["slide"].limits.acceleration is None
 
 
+@pytest.mark.parametrize("stray", ["has_jerk: false", "has_soft_limits: False", "has_velocity_limit: no"])
+def test_an_unknown_switch_that_is_off_asks_for_nothing(stray, tmp_path):
+    entry = "has_acceleration_limits: true, max_acceleration: 3"
+    limits = with_limits(tmp_path, f"joint_limits: {{turn: {{{entry}, {stray}}}}}").limits["turn"]
+    assert (limits.velocity, limits.acceleration) == (1.5, 3)
+
+
 def test_switching_a_limit_off_leaves_the_urdfs(tmp_path):
     robot = with_limits(tmp_path, "joint_limits: {turn: {has_velocity_limits: false, max_velocity: 9}}")
     assert robot.limits["turn"].velocity == 1.5
@@ -264,6 +274,10 @@ def test_switching_a_limit_off_leaves_the_urdfs(tmp_path):
     [
         ("trun: {}", "trun is no joint of the URDF: did you mean 'turn'"),
         ("turn: {max_velocty: 1}", "did you mean 'max_velocity'"),
+        ("turn: {has_jerk: true, max_jerk: 1}", "has_jerk is not a known field"),
+        ("turn: {has_jerk: false, max_jerk: 1}", "has_jerk_limits is missing: set it to true"),
+        ("turn: {has_jerk: false, max_jrek: 1}", "did you mean 'max_jerk'"),
+        ("turn: {has_jerk: }", "has_jerk is not a known field"),
         ("turn: {max_velocity: 1}", "has_velocity_limits is missing: set it to true"),
         ("turn: {has_jerk_limits: true}", "max_jerk is missing"),
         ("turn: {has_jerk_limits: true, max_jerk: 0}", "max_jerk is '0': give a positive limit"),
