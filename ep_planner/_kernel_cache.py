@@ -78,8 +78,8 @@ def _type_text(kind: Any) -> str:
     if isinstance(kind, types.FunctionType):
         return f"{kind}{[_type_text(argument) for argument in kind.signature.args]}"
     if isinstance(kind, types.BaseTuple):
-        named = getattr(kind, "instance_class", None)
-        return f"{named and (named, named._fields)}{[_type_text(member) for member in kind]}"
+        named, members = getattr(kind, "instance_class", None), getattr(kind, "types", ())
+        return f"{named and (named, named._fields)}{[_type_text(member) for member in members]}"
     return str(kind)
 
 

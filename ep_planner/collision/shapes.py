@@ -148,6 +148,11 @@ def point_array(what: str, points: ArrayLike, most: int) -> Floats:
     return array.reshape(-1, 3)
 
 
+def refuse_too_many_triangles(count: int) -> None:
+    if count > MOST_TRIANGLES:
+        raise InputError(f"a mesh has {count} triangles, and the limit is {MOST_TRIANGLES}: simplify it")
+
+
 def _in_range(array: Floats) -> bool:
     return bool(array.min(initial=0) >= -MAX_LENGTH and array.max(initial=0) <= MAX_LENGTH)
 
@@ -176,8 +181,7 @@ class Mesh:
             vertices, triangles = np.empty(0), np.empty(0, np.int64)
         if vertices.shape[1:] != (3,) or triangles.shape[1:] != (3,) or not len(triangles):
             raise InputError("a mesh needs (n, 3) vertices and at least one triangle of three indices")
-        if len(triangles) > MOST_TRIANGLES:
-            raise InputError(f"a mesh has {len(triangles)} triangles, and the limit is {MOST_TRIANGLES}: simplify it")
+        refuse_too_many_triangles(len(triangles))
         if not _in_range(vertices):
             raise InputError(f"a mesh's vertices must be finite and within ±{MAX_LENGTH:g} m")
         if triangles.min() < 0 or triangles.max() >= len(vertices):

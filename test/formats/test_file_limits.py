@@ -3,6 +3,7 @@
 import pytest
 
 import ep_planner as ep
+from ep_planner.collision import shapes
 from ep_planner.formats import meshes
 from ep_planner.formats.robot import parse_robot
 from ep_planner.formats.yaml_text import read_message
@@ -68,7 +69,7 @@ def test_a_huge_file_is_refused_unread(load, tmp_path):
 
 def test_too_many_triangles(tmp_path, monkeypatch):
     (tmp_path / "m.obj").write_text(TRIANGLES)
-    monkeypatch.setattr(meshes, "MOST_TRIANGLES", 1)
+    monkeypatch.setattr(shapes, "MOST_TRIANGLES", 1)
     with pytest.raises(ep.InputError, match="has 2 triangles, and the limit is 1: simplify it"):
         meshes.load_mesh(tmp_path / "m.obj", (1, 1, 1))
 
