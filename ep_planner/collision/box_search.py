@@ -8,7 +8,7 @@ import math
 from ep_planner._jit import Ints, inner, inner_inline
 from ep_planner.collision.convex import LEAF, Hulls
 from ep_planner.collision.obstacles import box_gap_squared, closest_approach, halve
-from ep_planner.geometry.vectors import ZERO, Vector, add_scaled, cross, dot, norm, rotate, row, scale, sub
+from ep_planner.geometry.vectors import ZERO, Vector, add_scaled, cross, dot, norm, row, scale, sub
 
 NOWHERE = -1
 SEARCH_PRECISION = 5e-4  # m by which a piece must be nearer than the nearest so far to be worth finding
@@ -17,8 +17,6 @@ COARSE_SHARE = 0.3  # of a sphere's reach: a box that small counts as full
 MOST_POINTS = 12  # looked at in one leaf of a cloud
 ANY_PIECE = 1e-9  # m, as `coarse`: no box is that small
 _MICRON = 1e-6  # gaps wait on a stack of integers
-# Turns the 26 directions of a cube's faces, edges and corners away from all that a mesh is likely to be aligned with.
-_SKEW = (0.99331, 0.09173, -0.07019), (-0.08867, 0.99493, 0.04747), (0.07411, -0.04093, 0.99641), ZERO
 
 Approach = tuple[
     Vector, float
@@ -168,38 +166,3 @@ def narrow(trees: Hulls, node: int, begin: Vector, end: Vector, reach: float, st
         node = first if left else first + 1
     found = nearest_piece(trees, node, begin, end, reach, COARSE_SHARE * reach, stack)[0]
     return node if found < reach else NOWHERE
-
-
-@inner
-def _net_crossings(trees: Hulls, root: int, begin: Vector, chord: Vector, stack: Ints) -> int:
-    """How many triangles the chord crosses from behind, less those that it crosses from the front."""
-    middle, half = add_scaled(begin, 0.5, chord), scale(0.5, chord)
-    stack[0, 0], size, crossings = root, 1, 0
-    while size > 0:
-        size -= 1
-        node = stack[size, 0]
-        if node_gap(trees, node, middle, half) > _MICRON:
-            continue
-        if trees.children[node] == LEAF:
-            normal, height, _ = _over_face(_triangle(trees, node), begin, chord)
-            if height == 0.0:
-                crossings += 1 if dot(normal, chord) > 0.0 else -1
-        else:
-            stack[size, 0], stack[size + 1, 0] = trees.children[node], trees.children[node] + 1
-            size += 2
-    return crossings
-
-
-@inner
-def in_material(trees: Hulls, root: int, point: Vector, stack: Ints) -> bool:
-    """Whether a point lies in the material of a mesh: on none of 26 rays do the ways in and out cancel.
-
-    So a cavity is free, and parts that overlap or triangles that face the wrong way still count as solid.
-    """
-    if node_gap(trees, root, point, ZERO) > 0.0:
-        return False
-    for way in range(27):
-        direction = rotate(_SKEW, (way % 3 - 1.0, way // 3 % 3 - 1.0, way // 9 - 1.0))
-        if way != 13 and _net_crossings(trees, root, point, scale(2.1 * trees.balls[root, 3], direction), stack) == 0:
-            return False
-    return True

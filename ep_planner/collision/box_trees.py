@@ -13,6 +13,7 @@ import numpy as np
 from ep_planner._jit import Floats, Ints, allocating, inner, inner_inline, kernel
 from ep_planner.collision.convex import LEAF, Hulls
 from ep_planner.collision.hull_trees import empty_hulls, joined
+from ep_planner.collision.mesh_holes import mend
 from ep_planner.collision.shapes import Cone, Mesh, PointCloud, Voxels
 from ep_planner.geometry.vectors import Vector, add, norm, row, scale, set_row, sub
 
@@ -28,6 +29,7 @@ class BoxTree(NamedTuple):
     hulls: Hulls
     centre: Floats  # (3,) the tree's origin in the shape's frame
     size: tuple[float, ...]  # of the root, as `primitive_size` gives it
+    openings: Floats | None = None  # of a mesh, as `mend` gives them, in the tree's frame
 
 
 _trees: "WeakKeyDictionary[Compound, BoxTree]" = WeakKeyDictionary()
@@ -53,16 +55,20 @@ def _build(shape: Compound) -> BoxTree:
         starts = np.r_[0, np.flatnonzero(codes[1:] != codes[:-1]) + 1, len(codes)]
         return _grow(shape.points.take(order, axis=0), starts, codes[starts[:-1]], shape.radius, False)
     if isinstance(shape, Voxels):
-        pieces = shape.centres[:, None] + shape.sizes[:, None, None] * [[-0.5], [0.5]]
-    else:
-        mesh = shape.mesh if isinstance(shape, Cone) else shape
-        pieces = mesh.vertices[mesh.triangles]
+        return _over_pieces(shape.centres[:, None] + shape.sizes[:, None, None] * [[-0.5], [0.5]], True)
+    mesh, openings = mend(shape.mesh if isinstance(shape, Cone) else shape)
+    tree = _over_pieces(mesh.vertices[mesh.triangles], False)
+    return tree._replace(openings=openings - tree.centre)
+
+
+def _over_pieces(pieces: Floats, boxed: bool) -> BoxTree:
+    """For (n, 3, 3) triangles or, if `boxed`, for (n, 2, 3) opposite corners of boxes."""
     centres = np.ascontiguousarray(pieces.mean(axis=1))
     centres *= 1000 * CELL / max(np.ptp(centres, axis=0).max(), 1e-6)
     centres.flags.writeable = False  # as a cloud's points are, so that one compiled kernel serves both
     order, codes = _z_order(centres)
     starts = pieces.shape[1] * np.arange(len(pieces) + 1)
-    return _grow(pieces.take(order, axis=0).reshape(-1, 3), starts, codes, 0.0, isinstance(shape, Voxels))
+    return _grow(pieces.take(order, axis=0).reshape(-1, 3), starts, codes, 0.0, boxed)
 
 
 def _grow(vertices: Floats, starts: Ints, codes: Ints, rounding: float, boxed: bool) -> BoxTree:

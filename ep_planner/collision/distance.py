@@ -2,14 +2,13 @@
 
 import math
 
-from ep_planner._jit import Ints, inner, kernel
+from ep_planner._jit import Ints, kernel
 from ep_planner.collision.box_search import node_gap
-from ep_planner.collision.convex import LEAF, Hulls, hull_distance, support
+from ep_planner.collision.convex import LEAF, Hulls, hull_distance
 from ep_planner.collision.obstacles import halve
-from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, add_scaled, apply, norm, row, sub, unapply
+from ep_planner.geometry.vectors import Transform, apply, row
 
 STACK_SIZE = 256  # pairs of nodes: more than a tree of boxes (84 levels) and two balanced trees (22 each) are deep
-RAY_RADIUS = 1e-6  # m
 
 
 @kernel
@@ -28,7 +27,8 @@ def solid_distance(
     """A lower bound on the distance from b to a, as each point of a runs straight from one pose to the other.
 
     The bound is at least `enough`, or is 0 where they come within `hopeless`, or else is within the relative
-    `precision` of the truth. A mesh counts as its surface here: see `encloses`. `stack` is (STACK_SIZE, 2) scratch.
+    `precision` of the truth. A mesh counts as its surface here: see `containment`.
+    `stack` is (STACK_SIZE, 2) scratch.
     """
     stack[0, 0], stack[0, 1] = root_a, root_b
     size, bound = 1, math.inf
@@ -54,40 +54,3 @@ def solid_distance(
                 stack[size, 1] = node_b if split_a else b.children[node_b] + child
                 size += 1
     return bound
-
-
-@inner
-def encloses(mesh: Hulls, root: int, point: Vector, probe: Hulls, stack: Ints) -> bool:
-    """Whether a point lies inside a mesh: rays in 26 directions all meet it. `probe` is one node, the origin."""
-    if mesh.children[root] == LEAF or norm(sub(point, row(mesh.balls, root))) > mesh.balls[root, 3]:
-        return False
-    start = IDENTITY[0], IDENTITY[1], IDENTITY[2], point
-    if hull_distance(probe, 0, start, start, mesh, root, RAY_RADIUS, RAY_RADIUS)[0] >= RAY_RADIUS:
-        return False
-    for way in range(27):
-        direction = way % 3 - 1.0, way // 3 % 3 - 1.0, way // 9 - 1.0
-        end = IDENTITY[0], IDENTITY[1], IDENTITY[2], add_scaled(point, 2.0 * mesh.balls[root, 3], direction)
-        if way != 13 and solid_distance(probe, 0, start, end, mesh, root, RAY_RADIUS, RAY_RADIUS, 0.0, stack) > 0.0:
-            return False
-    return True
-
-
-@inner
-def encloses_piece(
-    mesh: Hulls, root: int, T_tree_mesh: Transform, trees: Hulls, tree_root: int, probe: Hulls, stack: Ints
-) -> bool:
-    """Whether any leaf of a tree of boxes lies inside a mesh whose surface touches none of them."""
-    stack[0, 0], size = tree_root, 0 if mesh.children[root] == LEAF else 1
-    while size > 0:
-        size -= 1
-        node = stack[size, 0]
-        if hull_distance(mesh, root, T_tree_mesh, T_tree_mesh, trees, node, RAY_RADIUS, RAY_RADIUS)[0] >= RAY_RADIUS:
-            continue
-        if trees.children[node] == LEAF:
-            point = unapply(T_tree_mesh, support(trees, node, (1.0, 1.0, 1.0)))
-            if encloses(mesh, root, point, probe, stack[size:]):
-                return True
-        else:
-            stack[size, 0], stack[size + 1, 0] = trees.children[node], trees.children[node] + 1
-            size += 2
-    return False

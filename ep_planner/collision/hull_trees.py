@@ -101,7 +101,12 @@ def _wrap_nodes(
                     count += 1
         hulls.spans[node, 0] = hulls.spans[node, 1] = hulls.spans[node - 1, 1] if node else 0
         _surround(points[:count], hulls.balls[node])
-        _wrap(points[:count], hulls, node, probe, outside)
+        if count > 3:
+            _wrap(points[:count], hulls, node, probe, outside)
+            continue
+        for corner in range(count):  # in their order, which tells the front of a triangle from its back
+            set_row(hulls.vertices, hulls.spans[node, 1], row(points, corner))
+            hulls.spans[node, 1] += 1
 
 
 @inner
@@ -138,17 +143,6 @@ def _wrap(points: Floats, hulls: Hulls, node: int, probe: Hulls, outside: Floats
         if farthest <= negligible:
             break
     hulls.rounding[node] = max(farthest, 0.0)
-
-
-def mesh_landmarks(mesh: Mesh) -> Floats:
-    """One vertex of each connected part."""
-    from scipy.sparse import coo_matrix
-    from scipy.sparse.csgraph import connected_components
-
-    edges = mesh.triangles[:, [0, 0]].ravel(), mesh.triangles[:, 1:].ravel()
-    _, parts = connected_components(coo_matrix((np.ones(len(edges[0])), edges), (len(mesh.vertices),) * 2))
-    used = mesh.triangles[:, 0]
-    return mesh.vertices[used[np.unique(parts[used], return_index=True)[1]]]
 
 
 def moved(hulls: Hulls, T_new_old: Floats) -> Hulls:

@@ -10,7 +10,8 @@ from ep_planner._jit import Bools, Floats, Ints, allocating, inner_inline, kerne
 from ep_planner.collision.box_trees import Compound, box_forest, box_tree
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.hull_trees import empty_hulls, primitive_hulls, primitive_size
-from ep_planner.collision.shapes import Cone, Mesh, Plane, Solid
+from ep_planner.collision.mesh_holes import OPENING_POINTS
+from ep_planner.collision.shapes import Plane, Solid
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import (
     Vector,
@@ -44,6 +45,7 @@ class Obstacles(NamedTuple):
     trees: Hulls  # each in its obstacle's frame
     roots: Ints  # (O,) among the trees, or PRIMITIVE
     meshes: Bools  # (O,) whether a tree's leaves are triangles, which may enclose something
+    openings: Floats  # (O, n, 3) of each mesh, in its tree's frame; empty if there are no trees
 
 
 def pack_obstacles(solids: Sequence[Solid]) -> Obstacles:
@@ -65,9 +67,12 @@ def pack_obstacles(solids: Sequence[Solid]) -> Obstacles:
     distinct = tuple(dict.fromkeys(compounds.values()))
     trees, roots = box_forest(distinct)
     root_of = dict(zip(distinct, roots, strict=True))
+    openings = np.empty((len(solids), OPENING_POINTS, 3))
     for i, shape in compounds.items():
-        obstacles.roots[i], obstacles.meshes[i] = root_of[shape], isinstance(shape, Mesh | Cone)
-    return obstacles._replace(trees=trees)
+        obstacles.roots[i] = root_of[shape]
+        if (points := box_tree(shape).openings) is not None:
+            obstacles.meshes[i], openings[i] = True, points
+    return obstacles._replace(trees=trees, openings=openings)
 
 
 @allocating
@@ -80,7 +85,7 @@ def _unpack(rows: Floats) -> Obstacles:
         for k in range(5):
             sizes[i, k] = rows[i, 7 + k]
     roots, meshes = np.full(len(rows), PRIMITIVE), np.zeros(len(rows), np.bool_)
-    return Obstacles(sizes, poses, primitive_hulls(sizes, poses), empty_hulls(0, 0), roots, meshes)
+    return Obstacles(sizes, poses, primitive_hulls(sizes, poses), empty_hulls(0, 0), roots, meshes, np.empty((0, 0, 3)))
 
 
 @inner_inline

@@ -9,7 +9,8 @@ import numpy as np
 from ep_planner._cache import read_entry, source_key, write_entry
 from ep_planner._jit import Floats
 from ep_planner.collision.convex import Hulls
-from ep_planner.collision.hull_trees import mesh_hulls, mesh_landmarks, primitive_hulls, primitive_size
+from ep_planner.collision.hull_trees import mesh_hulls, primitive_hulls, primitive_size
+from ep_planner.collision.mesh_holes import landmarks, mend, no_openings
 from ep_planner.collision.shapes import Cone, Mesh, Shape
 from ep_planner.collision.sphere_trees import SphereTree, fit_spheres
 
@@ -22,16 +23,17 @@ class Prepared(NamedTuple):
     hulls: Hulls
     spheres: SphereTree
     landmarks: Floats  # (n, 3) a point of each connected part
+    openings: Floats  # as `mend` gives them
 
 
 def prepare(shape: Shape) -> Prepared:
     content = shape.vertices.tobytes() + shape.triangles.tobytes() if isinstance(shape, Mesh) else repr(shape).encode()
     name = f"{_SOURCE_KEY}-{hashlib.sha256(content).hexdigest()}"
     if (stored := read_entry("geometry", name)) is not None:
-        *hulls, balls, children, landmarks = np.load(io.BytesIO(stored)).values()
-        return Prepared(Hulls(*hulls), SphereTree(balls, children), landmarks)
+        *hulls, balls, children, marks, openings = np.load(io.BytesIO(stored)).values()
+        return Prepared(Hulls(*hulls), SphereTree(balls, children), marks, openings)
     prepared = _prepare(shape)
-    np.savez(archive := io.BytesIO(), *prepared.hulls, *prepared.spheres, prepared.landmarks)
+    np.savez(archive := io.BytesIO(), *prepared.hulls, *prepared.spheres, prepared.landmarks, prepared.openings)
     write_entry("geometry", name, archive.getvalue())
     return prepared
 
@@ -41,7 +43,7 @@ def _prepare(shape: Shape) -> Prepared:
         shape = shape.mesh
     if isinstance(shape, Mesh):
         vertices, merged = np.unique(shape.vertices, axis=0, return_inverse=True)
-        shape = Mesh(vertices, merged.reshape(-1)[shape.triangles])
-        return Prepared(mesh_hulls(shape), fit_spheres(shape), mesh_landmarks(shape))
+        mesh, openings = mend(Mesh(vertices, merged.reshape(-1)[shape.triangles]))
+        return Prepared(mesh_hulls(mesh), fit_spheres(mesh), landmarks(mesh), openings)
     hulls = primitive_hulls(np.array([primitive_size(shape)]), np.eye(4, 3)[None])
-    return Prepared(hulls, fit_spheres(shape), np.zeros((1, 3)))
+    return Prepared(hulls, fit_spheres(shape), np.zeros((1, 3)), no_openings())

@@ -8,9 +8,10 @@ import numpy as np
 
 from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
 from ep_planner.collision import hull_trees, sphere_trees
-from ep_planner.collision.box_search import in_material
+from ep_planner.collision.containment import contains_piece, contains_point
 from ep_planner.collision.convex import Hulls, hull_distance
-from ep_planner.collision.distance import STACK_SIZE, encloses, encloses_piece, solid_distance
+from ep_planner.collision.distance import STACK_SIZE, solid_distance
+from ep_planner.collision.mesh_holes import no_openings
 from ep_planner.collision.obstacles import PRIMITIVE, Obstacles, chord_gap, halve
 from ep_planner.collision.prepared import Prepared, prepare
 from ep_planner.collision.sphere_trees import SphereTree
@@ -41,6 +42,7 @@ class Bodies(NamedTuple):
     radii: Floats  # no point of the body is further from its frame's origin
     landmarks: Floats  # (L, 3) a point of each connected part
     landmark_starts: Ints  # (B + 1,)
+    openings: Floats  # (B, n, 3) as `mend` gives them
 
 
 class World(NamedTuple):
@@ -67,7 +69,8 @@ class Geometry:
     def __init__(self, robot: Robot) -> None:
         none = np.zeros(0, np.int64)
         self.owners: list[str] = []
-        self.bodies = Bodies(none, hull_trees.joined([])[0], none, np.zeros(0), np.zeros((0, 3)), np.zeros(1, np.int64))
+        hulls, starts = hull_trees.joined([])[0], np.zeros(1, np.int64)
+        self.bodies = Bodies(none, hulls, none, np.zeros(0), np.zeros((0, 3)), starts, no_openings(0))
         self.spheres: SphereTree
         self.spheres, self.sphere_roots = sphere_trees.joined([], [])
         self._extend(
@@ -89,7 +92,7 @@ class Geometry:
         hulls, roots = hull_trees.joined(
             [old.hulls, *(hull_trees.moved(p.prepared.hulls, p.T_frame_solid) for p in parts)]
         )
-        marks = [part.prepared.landmarks @ T[:3, :3].T + T[:3, 3] for part, T in zip(parts, poses, strict=True)]
+        marks = [_in_frame(part, part.prepared.landmarks) for part in parts]
         self.owners = self.owners + [part.owner for part in parts]
         self.bodies = Bodies(
             np.r_[old.frames, np.array([part.frame for part in parts], np.int64)],
@@ -98,10 +101,15 @@ class Geometry:
             np.r_[old.radii, [_radius(hulls, root) for root in roots[1:]]],
             np.concatenate([old.landmarks, *marks]),
             np.r_[old.landmark_starts[:-1], np.cumsum([len(old.landmarks), *map(len, marks)])],
+            np.concatenate([old.openings, *(_in_frame(part, part.prepared.openings)[None] for part in parts)]),
         )
         trees = [self.spheres, *(part.prepared.spheres for part in parts)]
         self.spheres, roots = sphere_trees.joined(trees, [np.eye(4), *poses])
         self.sphere_roots = np.r_[self.sphere_roots, roots[1:]]
+
+
+def _in_frame(part: Part, points_solid: Floats) -> Floats:
+    return points_solid @ part.T_frame_solid[:3, :3].T + part.T_frame_solid[:3, 3]
 
 
 def _radius(hulls: Hulls, node: int) -> float:
@@ -178,10 +186,16 @@ def pair_distance(
     return solid_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, hopeless, precision, stack)
 
 
+@inner_inline
+def body_contains(bodies: Bodies, body: int, point: Vector, probe: Hulls, stack: Ints) -> bool:
+    """`contains_point`, in the frame that carries a body."""
+    return contains_point(bodies.hulls, bodies.roots[body], bodies.openings[body], point, probe, stack)
+
+
 @inner
-def _swallows(bodies: Bodies, outer: int, inner: int, T_outer_inner: Transform, probe: Hulls, stack: Ints) -> bool:
+def _contains_body(bodies: Bodies, outer: int, inner: int, T_outer_inner: Transform, probe: Hulls, stack: Ints) -> bool:
     for mark in range(bodies.landmark_starts[inner], bodies.landmark_starts[inner + 1]):
-        if encloses(bodies.hulls, bodies.roots[outer], apply(T_outer_inner, row(bodies.landmarks, mark)), probe, stack):
+        if body_contains(bodies, outer, apply(T_outer_inner, row(bodies.landmarks, mark)), probe, stack):
             return True
     return False
 
@@ -193,9 +207,11 @@ def _nested_with_tree(
     T_tree_body, root = relative(transform_at(obstacles.poses, i), T_root_body), obstacles.roots[i]
     if obstacles.meshes[i]:
         for mark in range(bodies.landmark_starts[body], bodies.landmark_starts[body + 1]):
-            if in_material(obstacles.trees, root, apply(T_tree_body, row(bodies.landmarks, mark)), stack):
+            point = apply(T_tree_body, row(bodies.landmarks, mark))
+            if contains_point(obstacles.trees, root, obstacles.openings[i], point, probe, stack):
                 return True
-    return encloses_piece(bodies.hulls, bodies.roots[body], T_tree_body, obstacles.trees, root, probe, stack)
+    openings = bodies.openings[body]
+    return contains_piece(bodies.hulls, bodies.roots[body], openings, T_tree_body, obstacles.trees, root, probe, stack)
 
 
 @inner_inline
@@ -206,9 +222,9 @@ def _nested(world: World, pair: int, T_b_a: Transform, probe: Hulls, stack: Ints
         return _nested_with_tree(bodies, a, T_b_a, world.obstacles, b - len(bodies.frames), probe, stack)
     if b >= len(bodies.frames):
         centre = unapply(T_b_a, row(world.obstacles.hulls.balls, b - len(bodies.frames)))
-        return encloses(bodies.hulls, bodies.roots[a], centre, probe, stack)
+        return body_contains(bodies, a, centre, probe, stack)
     T_a_b = relative(T_b_a, IDENTITY)
-    return _swallows(bodies, b, a, T_b_a, probe, stack) or _swallows(bodies, a, b, T_a_b, probe, stack)
+    return _contains_body(bodies, b, a, T_b_a, probe, stack) or _contains_body(bodies, a, b, T_a_b, probe, stack)
 
 
 def measure(world: World, q: Floats, enough: float, precision: float, shift: Floats | None = None) -> Floats:

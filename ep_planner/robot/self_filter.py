@@ -5,7 +5,7 @@ import numpy as np
 from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
 from ep_planner.collision.box_search import from_triangle
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
-from ep_planner.collision.distance import STACK_SIZE, encloses
+from ep_planner.collision.distance import STACK_SIZE
 from ep_planner.collision.hull_trees import PROBE
 from ep_planner.collision.shapes import MAX_LENGTH, Pose
 from ep_planner.geometry.vectors import (
@@ -21,7 +21,7 @@ from ep_planner.geometry.vectors import (
     transform_at,
     unapply,
 )
-from ep_planner.robot.bodies import Bodies
+from ep_planner.robot.bodies import Bodies, body_contains
 from ep_planner.robot.kinematics import Tree, place_frames
 
 GLANCE = 20  # nodes of a body's tree: about one descent
@@ -71,13 +71,14 @@ def _within(offset: Vector, reach: float) -> bool:
 
 
 @inner
-def _covers(hulls: Hulls, root: int, point: Vector, margin: float, probe: Hulls, stack: Ints) -> bool:
+def _covers(bodies: Bodies, body: int, point: Vector, margin: float, probe: Hulls, stack: Ints) -> bool:
     """Whether a point lies inside a body or within `margin` of it."""
+    hulls, root = bodies.hulls, bodies.roots[body]
     if not _hull_within(hulls, root, point, margin, probe):
         return False
     if hulls.children[root] == LEAF or _near_surface(hulls, root, point, margin, len(hulls.spans), stack):
         return True
-    return encloses(hulls, root, point, probe, stack)
+    return body_contains(bodies, body, point, probe, stack)
 
 
 @inner_inline
@@ -92,7 +93,7 @@ def _on_robot(
                 near, root = True, bodies.roots[body]
                 local = unapply(transform_at(poses, bodies.frames[body]), point)
                 if thorough:
-                    if _covers(bodies.hulls, root, local, margin, probe, stack):
+                    if _covers(bodies, body, local, margin, probe, stack):
                         return True
                 elif _near_surface(bodies.hulls, root, local, margin, GLANCE, stack):
                     return True
