@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from ep_planner.planning.options import Options
     from ep_planner.planning.planner import Planner
     from ep_planner.planning.request import AllOf, JointGoal, PoseGoal, Request
-    from ep_planner.planning.trajectory import Trajectory
     from ep_planner.robot.model import Robot
+    from ep_planner.trajectory.trajectory import Trajectory
 
 __all__ = [
     "AllOf",
@@ -86,7 +86,7 @@ _MODULES = {
     "planning.options": ("Options",),
     "planning.planner": ("Planner",),
     "planning.request": ("AllOf", "JointGoal", "PoseGoal", "Request"),
-    "planning.trajectory": ("Trajectory",),
+    "trajectory.trajectory": ("Trajectory",),
     "robot.model": ("Robot",),
 }
 

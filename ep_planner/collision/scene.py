@@ -11,7 +11,7 @@ import numpy as np
 
 from ep_planner.collision.attachment import Attachment, Kinematics, Positions, frame_pose
 from ep_planner.collision.box_trees import Compound, box_tree
-from ep_planner.collision.drift import Drift
+from ep_planner.collision.obstacle_motion import ObstacleMotion
 from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Shape, Solid, Voxels
 from ep_planner.errors import InputError
 from ep_planner.geometry.inertia import Inertia
@@ -45,7 +45,7 @@ class Scene:
         self._attached: dict[str, Attachment] = {}
         self._padding: dict[str, float] = {}
         self._obstacle_padding: dict[str, float] = {}
-        self._drifts: dict[str, Drift] = {}
+        self._drifts: dict[str, ObstacleMotion] = {}
         self._forbidden: dict[str, tuple[Mapping[str, float | Sequence[float]], float]] = {}
         self._pair_rules: dict[frozenset[str], bool] = {}
         self._default_rules: dict[str, bool] = {}
@@ -118,7 +118,7 @@ class Scene:
             growth: m/s at which the clearance kept from it grows, for the first `horizon` seconds.
         """
         self._object(name)
-        drift = Drift(linear, angular, growth, horizon)  # type: ignore[arg-type]
+        drift = ObstacleMotion(linear, angular, growth, horizon)  # type: ignore[arg-type]
         self._drifts.pop(name, None)
         if any(drift.linear + drift.angular) or drift.growth:
             self._drifts[name] = drift

@@ -9,7 +9,7 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.collision.box_trees import box_tree
-from ep_planner.collision.drift import Drift
+from ep_planner.collision.obstacle_motion import ObstacleMotion
 from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Solid
 from ep_planner.errors import Error, InputError
 from ep_planner.execution.frames import TF_TIMEOUT, Frames, NoTransforms, Transforms
@@ -136,7 +136,7 @@ class Changes:
         old = self._surroundings.get(name)
         if not old.twist or old.stamp is None or given.stamp is None:
             return old
-        pose = Drift(old.twist[:3], old.twist[3:]).moved(old.pose, given.stamp - old.stamp)
+        pose = ObstacleMotion(old.twist[:3], old.twist[3:]).moved(old.pose, given.stamp - old.stamp)
         return replace(old, pose=pose, stamp=given.stamp)
 
     def _frame_pose(self, frame: str, stamp: float) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.execution.settings import Settings
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.trajectory.trajectory import Trajectory
 
 PATIENCE = 4  # reaction times
 

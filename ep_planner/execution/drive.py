@@ -12,7 +12,7 @@ from ep_planner.execution.feedback import Feedback
 from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.tracking import STALLED, Tracker
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.trajectory.trajectory import Trajectory
 
 START_PATIENCE = 1.0  # s more for a trajectory that starts from rest
 LONGEST_STEP = 0.04  # s: time in which we did not look is not held against the controller

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ep_planner.errors import Error, ErrorCode, PlanningError
-from ep_planner.execution.braking import stopping_time
 from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress
 from ep_planner.execution.motion import Motion
 from ep_planner.execution.replanning import ROUNDS, Replanning, unfinished
 from ep_planner.execution.station import Attempt, Station
-from ep_planner.planning.budget import MOST_ROUNDS
+from ep_planner.planning.deadline import MOST_ROUNDS
 from ep_planner.robot.description import JointValues
+from ep_planner.trajectory.braking import stopping_time
 
 RETRY_PERIOD = 0.1  # s between attempts to resume
 OBSTRUCTIONS = (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode
 from ep_planner.planning.request import Request
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.trajectory.trajectory import Trajectory
 
 
 class Phase(IntEnum):

@@ -10,16 +10,16 @@ import numpy as np
 
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode, PlanningError
-from ep_planner.execution.braking import Braking, brake, stopping_time
 from ep_planner.execution.drive import Drive
 from ep_planner.execution.goal import Phase, Plan, Progress
-from ep_planner.execution.splicing import remainder, spliced, up_to_point
 from ep_planner.execution.station import Station, unconstrained
-from ep_planner.planning.loading import Loading
+from ep_planner.planning.certificate.torque import TorqueModel
+from ep_planner.planning.problem import parts_of
 from ep_planner.planning.request import PoseGoal, Request
-from ep_planner.planning.task import parts_of
-from ep_planner.planning.timing import least_duration
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.planning.timing.duration import least_duration
+from ep_planner.trajectory.braking import Braking, brake, stopping_time
+from ep_planner.trajectory.splicing import remainder, spliced, up_to_point
+from ep_planner.trajectory.trajectory import Trajectory
 
 TIMING_SLACK = 0.002  # s by which the controller may slip before a proof among moving obstacles is void
 CAUTIONS = (1.0, 0.5, 0.2, 0.0)  # shares of a margin's growth, by which braking and going on are compared
@@ -69,7 +69,7 @@ class Motion:
         self._station, self._drive = station, station.drive
         self._offset = 0.0  # the time since the motion's start at which the drive's trajectory starts
         self._limits = station.rate_limits(plan.trajectory.joint_names)
-        self._weighed: tuple[Plan | None, Scene | None, Loading | None] = None, None, None
+        self._weighed: tuple[Plan | None, Scene | None, TorqueModel | None] = None, None, None
         self._take_up(plan, 0.0)
         self._drive.outfit = self._outfitted
         self._drive.start(plan.trajectory, now)
@@ -162,7 +162,7 @@ class Motion:
         elapsed, reaction = self._drive.elapsed(now), self._station.settings.reaction_time
         return brake(self._drive.trajectory, elapsed - reaction, elapsed + reaction, self._limits, self._loading())
 
-    def _loading(self) -> Loading | None:
+    def _loading(self) -> TorqueModel | None:
         """For what the arm carries now or, if that is refused, for what it carried last: it must brake anyway."""
         (plan, loads, loading), present = self._weighed, self._station.surroundings.loads.scene
         if plan is not self.plan or loads is not present:

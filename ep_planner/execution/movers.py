@@ -8,13 +8,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ep_planner._jit import Floats
-from ep_planner.collision.drift import Drift
+from ep_planner.collision.obstacle_motion import ObstacleMotion
 from ep_planner.collision.obstacles import pack_obstacles
 from ep_planner.collision.shapes import ORIGIN, Pose, Solid, Sphere
 from ep_planner.execution.obstacle import Obstacle
 from ep_planner.execution.prediction import Forecast, Track
 from ep_planner.execution.settings import Settings
-from ep_planner.planning.traffic import MOST_MOVERS
+from ep_planner.planning.model.moving_obstacles import MOST_MOVING_OBSTACLES
 
 ESTIMATE_LIFETIME = 0.5  # s without a new pose, after which an obstacle stands where it was last seen
 STAMP_AGES = (-0.25, 1.0)  # s: on arrival, a stamp outside these comes from another clock
@@ -41,7 +41,11 @@ class Movers:
 
     def see(self, name: str, obstacle: Obstacle) -> None:
         known = self._parts.get(name, [])
-        if obstacle.carried or obstacle.stamp is None or (obstacle.swarm and len(obstacle.solids) > MOST_MOVERS):
+        if (
+            obstacle.carried
+            or obstacle.stamp is None
+            or (obstacle.swarm and len(obstacle.solids) > MOST_MOVING_OBSTACLES)
+        ):
             self.forget(name)
             return
         if obstacle.swarm:
@@ -94,7 +98,7 @@ class Movers:
         (linear, angular), doubt = estimate[0].reshape(2, 3), estimate[1]
         speed = float(np.linalg.norm(linear) + np.linalg.norm(angular) * track.radius)
         growth = max(settings.prediction_error * speed, doubt)
-        drift = Drift(tuple(linear), tuple(angular), growth, settings.prediction_horizon)
+        drift = ObstacleMotion(tuple(linear), tuple(angular), growth, settings.prediction_horizon)
         where = obstacle.solids, obstacle.frame, obstacle.pose, obstacle.stamp
         return _Part(obstacle, track, Forecast(*where, drift, obstacle.padding, until))
 

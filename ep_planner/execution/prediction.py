@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ep_planner._jit import Floats
-from ep_planner.collision.drift import Drift
+from ep_planner.collision.obstacle_motion import ObstacleMotion
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Solid
 
@@ -42,7 +42,7 @@ class Forecast:
     frame: str
     pose: Pose
     stamp: float
-    drift: Drift
+    drift: ObstacleMotion
     padding: float
     until: float = math.inf
 

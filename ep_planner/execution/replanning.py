@@ -6,14 +6,14 @@ from typing import NamedTuple
 from ep_planner.errors import Error, ErrorCode, PlanningError
 from ep_planner.execution.goal import Plan
 from ep_planner.execution.motion import Motion, Schedule, Threat
-from ep_planner.execution.splicing import remainder, switch_time
 from ep_planner.execution.station import Attempt, Station
 from ep_planner.planning.objective import Remaining, is_hurried
+from ep_planner.planning.problem import goals_of, moving_joints
 from ep_planner.planning.request import JointGoal, Request
 from ep_planner.planning.route import is_route
-from ep_planner.planning.task import goals_of, moving_joints
-from ep_planner.planning.timing import SHORTEST_DURATION
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.planning.timing.duration import SHORTEST_DURATION
+from ep_planner.trajectory.splicing import remainder, switch_time
+from ep_planner.trajectory.trajectory import Trajectory
 
 RETRY_PERIOD = 0.03  # s between attempts to dodge, and between two choices of going on over braking
 HURRY_PERIOD = 0.2  # s between attempts to save time

@@ -19,11 +19,11 @@ from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.prediction import Outlook
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Surroundings
-from ep_planner.planning.anchoring import anchored
-from ep_planner.planning.budget import MOST_ROUNDS
+from ep_planner.planning.deadline import MOST_ROUNDS
 from ep_planner.planning.planner import Planner
+from ep_planner.planning.replanning import anchored
 from ep_planner.planning.request import Request
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.trajectory.trajectory import Trajectory
 
 SLOWEST_PACE = 0.02  # that a paused controller is taken to run at
 

@@ -11,7 +11,7 @@ from ep_planner.errors import Error, ErrorCode
 from ep_planner.execution.controller import allowed_lag
 from ep_planner.execution.curve import Curve
 from ep_planner.execution.settings import Settings
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.trajectory.trajectory import Trajectory
 
 SEARCH_SLACK = 0.25  # s by which a stamp may mislead
 PACE_WINDOW = 0.2  # s over which the pace is measured

@@ -6,7 +6,7 @@ import yaml
 
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.files import FilePath, write_atomically
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.trajectory.trajectory import Trajectory
 
 __all__ = ["save_trajectory", "trajectory_message"]
 

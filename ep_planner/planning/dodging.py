@@ -5,22 +5,31 @@ import itertools
 import numpy as np
 
 from ep_planner._jit import Floats
-from ep_planner.planning import timing
-from ep_planner.planning.descending import SHALLOW, conclude, descend, make_descent, minimise, settings_for, settle_end
-from ep_planner.planning.effort import Effort
-from ep_planner.planning.guess import Guess
-from ep_planner.planning.leg import Leg
-from ep_planner.planning.longest import refuse_endless
-from ep_planner.planning.tool_motion import make_walk, tool_speeds
-from ep_planner.planning.trajectory import Trajectory, bound
+from ep_planner.planning.certificate.tool import make_tool_check, tool_speeds
+from ep_planner.planning.optimiser.fixed_knots import (
+    SHALLOW,
+    conclude,
+    descend,
+    make_descent,
+    minimise,
+    settings_for,
+    settle_end,
+)
+from ep_planner.planning.optimiser.guess import Guess
+from ep_planner.planning.optimiser.settings import OptimiserSettings
+from ep_planner.planning.point_to_point import PointToPoint
+from ep_planner.planning.timing.duration import refuse_endless
+from ep_planner.planning.timing.spline import spline_knots
 from ep_planner.reduction.minimiser import Descent
+from ep_planner.trajectory.knots import bound
+from ep_planner.trajectory.trajectory import Trajectory
 
 LEEWAY = 1.02  # times the least duration, for a motion that they leave alone
 SLOWNESSES = (1.15, 1.45, 2.0, 3.0)  # likewise, tried in turn to get round them or to let them pass
 START_ROOM = 1.05  # times a joint's speed at the start, below which the cap does not lower its limit
 
 
-def dodge(leg: Leg, guess: Guess, effort: Effort) -> Trajectory | None:
+def dodge(leg: PointToPoint, guess: Guess, effort: OptimiserSettings) -> Trajectory | None:
     """The first curve that is certified, from the least duration up."""
     alone, settings = make_descent(leg, guess, effort), settings_for(leg, guess, effort)
     quickest = descend(leg, alone, settings, effort.iterations)
@@ -45,7 +54,7 @@ def dodge(leg: Leg, guess: Guess, effort: Effort) -> Trajectory | None:
     return conclude(leg, unhindered, guess, True)[0]
 
 
-def _within_the_cap(leg: Leg, descent: Descent, guess: Guess) -> tuple[Floats, float]:
+def _within_the_cap(leg: PointToPoint, descent: Descent, guess: Guess) -> tuple[Floats, float]:
     """Limits on rates that keep the tool within its cap along this curve, and how many times too quick it now is.
 
     The minimiser does not know the cap, and a duration that is held cannot be stretched for it afterwards.
@@ -53,10 +62,11 @@ def _within_the_cap(leg: Leg, descent: Descent, guess: Guess) -> tuple[Floats, f
     start, duration = leg.start, descent.progress.duration
     if (cap := start.tool.cap) is None:
         return start.limits, 1.0
-    knots = timing.spline_knots(leg.space, descent.points, guess.grid.breaks * duration, start.rates)
+    knots = spline_knots(leg.space, descent.points, guess.grid.breaks * duration, start.rates)
     bounds = bound(leg.space, knots)
     excess = (
-        tool_speeds(make_walk(leg.stage.world.tree, leg.space, knots.q, bounds), cap, knots.times).max() / cap.speed
+        tool_speeds(make_tool_check(leg.stage.world.tree, leg.space, knots.q, bounds), cap, knots.times).max()
+        / cap.speed
     )
     if not excess > 1:
         return start.limits, 1.0

@@ -7,20 +7,20 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, InputError, PlanningError
-from ep_planner.planning.budget import Budget
-from ep_planner.planning.cascade import Solution
-from ep_planner.planning.effort import SAMPLED, THRIFTY, WARM
-from ep_planner.planning.leg import Leg, Thrift
-from ep_planner.planning.loading import Loading
-from ep_planner.planning.longest import LONGEST_DURATION
-from ep_planner.planning.pacing import slowed
+from ep_planner.planning.certificate.torque import TorqueModel
+from ep_planner.planning.deadline import Deadline
+from ep_planner.planning.model.collision_model import CollisionModel
+from ep_planner.planning.optimiser.settings import SAMPLED, THRIFTY, WARM
+from ep_planner.planning.point_to_point import EnergyWeights, PointToPoint
+from ep_planner.planning.problem import StartState, goals_of, parts_of
 from ep_planner.planning.request import PoseGoal, Request
 from ep_planner.planning.route import passing_times
+from ep_planner.planning.seed_order import Solution
 from ep_planner.planning.solving import solve_in
-from ep_planner.planning.stage import Stage
-from ep_planner.planning.task import Start, goals_of, parts_of
-from ep_planner.planning.timing import SHORTEST_DURATION
-from ep_planner.planning.trajectory import Knots, Trajectory
+from ep_planner.planning.timing.duration import LONGEST_DURATION, SHORTEST_DURATION
+from ep_planner.planning.timing.retiming import slowed
+from ep_planner.trajectory.knots import Knots
+from ep_planner.trajectory.trajectory import Trajectory
 
 OBJECTIVES = ("time", "energy")
 ENERGY_LEISURE = 1.5  # times the quickest duration, where none is given
@@ -54,7 +54,9 @@ def _has_line(request: Request) -> bool:
     return any(isinstance(part, PoseGoal) and part.straight for part in parts)
 
 
-def meet_objective(stage: Stage, start: Start, request: Request, quickest: Solution, budget: Budget) -> Solution:
+def meet_objective(
+    stage: CollisionModel, start: StartState, request: Request, quickest: Solution, budget: Deadline
+) -> Solution:
     """The first of the `_candidates` that is certified. It ends where `quickest` does."""
     if is_hurried(request):
         return quickest
@@ -65,7 +67,7 @@ def meet_objective(stage: Stage, start: Start, request: Request, quickest: Solut
     vias, distances = quick.sample(quickest.passes)[0], stage.start_distances(start.q)
     for q in vias:
         distances = np.minimum(distances, stage.end_distances(q, "via point", ErrorCode.GOAL_IN_COLLISION))
-    leg = Leg(stage, start, distances, quick.positions[-1].copy(), budget)
+    leg = PointToPoint(stage, start, distances, quick.positions[-1].copy(), budget)
     budget.obstacle, budget.witness = "", None
     if len(vias):
         leg.make_room_for(quick)
@@ -82,13 +84,15 @@ def meet_objective(stage: Stage, start: Start, request: Request, quickest: Solut
     raise budget.failure(f"no motion of {duration:g} s was found", code)
 
 
-def _time_in_motion(leg: Leg, quick: Trajectory, duration: float) -> float:
+def _time_in_motion(leg: PointToPoint, quick: Trajectory, duration: float) -> float:
     """All of the duration, unless the arm starts far too quickly for it."""
     speed, coast = float(np.abs(leg.start.rates[0]).max()), max(COAST, 2 * float(np.abs(leg.travel).max()))
     return min(duration, round(max(2 * quick.duration, coast / speed), 9)) if speed * duration > coast else duration
 
 
-def _candidates(leg: Leg, request: Request, quickest: Solution, duration: float) -> Iterator[Trajectory | None]:
+def _candidates(
+    leg: PointToPoint, request: Request, quickest: Solution, duration: float
+) -> Iterator[Trajectory | None]:
     """Motions of this duration or else the quickest, the most wanted first; None for each that fails."""
     quick, passes = quickest.trajectory, np.array(quickest.passes)
     on_the_way = isinstance(request.duration, Remaining) and leg.moving  # where there is no time for more
@@ -107,19 +111,19 @@ def _candidates(leg: Leg, request: Request, quickest: Solution, duration: float)
     yield quick
 
 
-def _thrifty(leg: Leg, quick: Trajectory, passes: Floats, duration: float) -> Iterator[Trajectory | None]:
+def _thrifty(leg: PointToPoint, quick: Trajectory, passes: Floats, duration: float) -> Iterator[Trajectory | None]:
     """Each term is weighed against its size for the slowed motion, so that a small motion stays small."""
     loading = leg.start.loading
     assert loading is not None
     squares, kinetic = _means(loading, quick, duration)
-    thrift = Thrift(2 * TORQUE_WEIGHT / squares, KINETIC_WEIGHT / kinetic)
+    energy = EnergyWeights(2 * TORQUE_WEIGHT / squares, KINETIC_WEIGHT / kinetic)
     for effort in (THRIFTY, SAMPLED[1]):
-        if found := solve_in(leg, duration, quick, passes, effort, thrift):
+        if found := solve_in(leg, duration, quick, passes, effort, energy):
             yield found if leg.moving or _means(loading, found, duration)[0] < squares else None
             return
 
 
-def _means(loading: Loading, trajectory: Trajectory, duration: float) -> tuple[float, float]:
+def _means(loading: TorqueModel, trajectory: Trajectory, duration: float) -> tuple[float, float]:
     """Of |τ|² and of the kinetic energy, were the trajectory slowed evenly to `duration`. Neither is zero."""
     pace = trajectory.duration / duration
     q, v, a = trajectory.sample(PHASES * trajectory.duration)

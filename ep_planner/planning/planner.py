@@ -16,22 +16,27 @@ from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import MOST_POINTS, ORIGIN, Pose, point_array
 from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
-from ep_planner.planning import task
-from ep_planner.planning.budget import MOST_ROUNDS, Budget, Flag
-from ep_planner.planning.cascade import Solution, search
-from ep_planner.planning.caveats import end_caveats, range_caveats, refuse_caveats, robot_caveats, scene_caveats
-from ep_planner.planning.certificate import Fault, certify
-from ep_planner.planning.group import Group
-from ep_planner.planning.loading import Actuators, Loading
-from ep_planner.planning.longest import refuse_endless
+from ep_planner.planning.certificate.caveats import (
+    end_caveats,
+    range_caveats,
+    refuse_caveats,
+    robot_caveats,
+    scene_caveats,
+)
+from ep_planner.planning.certificate.certify import Fault, certify
+from ep_planner.planning.certificate.torque import EffortLimits, TorqueModel
+from ep_planner.planning.constraints.goals import constrain, read_target
+from ep_planner.planning.deadline import MOST_ROUNDS, Deadline, Flag
+from ep_planner.planning.model.collision_model import CollisionModel
+from ep_planner.planning.model.joint_group import JointGroup
 from ep_planner.planning.objective import check_objective, meet_objective
 from ep_planner.planning.options import Options
+from ep_planner.planning.problem import StartState, goals_of, moving_joints, read_start, require_positions
 from ep_planner.planning.refinement import Refinement
 from ep_planner.planning.request import Request
 from ep_planner.planning.route import is_route, plan_route
-from ep_planner.planning.stage import Stage
-from ep_planner.planning.targets import constrain, read_target
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.planning.seed_order import Solution, search
+from ep_planner.planning.timing.duration import refuse_endless
 from ep_planner.planning.warm_up import warm_up
 from ep_planner.reduction.motion import Motion
 from ep_planner.robot.bodies import Geometry, measure
@@ -41,6 +46,7 @@ from ep_planner.robot.model import Robot
 from ep_planner.robot.pairs import self_pairs
 from ep_planner.robot.plausibility import inertia_fault
 from ep_planner.robot.self_filter import without_robot
+from ep_planner.trajectory.trajectory import Trajectory
 
 
 class Planner:
@@ -51,7 +57,7 @@ class Planner:
         self._geometry = Geometry(robot)
         self._self_pairs = self_pairs(robot, self._geometry)
         self._carrying_joints = [name for name, reach in robot.reach.items() if reach]
-        self._actuators = Actuators(robot, self.options.torque_limits)
+        self._actuators = EffortLimits(robot, self.options.torque_limits)
         self._group = lru_cache(maxsize=64)(self._make_group)
 
     def warm_up(self) -> None:
@@ -86,10 +92,10 @@ class Planner:
         seed: Trajectory | ArrayLike | None,
         cancel: Flag | None,
         rounds: int = MOST_ROUNDS,
-    ) -> tuple[Stage, Solution]:
+    ) -> tuple[CollisionModel, Solution]:
         """`plan`, with what else the execution of a motion needs to know."""
         self.warm_up()
-        budget = Budget(self._time_limit(request), cancel, rounds)
+        budget = Deadline(self._time_limit(request), cancel, rounds)
         check_objective(request)
         try:
             stage, start, solution = self._search(request, scene, seed, budget)
@@ -107,9 +113,9 @@ class Planner:
         return stage, solution
 
     def _search(
-        self, request: Request, scene: Scene | None, seed: Trajectory | ArrayLike | None, budget: Budget
-    ) -> tuple[Stage, task.Start, Solution]:
-        names = task.moving_joints(self.robot, request)
+        self, request: Request, scene: Scene | None, seed: Trajectory | ArrayLike | None, budget: Deadline
+    ) -> tuple[CollisionModel, StartState, Solution]:
+        names = moving_joints(self.robot, request)
         stage, start = self._set_up(names, request, scene)
         solution = self._search_from(stage, start, request, seed, budget)
         if not len(stage.allowed):
@@ -121,9 +127,14 @@ class Planner:
         return stage, start, solution
 
     def _search_from(
-        self, stage: Stage, start: task.Start, request: Request, seed: Trajectory | ArrayLike | None, budget: Budget
+        self,
+        stage: CollisionModel,
+        start: StartState,
+        request: Request,
+        seed: Trajectory | ArrayLike | None,
+        budget: Deadline,
     ) -> Solution:
-        goals = [read_target(stage, goal, "goal") for goal in task.goals_of(request)]
+        goals = [read_target(stage, goal, "goal") for goal in goals_of(request)]
         if start.loading:
             start.loading.require_held(start.q, "start", start.rates)
         if not is_route(request):
@@ -182,7 +193,7 @@ class Planner:
         if scene and scene._drifts:
             raise InputError("the curve of least action takes no moving obstacles", ErrorCode.UNSUPPORTED)
         warm_up(refine=True)
-        budget = Budget(self._time_limit(request), cancel)
+        budget = Deadline(self._time_limit(request), cancel)
         stage, start, solution = self._search(request, scene, None, budget)
         return Refinement(stage, start, solution.trajectory, budget).motion(duration, steps, inertia, refine)
 
@@ -209,9 +220,9 @@ class Planner:
 
     def _prove(
         self, trajectory: Trajectory, request: Request, scene: Scene | None
-    ) -> tuple[Stage, task.Start, float, Floats]:
+    ) -> tuple[CollisionModel, StartState, float, Floats]:
         self.warm_up()
-        budget, knots = Budget(self._time_limit(request)), trajectory._knots
+        budget, knots = Deadline(self._time_limit(request)), trajectory._knots
         group = self._group(trajectory.joint_names)
         if (knots.q.shape[1], knots.v.shape[1]) != group.space[:2]:
             raise InputError(
@@ -228,7 +239,7 @@ class Planner:
             raise outcome.error(stage, knots)
         return stage, start, outcome, distances
 
-    def _caveats(self, stage: Stage, q: Floats, of_the_curve: tuple[str, ...]) -> tuple[str, ...]:
+    def _caveats(self, stage: CollisionModel, q: Floats, of_the_curve: tuple[str, ...]) -> tuple[str, ...]:
         """All the caveats of a trajectory from q, which are refused if the options say so."""
         caveats = (
             *self._actuators.caveats(stage, stage._scene),
@@ -273,7 +284,7 @@ class Planner:
             raise InputError(f"the filter's margin is {margin}: it must be finite and above zero")
         scene, robot = scene or Scene(), self.robot
         positions = {**scene.joint_positions, **positions}
-        task.require_positions(self._carrying_joints, positions)
+        require_positions(self._carrying_joints, positions)
         bodies = load(robot, self._geometry, scene).geometry.bodies
         for held in scene.attached.values():
             robot.link_pose(held.link, positions)  # refuses positions that leave out a joint that carries it
@@ -290,7 +301,7 @@ class Planner:
             raise InputError(f"the time limit is {request.time_limit!r}: it must be above zero")
         return request.time_limit or self.options.time_limit
 
-    def _make_group(self, names: tuple[str, ...]) -> Group:
+    def _make_group(self, names: tuple[str, ...]) -> JointGroup:
         if not names or len(set(names)) < len(names):
             raise InputError(f"the joints {list(names)} must be at least one, and each named once")
         for name in names:
@@ -301,15 +312,15 @@ class Planner:
             keys = sorted({f"max_{rate}" for name in names for rate in self.robot.assumed_limits.get(name, ())})
             remedy = f"set {' and '.join(keys)} in joint_limits.yaml"
             warnings.warn(f"planning on assumed limits for {', '.join(assumed)}: {remedy}", stacklevel=2)
-        return Group(self.robot, names)
+        return JointGroup(self.robot, names)
 
     def _stage(
         self, names: tuple[str, ...], given: JointValues, scene: Scene | None, rests: Sequence[Floats] = ()
-    ) -> tuple[Stage, JointValues]:
+    ) -> tuple[CollisionModel, JointValues]:
         scene, group = scene or Scene(), self._group(names)
         positions = {**scene.joint_positions, **given}
-        task.require_positions([*names, *self._carrying_joints], positions)
-        return Stage(self._geometry, self._self_pairs, group, positions, scene, self.options, rests), positions
+        require_positions([*names, *self._carrying_joints], positions)
+        return CollisionModel(self._geometry, self._self_pairs, group, positions, scene, self.options, rests), positions
 
     def _set_up(
         self,
@@ -318,25 +329,25 @@ class Planner:
         scene: Scene | None,
         first: JointValues | None = None,
         rests: Sequence[Floats] = (),
-    ) -> tuple[Stage, task.Start]:
+    ) -> tuple[CollisionModel, StartState]:
         scene = (scene or Scene())._holding(request.attached)
         stage, _ = self._stage(names, {**request.start, **(first or {})}, scene, rests)
         need = "feed_forward" if self.options.feed_forward else "the energy objective" * (request.objective == "energy")
         loading = self._actuators.loading(stage, request, scene, need)
-        return stage, constrain(stage, task.read_start(stage, request, loading), request)
+        return stage, constrain(stage, read_start(stage, request, loading), request)
 
-    def _loading(self, names: tuple[str, ...], request: Request, scene: Scene) -> Loading | None:
+    def _loading(self, names: tuple[str, ...], request: Request, scene: Scene) -> TorqueModel | None:
         """For the execution of a plan. Only the attached objects of `scene` matter."""
         return self._set_up(names, request, scene)[1].loading
 
 
-def _read_seed(group: Group, seed: Trajectory | ArrayLike) -> Trajectory | Floats:
+def _read_seed(group: JointGroup, seed: Trajectory | ArrayLike) -> Trajectory | Floats:
     if isinstance(seed, Trajectory):
         if seed.joint_names == group.names and seed.positions.shape[1] == group.space.nq:
             return seed
         if set(seed.joint_names) != set(group.names):
             raise InputError(f"the seed moves {list(seed.joint_names)}, but the request moves {list(group.names)}")
-        order = Group(group.robot, seed.joint_names).q_slices
+        order = JointGroup(group.robot, seed.joint_names).q_slices
         seed = np.hstack([seed.positions[:, order[name]] for name in group.names])
     try:
         path = np.array(seed, float)

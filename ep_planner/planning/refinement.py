@@ -14,20 +14,21 @@ from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry import checks
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.geometry.flow import Dynamics, Field, check_spheres, make_dynamics
-from ep_planner.planning.budget import Budget
-from ep_planner.planning.certificate import Fault, certify
-from ep_planner.planning.effort import SAMPLED
-from ep_planner.planning.leg import Leg
-from ep_planner.planning.potential import Costs, arm_potential
+from ep_planner.planning.certificate.certify import Fault, certify
+from ep_planner.planning.costs.potential import Costs, arm_potential
+from ep_planner.planning.deadline import Deadline
+from ep_planner.planning.model.collision_model import CollisionModel
+from ep_planner.planning.optimiser.settings import SAMPLED
+from ep_planner.planning.point_to_point import PointToPoint
+from ep_planner.planning.problem import StartState
 from ep_planner.planning.solving import solve_along
-from ep_planner.planning.stage import Stage
-from ep_planner.planning.task import Start
-from ep_planner.planning.timing import path_lengths
-from ep_planner.planning.trajectory import Knots, Trajectory
+from ep_planner.planning.timing.spline import path_lengths
 from ep_planner.reduction import shooting
 from ep_planner.reduction.motion import Motion
 from ep_planner.reduction.two_point import minimise
 from ep_planner.reduction.variational import discrete_velocities, sample_path
+from ep_planner.trajectory.knots import Knots
+from ep_planner.trajectory.trajectory import Trajectory
 
 # Of V, per m² and per squared speed. At the first, a contact sinks a few millimetres into its margin.
 STIFFNESSES = (500.0, 2e3, 8e3, 3.2e4)
@@ -51,12 +52,12 @@ class Equations(NamedTuple):
 class Refinement:
     """The curves of least action on the way that a planned trajectory takes."""
 
-    def __init__(self, stage: Stage, start: Start, planned: Trajectory, budget: Budget) -> None:
+    def __init__(self, stage: CollisionModel, start: StartState, planned: Trajectory, budget: Deadline) -> None:
         self._planned, self._budget, self._space = planned, budget, start.group.space
         self._path = planned.sample(np.linspace(0.0, planned.duration, 4 * len(planned.times)))[0]
         self._steps, self._along = path_lengths(self._space, self._path)
         distances = stage.start_distances(start.q)
-        self._leg = Leg(stage, start, distances, planned.positions[-1].copy(), budget)
+        self._leg = PointToPoint(stage, start, distances, planned.positions[-1].copy(), budget)
 
     def trajectory(self) -> Trajectory:
         """The solution of the equations, timed and certified like any seed.

@@ -9,20 +9,21 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, PlanningError
-from ep_planner.planning.budget import Budget, reraise_if_final
-from ep_planner.planning.cascade import Solution, solve_leg
 from ep_planner.planning.caveat_text import caveat
-from ep_planner.planning.certificate import Fault, among_traffic
-from ep_planner.planning.effort import DIRECT, SAMPLED
-from ep_planner.planning.leg import Leg
-from ep_planner.planning.lines import follow_line
-from ep_planner.planning.postures import configurations
+from ep_planner.planning.certificate.certify import Fault, among_traffic
+from ep_planner.planning.constraints.goals import GoalRegion
+from ep_planner.planning.deadline import Deadline, reraise_if_final
+from ep_planner.planning.ik.solutions import configurations
+from ep_planner.planning.model.collision_model import CollisionModel
+from ep_planner.planning.optimiser.settings import DIRECT, SAMPLED
+from ep_planner.planning.point_to_point import PointToPoint
+from ep_planner.planning.problem import StartState, goals_of, parts_of
 from ep_planner.planning.request import PoseGoal, Request
+from ep_planner.planning.seed_order import Solution, solve_leg
+from ep_planner.planning.seeds.straight_tool_line import follow_line
 from ep_planner.planning.solving import solve_along, solve_through
-from ep_planner.planning.stage import Stage
-from ep_planner.planning.targets import Target
-from ep_planner.planning.task import Start, goals_of, parts_of
-from ep_planner.planning.trajectory import Trajectory, bound
+from ep_planner.trajectory.knots import bound
+from ep_planner.trajectory.trajectory import Trajectory
 
 BRANCHES = 24  # configurations looked at for each via point
 CHAINS = 4  # choices of configurations planned in one pass
@@ -31,7 +32,7 @@ SAME_POINT = 1e-5  # rad or m
 
 
 class Hop(NamedTuple):
-    leg: Leg
+    leg: PointToPoint
     line: Floats | None  # the seed of a straight line
 
 
@@ -40,7 +41,9 @@ def is_route(request: Request) -> bool:
     return bool(request.via) or any(isinstance(part, PoseGoal) and part.straight for part in parts)
 
 
-def plan_route(stage: Stage, start: Start, via: Sequence[Target], goals: Sequence[Target], budget: Budget) -> Solution:
+def plan_route(
+    stage: CollisionModel, start: StartState, via: Sequence[GoalRegion], goals: Sequence[GoalRegion], budget: Deadline
+) -> Solution:
     """The quickest trajectory through the via points that the first successful pass finds to any goal.
 
     It is not steered round moving obstacles, only proven clear of them.
@@ -57,7 +60,12 @@ def plan_route(stage: Stage, start: Start, via: Sequence[Target], goals: Sequenc
 
 
 def _route(
-    stage: Stage, start: Start, distances: Floats, via: Sequence[Target], goals: Sequence[Target], budget: Budget
+    stage: CollisionModel,
+    start: StartState,
+    distances: Floats,
+    via: Sequence[GoalRegion],
+    goals: Sequence[GoalRegion],
+    budget: Deadline,
 ) -> Solution:
     choices = _Choices(stage, budget)
     for rounds in dict.fromkeys(min(rounds, budget.rounds) for rounds in PASSES):
@@ -89,11 +97,11 @@ def passing_times(trajectory: Trajectory, vias: Iterable[Floats]) -> tuple[float
 class _Choices:
     """Configurations for a list of targets. `refusals` holds the first one met with so many targets to go."""
 
-    def __init__(self, stage: Stage, budget: Budget) -> None:
+    def __init__(self, stage: CollisionModel, budget: Deadline) -> None:
         self._stage, self._budget = stage, budget
         self.refusals: dict[int, PlanningError] = {}
 
-    def chains(self, start: Start, distances: Floats, targets: Sequence[Target]) -> Iterator[list[Hop]]:
+    def chains(self, start: StartState, distances: Floats, targets: Sequence[GoalRegion]) -> Iterator[list[Hop]]:
         """Choices of a valid configuration for every target, each nearest the one before first."""
         if not targets:
             yield []
@@ -103,16 +111,16 @@ class _Choices:
                 for rest in self.chains(start.resting_at(hop.leg.ends[1]), hop.leg.goal_distances, targets[1:]):
                     yield [hop, *rest]
 
-    def _hops(self, start: Start, distances: Floats, target: Target, to_go: int) -> Iterator[Hop]:
+    def _hops(self, start: StartState, distances: Floats, target: GoalRegion, to_go: int) -> Iterator[Hop]:
         stage, budget = self._stage, self._budget
         budget.check()
         if target.straight:
             line, held = follow_line(stage, start, target)
-            yield Hop(Leg(stage, held, distances, line[-1].copy(), budget, target.name), line)
+            yield Hop(PointToPoint(stage, held, distances, line[-1].copy(), budget, target.name), line)
             return
         for q, _ in itertools.islice(configurations(stage, start, target, budget), BRANCHES):
             with self._noting(to_go):
-                yield Hop(Leg(stage, start, distances, q, budget, target.name), None)
+                yield Hop(PointToPoint(stage, start, distances, q, budget, target.name), None)
 
     @contextmanager
     def _noting(self, to_go: int) -> Iterator[None]:
@@ -140,7 +148,7 @@ def _line(hop: Hop) -> Trajectory | None:
     return solve_along(hop.leg, hop.line, SAMPLED[0]) or solve_along(hop.leg, hop.line, SAMPLED[1])
 
 
-def _free_run(legs: Sequence[Leg], rounds: int) -> Trajectory | None:
+def _free_run(legs: Sequence[PointToPoint], rounds: int) -> Trajectory | None:
     """Plan each leg from rest to rest, then minimise them as one curve that need not stop."""
     stopping = []
     for leg in legs:
@@ -150,7 +158,7 @@ def _free_run(legs: Sequence[Leg], rounds: int) -> Trajectory | None:
     if len(legs) == 1:
         return stopping[0]
     first = legs[0]
-    whole = Leg(
+    whole = PointToPoint(
         first.stage, first.start, np.min([leg.distances for leg in legs], axis=0), legs[-1].ends[1], first.budget
     )
     seed, passes = _concatenated(stopping), np.cumsum([piece.duration for piece in stopping])[:-1]

@@ -12,19 +12,19 @@ from ep_planner.collision.hull_trees import mesh_hulls, primitive_hulls
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import ORIGIN, Cone, PointCloud, Pose, Solid, Sphere
 from ep_planner.geometry.batches import Operation, apply
-from ep_planner.planning.budget import Budget
-from ep_planner.planning.effort import DIRECT
-from ep_planner.planning.group import Group
-from ep_planner.planning.leg import Leg
-from ep_planner.planning.loading import Actuators
+from ep_planner.planning.certificate.torque import EffortLimits
+from ep_planner.planning.constraints.goals import constrain, read_target
+from ep_planner.planning.deadline import Deadline
+from ep_planner.planning.model.collision_model import CollisionModel
+from ep_planner.planning.model.joint_group import JointGroup
+from ep_planner.planning.optimiser.settings import DIRECT
 from ep_planner.planning.options import Options
+from ep_planner.planning.point_to_point import PointToPoint
+from ep_planner.planning.problem import read_start
 from ep_planner.planning.refinement import Refinement
 from ep_planner.planning.request import JointGoal, PoseGoal, Request
 from ep_planner.planning.route import plan_route
 from ep_planner.planning.solving import solve_along
-from ep_planner.planning.stage import Stage
-from ep_planner.planning.targets import constrain, read_target
-from ep_planner.planning.task import read_start
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.description import Inertial, Joint, JointType, Limits, Link
 from ep_planner.robot.model import Robot
@@ -55,13 +55,13 @@ def _plan_for_a_toy(refine: bool) -> None:
     scene.set_twist("bird", (1.0, 0.0, 0.0))
     scene.forbid("corner", {"glide": (2.0, 2.0, 0.0)}, 0.5)
     robot.link_poses(positions)
-    group = Group(robot, robot.joint_names)
+    group = JointGroup(robot, robot.joint_names)
     apply(group.space, Operation.INTEGRATE, np.zeros(3), np.zeros(3))  # for robots with ball joints
-    stage = Stage(Geometry(robot), np.zeros((0, 2), np.int64), group, positions, scene, Options())
+    stage = CollisionModel(Geometry(robot), np.zeros((0, 2), np.int64), group, positions, scene, Options())
     request = Request(positions, JointGoal(positions))
-    start = read_start(stage, request, Actuators(robot, True).loading(stage, request, scene, "warming up"))
+    start = read_start(stage, request, EffortLimits(robot, True).loading(stage, request, scene, "warming up"))
     distances = stage.start_distances(start.q)
-    leg = Leg(stage, start, distances, np.array([1.0, 0.0, 0.0]), Budget(math.inf))
+    leg = PointToPoint(stage, start, distances, np.array([1.0, 0.0, 0.0]), Deadline(math.inf))
     path = leg.sample(1, 10, 0.003)
     trajectory = None if path is None else solve_along(leg, path, DIRECT)
     there = PoseGoal("puck", Pose((1.0, 0.0, 0.0)), orientation_tolerance=math.inf)

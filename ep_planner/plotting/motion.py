@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
 from ep_planner.formats.files import FilePath
-from ep_planner.planning.trajectory import Trajectory
 from ep_planner.plotting.figures import STYLE, joint_colours, name_joints, save
 from ep_planner.plotting.workspace import draw_workspace, tool_links
 from ep_planner.robot.description import JointType, JointValues
 from ep_planner.robot.model import Robot
+from ep_planner.trajectory.trajectory import Trajectory
 
 _SAMPLES = 241
 

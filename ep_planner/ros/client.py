@@ -13,10 +13,10 @@ from trajectory_msgs.msg import JointTrajectory
 
 from ep_planner.action import Move
 from ep_planner.msg import Obstacle, ObstacleArray, Shape, Status
-from ep_planner.planning.trajectory import Trajectory
 from ep_planner.ros.lean_node import LeanNode
 from ep_planner.ros.running import LATCHED, seconds
 from ep_planner.ros.subscriptions import NeverExecuted, waiting
+from ep_planner.trajectory.trajectory import Trajectory
 
 COMPILE_TIME = 900.0  # s that a first start may take on a slow machine
 

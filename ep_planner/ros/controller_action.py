@@ -14,11 +14,11 @@ from rclpy.task import Future
 
 from ep_planner.execution.controller import Answer, Receipt, Reference, allowed_lag
 from ep_planner.execution.settings import Settings
-from ep_planner.planning.trajectory import Trajectory
 from ep_planner.ros.controller_names import ACTION, resolve
 from ep_planner.ros.controller_state import ControllerState
 from ep_planner.ros.conversions import joint_trajectory
 from ep_planner.ros.running import now, time_message
+from ep_planner.trajectory.trajectory import Trajectory
 
 BACKSTOP = 2.0  # the controller stops dead, so its path tolerance is this much wider than that at which we brake
 MOST_OPEN = 16  # goals that are remembered though a controller never ends them

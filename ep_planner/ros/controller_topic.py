@@ -12,12 +12,12 @@ from ep_planner.errors import InputError
 from ep_planner.execution.controller import Answer, Receipt, Reference, patience
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.simulation import validate
-from ep_planner.planning.trajectory import Trajectory
 from ep_planner.ros.controller_names import TOPIC
 from ep_planner.ros.conversions import joint_trajectory
 from ep_planner.ros.running import now, seconds, time_message
 from ep_planner.ros.subscriptions import NeverExecuted, best_effort, waiting
 from ep_planner.ros.waypoints import read_waypoints
+from ep_planner.trajectory.trajectory import Trajectory
 
 DEPTH = 10
 

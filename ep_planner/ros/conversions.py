@@ -14,7 +14,7 @@ from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.files import blame
 from ep_planner.formats.trajectory import trajectory_message
 from ep_planner.geometry.inertia import Inertia
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.trajectory.trajectory import Trajectory
 
 _DEFAULTS: dict[type, Any] = {}  # an untouched message of each type
 

@@ -12,10 +12,10 @@ from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Sphere
 from ep_planner.msg import Obstacle, Shape
 from ep_planner.planning.planner import Planner
-from ep_planner.planning.trajectory import Trajectory
 from ep_planner.robot.model import Robot
 from ep_planner.ros.client import Client, primitive, read_trajectory
 from ep_planner.ros.running import now, seconds, time_message
+from ep_planner.trajectory.trajectory import Trajectory
 
 NAME = "moving ball"
 RADIUS = 0.06  # m

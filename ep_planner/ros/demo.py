@@ -22,7 +22,6 @@ from ep_planner.collision.shapes import Pose, Sphere
 from ep_planner.formats.robot import load_robot
 from ep_planner.msg import Shape, Target
 from ep_planner.planning.planner import Planner
-from ep_planner.planning.trajectory import Trajectory
 from ep_planner.plotting import plot_motion
 from ep_planner.robot.model import Robot
 from ep_planner.ros import crossing
@@ -30,6 +29,7 @@ from ep_planner.ros.client import Client, primitive
 from ep_planner.ros.obstacle_messages import read_obstacle
 from ep_planner.ros.running import seconds
 from ep_planner.ros.sandbox import Sandbox, isolation
+from ep_planner.trajectory.trajectory import Trajectory
 
 OBSTACLES = (
     primitive("table", Shape.BOX, (1.4, 1.9, 0.04), (0.3, 0.0, -0.02), touch_links=["base_link"]),

@@ -20,8 +20,8 @@ from ep_planner.execution.obstacle import Obstacle
 from ep_planner.execution.prediction import Forecast
 from ep_planner.execution.room import room_along
 from ep_planner.planning.planner import Planner
+from ep_planner.planning.problem import goals_of, parts_of
 from ep_planner.planning.request import JointGoal, PoseGoal, Request
-from ep_planner.planning.task import goals_of, parts_of
 from ep_planner.robot.description import JointType, JointValues
 from ep_planner.ros.conversions import pose_message
 from ep_planner.ros.solid_markers import OUTLINE_TRIANGLES, Colour, marker, points, rgba, solid_markers

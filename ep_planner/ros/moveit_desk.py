@@ -19,13 +19,13 @@ from ep_planner.execution.surroundings import Surroundings
 from ep_planner.formats.fields import fields_of
 from ep_planner.formats.request import read_request, read_seed, with_poses
 from ep_planner.formats.scene_record import SceneRecord
-from ep_planner.planning.caveats import refuse_caveats
+from ep_planner.planning.certificate.caveats import refuse_caveats
 from ep_planner.planning.request import Request
-from ep_planner.planning.trajectory import Trajectory
 from ep_planner.robot.description import JointType
 from ep_planner.robot.model import Robot
 from ep_planner.ros.moveit_mirror import Mirror
 from ep_planner.ros.moveit_waypoints import densify
+from ep_planner.trajectory.trajectory import Trajectory
 
 GRACE = 0.25  # s past the time limit, in which the planner may still say what stood in its way
 LEAST_TIME = 1e-3  # s that the planner is given, however little is left

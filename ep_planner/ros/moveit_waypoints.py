@@ -10,9 +10,9 @@ from ep_planner._jit import Floats
 from ep_planner.collision.hull_trees import primitive_size
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Cone, Mesh, Solid
-from ep_planner.planning.trajectory import Trajectory
 from ep_planner.robot.description import JointValues
 from ep_planner.robot.model import Robot
+from ep_planner.trajectory.trajectory import Trajectory
 
 MAX_SPACING = 0.01  # m that any point of the robot or of a load moves from one waypoint to the next
 MIN_SPACING = 0.002  # m; between the two, a solid's spacing is its own thickness

@@ -8,8 +8,8 @@ from referee import RATES, controller_spline, controller_ticks
 from scipy.spatial import KDTree
 
 import ep_planner as ep
-from ep_planner.execution.braking import brake
-from ep_planner.execution.splicing import remainder
+from ep_planner.trajectory.braking import brake
+from ep_planner.trajectory.splicing import remainder
 
 START = np.array([-1.0, 0.5, 1.4, -0.33, -1.57, 0.0])
 

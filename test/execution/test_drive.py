@@ -8,12 +8,12 @@ from rig import TICK, Rig
 from scipy.interpolate import BPoly
 
 from ep_planner.errors import Error, ErrorCode
-from ep_planner.execution.braking import brake
 from ep_planner.execution.controller import Answer, Reference
 from ep_planner.execution.drive import Drive
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.simulation import Waypoint
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.trajectory.braking import brake
+from ep_planner.trajectory.trajectory import Trajectory
 
 NAMES = ("pan", "lift")
 LIMITS = np.array([[2.0, 2.0], [5.0, 5.0], [50.0, 50.0]])

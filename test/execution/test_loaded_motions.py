@@ -10,7 +10,7 @@ from referee_torque import TorqueReferee
 from supervised_cell import AWAY, HOME, WALL, Cell, box
 
 import ep_planner as ep
-from ep_planner.execution.braking import brake
+from ep_planner.trajectory.braking import brake
 
 LOAD = ep.Inertia(13.0, (0.0, 0.0, 0.1))
 CARRYING = {"payload": LOAD, "tool_link": "tool0"}

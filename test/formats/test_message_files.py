@@ -14,7 +14,7 @@ from ep_planner.formats.request import load_request, request_from_message
 from ep_planner.formats.scene import load_scene, scene_from_message
 from ep_planner.formats.trajectory import save_trajectory
 from ep_planner.planning.request import JointGoal, Request
-from ep_planner.planning.trajectory import Trajectory
+from ep_planner.trajectory.trajectory import Trajectory
 
 INVALID, UNSUPPORTED = ErrorCode.INVALID_INPUT, ErrorCode.UNSUPPORTED
 

@@ -12,11 +12,11 @@ from scipy.optimize import minimize_scalar
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import ep_planner as ep
-from ep_planner.execution.braking import brake
 from ep_planner.execution.simulation import SimulatedArm
 from ep_planner.ros.conversions import joint_trajectory
 from ep_planner.ros.running import now, seconds, time_message
 from ep_planner.ros.waypoints import read_waypoints
+from ep_planner.trajectory.braking import brake
 
 AGREEMENT = 1e-5  # rad, and rad/s
 ZEROS = [0.0] * 6

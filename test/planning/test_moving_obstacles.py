@@ -10,7 +10,7 @@ from referee_moving import least_distances
 from scipy.spatial.transform import Rotation
 
 import ep_planner as ep
-from ep_planner.planning.anchoring import anchored
+from ep_planner.planning.replanning import anchored
 
 HOME = dict(zip(DEMO_JOINTS, (-1.0, 0.5, 1.4, -0.33, -1.57, 0.0), strict=True))
 SWING = ep.Request(HOME, ep.JointGoal({"shoulder_pan": 1.0}), "arm", velocity_scale=0.4, time_limit=30.0)

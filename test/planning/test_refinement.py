@@ -11,7 +11,7 @@ from wands import gap_to_ball, load_wand, quat
 import ep_planner as ep
 from ep_planner.geometry import SO3, Metric, Rn
 from ep_planner.geometry.flow import NO_FIELD, flow
-from ep_planner.planning.budget import Budget
+from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.refinement import Refinement
 
 START, GOAL = np.array([-1.0, 0.5, 0.8, 0.0, 0.3, 0.0]), np.array([1.0, 0.5, 0.8, 0.0, 0.3, 0.0])
@@ -39,8 +39,8 @@ def ball_joint(tmp_path):
 
 def refinement_of(planner, request, scene):
     planner.warm_up()
-    stage, start, solution = planner._search(request, scene, None, Budget(math.inf))
-    return Refinement(stage, start, solution.trajectory, Budget(math.inf))
+    stage, start, solution = planner._search(request, scene, None, Deadline(math.inf))
+    return Refinement(stage, start, solution.trajectory, Deadline(math.inf))
 
 
 def restart_error(group, dynamics, field, curve):

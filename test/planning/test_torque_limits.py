@@ -11,11 +11,11 @@ from referee_torque import TorqueReferee
 
 import ep_planner as ep
 from ep_planner.formats.robot import parse_robot
-from ep_planner.planning.torque_proof import prove_torques
-from ep_planner.planning.trajectory import bound
+from ep_planner.planning.certificate.torque_bounds import prove_torques
 from ep_planner.robot.description import Inertial, Joint, JointType, Limits, Link, Mimic
 from ep_planner.robot.model import Robot
 from ep_planner.robot.plausibility import inertia_fault
+from ep_planner.trajectory.knots import bound
 
 pytestmark = pytest.mark.filterwarnings("ignore:planning on assumed limits")
 
@@ -154,10 +154,10 @@ def test_the_bound_on_the_second_derivative_holds_for_every_kind_of_joint(seed):
     loading = planner._loading(names, ep.Request(rest, ep.JointGoal(rest)), ep.Scene())
     steps, v, a = rng.uniform(-0.5, 0.5, (3, 2, group.space.nv))
     curve = ep.Trajectory(names, [0, 0.7], group.moved(robot._neutral, steps), v, a, _space=group.space)
-    assert prove_torques(loading._gauge, curve._knots, bound(group.space, curve._knots), 0) == 1
+    assert prove_torques(loading._check, curve._knots, bound(group.space, curve._knots), 0) == 1
     q, v, a = curve.sample(np.linspace(0.0, 0.699, 700))
     for torques in (robot.inverse_dynamics(q, v, a), robot.inverse_dynamics(q, 0 * v, 0 * a)):
-        assert (np.abs(np.diff(torques, 2, axis=0)).max(axis=0) / 1e-6 <= loading._gauge.bends + 1e-6).all()
+        assert (np.abs(np.diff(torques, 2, axis=0)).max(axis=0) / 1e-6 <= loading._check.bends + 1e-6).all()
 
 
 def test_a_load_that_cannot_be_held_is_refused_by_joint_torque_and_limit():

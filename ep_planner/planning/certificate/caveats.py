@@ -1,0 +1,103 @@
+"""Caveats: what a trajectory's certificate does not prove, or takes on trust. Each is one sentence."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints
+from ep_planner.errors import ErrorCode, PlanningError
+from ep_planner.planning.caveat_text import caveat
+from ep_planner.planning.model.collision_model import CONTACT, CollisionModel
+from ep_planner.planning.model.joint_group import JointGroup
+from ep_planner.planning.model.margins import WAIVED
+from ep_planner.planning.problem import STANDSTILL, START_TOLERANCE, StartState
+from ep_planner.robot.bodies import Geometry
+from ep_planner.robot.pairs import assumed_exempt_pairs
+from ep_planner.trajectory.knots import Knots
+
+BULKY_MASS = 0.05  # kg, from which a link is taken to be a body and not a mere frame
+
+
+def refuse_caveats(caveats: Sequence[str]) -> None:
+    if caveats:
+        raise PlanningError(f"refuse_caveats is set, and {'; '.join(caveats)}", ErrorCode.NOT_PROVEN)
+
+
+@lru_cache(maxsize=64)
+def robot_caveats(group: JointGroup, geometry: Geometry) -> tuple[str, ...]:
+    """What the robot's files leave open, for the joints of a group."""
+    robot = group.robot
+    assumed = (f"{name!r} ({', '.join(rates)})" for name in group.names if (rates := robot.assumed_limits.get(name)))
+    followers = (repr(name) for name, leader in robot.unkept_ranges.items() if leader in group.names)
+    carriers = {link: group.carriers[mount.frame] for link, mount in robot._mounts.items()}
+    exempt = (f"{a!r} with {b!r}" for a, b in assumed_exempt_pairs(robot, geometry) if carriers[a] != carriers[b])
+    return (
+        *caveat("limits are assumed for", assumed),
+        *caveat("mimic joints may leave their range, which would leave their leader no travel", followers),
+        *caveat("links with no collision geometry are not checked", map(repr, _bare_links(group))),
+        *caveat("with no SRDF to say which links may touch, adjacent or always touching ones are not checked", exempt),
+    )
+
+
+def _bare_links(group: JointGroup) -> Iterator[str]:
+    """Moving links with no solids, but for mere frames on a link that has some, such as a tool frame."""
+    robot = group.robot
+    solid_frames = {robot._mounts[name].frame for name, link in robot.links.items() if link.solids}
+    for name in robot.link_names:
+        link, frame = robot.links[name], robot._mounts[name].frame
+        is_body = link.has_visual or (link.inertial is not None and link.inertial.mass >= BULKY_MASS)
+        if group.carriers[frame] and not link.solids and (is_body or frame not in solid_frames):
+            yield name
+
+
+def scene_caveats(stage: CollisionModel, distances: Floats) -> tuple[str, ...]:
+    """The pairs that are not held to the least margin, given the `distances` that the certificate was given."""
+    pairs, required, guards = stage.world.pairs, stage.required(distances), stage.guards
+    relaxed = required < stage.padding + stage.options.least_margin - CONTACT
+    relaxed[guards] = False
+    waived, resting = guards[required[guards] == WAIVED], guards[required[guards] != WAIVED]
+    unchecked = (stage.pair_names(pair, "with") for pair in (*stage.allowed, *pairs[waived]))
+    touching = (stage.pair_names(pair, "with") for pair in pairs[stage.touching])
+    sinking = _with_lengths(stage, pairs[resting], stage.standoff - required[resting], max)
+    margins = _with_lengths(stage, pairs[relaxed], required[relaxed], min)
+    return (
+        *caveat("contact is allowed, so it is not checked", unchecked),
+        *caveat("contact is allowed, and a resting load may sink a little further", sinking),
+        *caveat("pairs that the request cannot move are in contact, or within their padding", touching),
+        *caveat("the margin is relaxed for pairs that begin or end within it", margins),
+        *caveat("moving obstacles are assumed to keep their course", map(repr, stage.moving_obstacles)),
+    )
+
+
+def _with_lengths(
+    stage: CollisionModel, pairs: Ints, lengths: Floats, worst: Callable[[float, float], float]
+) -> list[str]:
+    """Each pair of links or obstacles, with the worst length among the pairs of their solids."""
+    by_name: dict[str, float] = {}
+    for pair, length in zip(pairs, lengths.tolist(), strict=True):
+        names = stage.pair_names(pair, "with")
+        by_name[names] = worst(by_name.get(names, length), length)
+    return [f"{names} ({1e3 * length:.2f} mm)" for names, length in by_name.items()]
+
+
+def range_caveats(group: JointGroup, q: Floats) -> tuple[str, ...]:
+    """For a start q that lies past a position limit."""
+    if not (outside := (q < group.hard[0]) | (q > group.hard[1])).any():
+        return ()
+    return caveat("joints start past a position limit", (repr(group.joint_of_q[i]) for i in np.flatnonzero(outside)))
+
+
+def end_caveats(start: StartState, knots: Knots) -> tuple[str, ...]:
+    """For a trajectory from elsewhere, which need not begin in the request's start state, nor end at rest."""
+    group = start.group
+    offset = np.abs(group.steps_between(start.q, knots.q[0])) > START_TOLERANCE
+    jumps = np.flatnonzero(offset | (np.abs(knots.v[0] - start.rates[0]) > STANDSTILL))
+    moving = np.flatnonzero(np.abs(knots.v[-1]) > 0)
+    return (
+        *caveat(
+            "the first point is not the request's start, and the way to it is not checked",
+            (repr(group.joint_of_v[v]) for v in jumps),
+        ),
+        *caveat("joints still move at the last point", (repr(group.joint_of_v[v]) for v in moving)),
+    )

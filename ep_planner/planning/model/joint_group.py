@@ -1,0 +1,96 @@
+"""The joints that one request moves, as a space of their own."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints
+from ep_planner.geometry.batches import Operation, apply
+from ep_planner.geometry.product import make_space
+from ep_planner.robot.description import JointValues
+from ep_planner.robot.flatten import joint_factors, joint_motions, lay_out
+from ep_planner.robot.kinematics import LOCKED, NONE, SLIDE, TURN, Tree, lock_frames
+from ep_planner.robot.model import Robot
+from ep_planner.robot.validation import SINGLE_AXIS
+
+
+class JointGroup:
+    """Some of a robot's joints. The others are locked where the start puts them.
+
+    Attributes:
+        q_index, v_index: where each of the group's coordinates lies in the robot's q and v.
+        rate_limits: (3, nv) on velocity, acceleration and jerk.
+        hard, soft: (2, nq) least and greatest positions; infinite where there are none.
+        wraps: (nq,) whether a coordinate is an angle for which whole turns are all one.
+        turns: (nq,) whether whole turns of it leave the robot's pose as it is.
+        joint_of_q, joint_of_v: the name of the joint that owns each coordinate.
+    """
+
+    def __init__(self, robot: Robot, names: Sequence[str]) -> None:
+        self.robot, self.names = robot, tuple(names)
+        joints = [robot.joints[name] for name in names]
+        self.space = make_space([factor for joint in joints for factor in joint_factors(joint.type)])
+        self.q_slices, self.v_slices = lay_out(joints)
+        self.q_index, self.v_index = _indices(map(robot.q_slice, names)), _indices(map(robot.v_slice, names))
+        self.joint_of_q = [name for name, at in self.q_slices.items() for _ in range(at.stop - at.start)]
+        self.joint_of_v = [name for name, at in self.v_slices.items() for _ in range(at.stop - at.start)]
+        rates = [(x.velocity, x.acceleration, x.jerk) for x in map(robot.limits.__getitem__, self.joint_of_v)]
+        self.rate_limits = np.array(rates, float).T.copy()
+
+        self.hard = np.tile([[-math.inf], [math.inf]], self.space.nq)
+        self.soft, self.wraps = self.hard.copy(), np.zeros(self.space.nq, bool)
+        for joint in joints:
+            limits = robot.limits[joint.name]
+            for i, motion in enumerate(joint_motions(joint.type), self.q_slices[joint.name].start):
+                if motion == SLIDE or (joint.type in SINGLE_AXIS and joint.name not in robot.periodic_joints):
+                    self.hard[:, i] = limits.lower, limits.upper
+                    self.soft[:, i] = np.clip([limits.soft_lower, limits.soft_upper], limits.lower, limits.upper)
+                else:
+                    self.wraps[i] = motion == TURN
+
+        whole = robot._tree
+        q_at, v_at = _places(whole.q_index, self.q_index), _places(whole.v_index, self.v_index)
+        self._tree = whole._replace(motions=np.where(q_at == LOCKED, NONE, whole.motions), q_index=q_at, v_index=v_at)
+        self.turns, driven = np.zeros(self.space.nq, bool), q_at != LOCKED
+        self.turns[q_at[driven]] = True
+        self.turns[q_at[driven & ((whole.motions != TURN) | (whole.gearing % 1 != 0))]] = False
+        self.carriers = np.arange(len(q_at))
+        """For each frame, the nearest that moves, among itself and those above it; else the root."""
+        for frame in np.flatnonzero(q_at == LOCKED):
+            self.carriers[frame] = self.carriers[whole.parents[frame]]
+
+    def moved(self, q: Floats, steps: Floats) -> Floats:
+        """q Exp(step), for rows that broadcast."""
+        return apply(self.space, Operation.INTEGRATE, q, steps) if len(self.space.curved) else q + steps
+
+    def steps_between(self, q: Floats, other: Floats) -> Floats:
+        """Log(q⁻¹ other), likewise."""
+        return apply(self.space, Operation.DIFFERENCE, q, other) if len(self.space.curved) else other - q
+
+    def named(self, q: Floats) -> JointValues:
+        """A configuration by joint name."""
+        values = q.tolist()
+        return {name: values[at] if at.stop - at.start > 1 else values[at.start] for name, at in self.q_slices.items()}
+
+    def by_tangent(self, span: Floats, fill: float) -> Floats:
+        """A (2, nq) range as (2, nv), with ±`fill` for rotations."""
+        out = np.empty((2, self.space.nv))
+        out[0], out[1] = -fill, fill
+        out[:, self.space.line_v] = span[:, self.space.line_q]
+        return out
+
+    def tree_at(self, q_robot: Floats) -> Tree:
+        """The robot's frames over the group's coordinates."""
+        tree = self._tree._replace(placements=np.empty_like(self._tree.placements))
+        lock_frames(self.robot._tree, q_robot, tree)
+        return tree
+
+
+def _indices(slices: "map[slice]") -> Ints:
+    return np.concatenate([np.arange(at.start, at.stop) for at in slices])
+
+
+def _places(wanted: Ints, among: Ints) -> Ints:
+    place = {index: i for i, index in enumerate(among.tolist())}
+    return np.array([place.get(index, LOCKED) for index in wanted.tolist()])

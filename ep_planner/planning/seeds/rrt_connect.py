@@ -1,0 +1,231 @@
+"""A deterministic RRT-Connect on the robot's spheres. Its paths are only ever seeds for the minimiser."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner.geometry.product import Space, difference, integrate
+from ep_planner.planning.constraints.pose import slack
+from ep_planner.planning.costs.potential import ArmPotential, Costs
+from ep_planner.planning.costs.sphere_collision import find_contacts, may_touch
+from ep_planner.planning.costs.sphere_model import FROM_GOAL, FROM_START, place_bodies
+from ep_planner.planning.costs.torque import TorqueCost, can_hold
+from ep_planner.planning.deadline import Deadline
+from ep_planner.planning.ik.solver import IkSolver, converge, make_ik_solver
+from ep_planner.reduction.bumps import is_within_reach
+from ep_planner.robot.batched_kinematics import BATCH_SIZE, batch_transform
+
+MOST_NODES = 4000  # in each tree
+BATCH_WORK = 400  # batches of lanes checked, after which the caller gets to look at the clock
+COSTLY_SPLIT = 20  # a batch is this many among meshes and clouds, where a check takes that much longer
+STRIDE = 1.0  # rad, the longest new edge
+CONSTRAINED_STRIDE = 0.4  # where path constraints bend the space
+RESOLUTION = 0.2  # rad, the longest chord in the check of an edge
+BATCH_CHORDS = 12
+FADE = 0.03  # m of margin regained per rad from an end
+SHORTCUTS = 30
+PROJECTIONS = 6  # iterations
+
+
+class SearchTrees(NamedTuple):
+    """Tree 0 grows from the start and tree 1 from the goal."""
+
+    nodes: Floats  # (2, MOST_NODES, nq)
+    parents: Ints  # (2, MOST_NODES)
+    counts: Ints  # (2,)
+    box: Floats  # (2, nv) where to sample, as tangents at the start
+    state: Ints  # the random generator's, and the work done
+    q: Floats  # (LANES + 1, nq) scratch; the last row holds a target
+    tangents: Floats  # (2, nv) scratch
+    solver: IkSolver  # brings new nodes within the path's rules
+    stride: float
+    torque_cost: TorqueCost  # its aims, if it has any, bound the torques at rest
+
+
+def sample_path(
+    costs: Costs, ends: Floats, span: Floats, box: Floats, seed: int, batches: int, costly: bool, budget: Deadline
+) -> Floats | None:
+    """A short polyline (points, nq) between the two `ends` whose spheres keep their margins, or None."""
+    field, space, shape = costs.field, costs.field.space, (2, MOST_NODES)
+    trees = SearchTrees(
+        np.empty((*shape, space.nq)),
+        np.empty(shape, np.int64),
+        np.ones(2, np.int64),
+        box,
+        np.array([seed, 0]),
+        np.empty((BATCH_SIZE + 1, space.nq)),
+        np.empty((2, space.nv)),
+        make_ik_solver(span, space.nv),
+        CONSTRAINED_STRIDE if len(field.required.path.kinds) else STRIDE,
+        costs.torque_cost,
+    )
+    trees.nodes[:, 0], trees.parents[:, 0] = ends, -1
+    split = COSTLY_SPLIT if costly else 1
+    for _ in range(batches * split):
+        budget.check()
+        if _grow(field, trees, BATCH_WORK // split):
+            halves = _branch(trees, 0)[::-1], _branch(trees, 1)[1:]
+            path = np.concatenate([*halves, np.empty((2 * SHORTCUTS, space.nq))])
+            return path[: _shorten(field, trees, path, len(path) - 2 * SHORTCUTS)]
+        if trees.counts.max() >= MOST_NODES:
+            break
+    return None
+
+
+def _branch(trees: SearchTrees, side: int) -> Floats:
+    """From a tree's newest node to its root."""
+    indices = [trees.counts[side] - 1]
+    while indices[-1]:
+        indices.append(trees.parents[side, indices[-1]])
+    return trees.nodes[side, indices]
+
+
+@inner_inline
+def _uniform(state: Ints) -> float:
+    """Knuth's 64-bit linear congruential generator; its top bits, in [0, 1)."""
+    state[0] = state[0] * 6364136223846793005 + 1442695040888963407
+    return (state[0] >> 11) / 2.0**53 + 0.5
+
+
+@inner_inline
+def _separation(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += (a[i] - b[i]) ** 2
+    return total
+
+
+@inner_inline
+def _copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@inner
+def _between(space: Space, a: Floats, b: Floats, share: float, tangent: Floats, out: Floats) -> None:
+    difference(space, a, b, tangent)
+    for v in range(len(tangent)):
+        tangent[v] *= share
+    integrate(space, a, tangent, out)
+
+
+@inner
+def _is_free(field: ArmPotential, trees: SearchTrees, a: Floats, b: Floats) -> bool:
+    """Whether the geodesic from a to b keeps its margins and rules, and can be held."""
+    model, batch, constraints = field.model, field.batch, field.required.path
+    chords = 4 * (1 + int(math.sqrt(_separation(a, b)) / RESOLUTION / 4))
+    for first in range(0, chords, BATCH_CHORDS):
+        count = min(BATCH_CHORDS, chords - first) + 1
+        trees.state[1] += 1
+        for slot in range(count):
+            q = trees.q[slot]
+            _between(field.space, a, b, (first + slot) / chords, trees.tangents[0], q)
+            if is_within_reach(field.space, field.bumps, q):
+                return False
+            if len(trees.torque_cost.aims) and not can_hold(model.tree, trees.torque_cost, q):
+                return False
+            batch.scalars[FROM_START, slot] = FADE * math.sqrt(_separation(q, trees.nodes[0, 0]))
+            batch.scalars[FROM_GOAL, slot] = FADE * math.sqrt(_separation(q, trees.nodes[1, 0]))
+        place_bodies(model, trees.q[:count], batch)
+        for constraint in range(len(constraints.kinds)):
+            for slot in range(count):
+                if (
+                    slack(constraints, constraint, batch_transform(batch.poses[constraints.frames[constraint]], slot))
+                    < 0.0
+                ):
+                    return False
+        for pair in range(len(model.pairs) - 1, -1, -1):  # the tool against obstacles first
+            if may_touch(model, pair, count, batch) and find_contacts(model, pair, count, True, batch):
+                return False
+    return True
+
+
+@inner
+def _nearest(trees: SearchTrees, side: int, q: Floats) -> tuple[int, float]:
+    best, least = 0, math.inf
+    for node in range(trees.counts[side]):
+        separation = _separation(trees.nodes[side, node], q)
+        if separation < least:
+            best, least = node, separation
+    trees.state[1] += trees.counts[side] // 1000
+    return best, math.sqrt(least)
+
+
+@inner
+def _extend(field: ArmPotential, trees: SearchTrees, side: int, node: int, share: float) -> bool:
+    """Add a node `share` of the way from `node` to the target, if the way is free."""
+    new = trees.counts[side]
+    if new == MOST_NODES:
+        return False
+    _between(
+        field.space, trees.nodes[side, node], trees.q[BATCH_SIZE], share, trees.tangents[0], trees.nodes[side, new]
+    )
+    if share < 1.0 and len(field.required.path.kinds):
+        converge(field, field.required.path, trees.solver, PROJECTIONS, trees.nodes[side, new : new + 1])
+    if not _is_free(field, trees, trees.nodes[side, node], trees.nodes[side, new]):
+        return False
+    trees.parents[side, new] = node
+    trees.counts[side] += 1
+    return True
+
+
+@kernel
+def _grow(field: ArmPotential, trees: SearchTrees, work: int) -> bool:
+    """Grow the smaller tree for about `work`. True once the newest nodes of the two coincide."""
+    space, target, offset = field.space, trees.q[BATCH_SIZE], trees.tangents[1]
+    trees.state[1] = 0
+    for _ in range(4 * work):
+        if trees.state[1] > work:
+            break
+        side = 0 if trees.counts[0] < trees.counts[1] else 1
+        for v in range(space.nv):
+            offset[v] = trees.box[0, v] + _uniform(trees.state) * (trees.box[1, v] - trees.box[0, v])
+        integrate(space, trees.nodes[0, 0], offset, target)
+        node, distance = _nearest(trees, side, target)
+        stride = trees.stride * _uniform(trees.state)
+        if not _extend(field, trees, side, node, min(1.0, stride / distance)):
+            continue
+        _copy(trees.nodes[side, trees.counts[side] - 1], target)
+        node, distance = _nearest(trees, 1 - side, target)
+        for left in range(1 + int(distance / trees.stride), 0, -1):
+            if not _extend(field, trees, 1 - side, node, 1.0 / left):
+                break
+            if left == 1:
+                return True
+            node = trees.counts[1 - side] - 1
+    return False
+
+
+@inner
+def _skip_corners(field: ArmPotential, trees: SearchTrees, path: Floats, count: int) -> int:
+    kept, at = 0, 0
+    while at < count - 1:
+        ahead = min(count - 1, at + 12)
+        while ahead > at + 1 and not _is_free(field, trees, path[kept], path[ahead]):
+            ahead -= 1
+        kept, at = kept + 1, ahead
+        _copy(path[at], path[kept])
+    return kept + 1
+
+
+@kernel
+def _shorten(field: ArmPotential, trees: SearchTrees, path: Floats, count: int) -> int:
+    """Shorten the first `count` points in place, by chords between random places. Returns how many there are then."""
+    count = _skip_corners(field, trees, path, count)
+    for _ in range(SHORTCUTS if count > 2 else 0):
+        first = int(_uniform(trees.state) * (count - 2))
+        last = first + 1 + int(_uniform(trees.state) * min(3, count - 2 - first))
+        leave, join = trees.q[BATCH_SIZE], path[-1]
+        _between(field.space, path[first], path[first + 1], _uniform(trees.state), trees.tangents[0], leave)
+        _between(field.space, path[last], path[last + 1], _uniform(trees.state), trees.tangents[0], join)
+        if _is_free(field, trees, leave, join):
+            shift = 2 - (last - first)
+            for k in range(count - last - 1):
+                i = count - 1 - k if shift > 0 else last + 1 + k
+                _copy(path[i], path[i + shift])
+            _copy(leave, path[first + 1])
+            _copy(join, path[first + 2])
+            count += shift
+    return _skip_corners(field, trees, path, count)

@@ -1,0 +1,56 @@
+"""From a path to control points, and from control points to a trajectory's timed points."""
+
+import numpy as np
+
+from ep_planner._jit import Floats, brief, inner_inline
+from ep_planner.geometry.product import Space, integrate
+from ep_planner.reduction.spline import take_steps
+from ep_planner.trajectory.knots import Knots
+
+
+def path_lengths(space: Space, path: Floats) -> tuple[Floats, Floats]:
+    """A polyline's steps, and the distance along it to each point."""
+    steps = np.empty((len(path) - 1, space.nv))
+    take_steps(space, path, steps)
+    return steps, np.concatenate([[0.0], np.sqrt((steps * steps).sum(axis=1)).cumsum()])
+
+
+def spline_knots(space: Space, points: Floats, times: Floats, rates: Floats) -> Knots:
+    """The cubic at its breaks, which fall at `times` rounded to nanoseconds. It starts with these `rates`."""
+    count = len(times)
+    knots = Knots(np.rint(times * 1e9) / 1e9, np.empty((count, space.nq)), *np.zeros((2, count, space.nv)))
+    _fill_knots(space, points.copy(), rates, np.empty((len(points) - 1, space.nv)), np.empty(space.nv), knots)
+    return knots
+
+
+@inner_inline
+def _time(times: Floats, k: int) -> float:
+    return times[min(max(k, 0), len(times) - 1)]
+
+
+@inner_inline
+def _velocity_point(times: Floats, steps: Floats, i: int, v: int) -> float:
+    return 3.0 * steps[i, v] / (_time(times, i + 1) - _time(times, i - 2))
+
+
+@brief
+def _fill_knots(space: Space, points: Floats, rates: Floats, steps: Floats, tangent: Floats, knots: Knots) -> None:
+    """Evaluate the cubic whose knots are exactly `knots.times`. Moves `points` to keep the start's rates."""
+    times, last = knots.times, len(knots.times) - 1
+    for i in range(1, 3):
+        for v in range(space.nv):
+            tangent[v] = (times[i - 1] + times[i]) / 3.0 * rates[0, v] + times[i - 1] * times[i] / 6.0 * rates[1, v]
+        integrate(space, points[0], tangent, points[i])
+    take_steps(space, points, steps)
+    for k in range(1, last):
+        before, after = times[k] - times[k - 1], times[k + 1] - times[k]
+        for v in range(space.nv):
+            earlier = _velocity_point(times, steps, k, v)
+            a = knots.a[k, v] = 2.0 * (_velocity_point(times, steps, k + 1, v) - earlier) / (before + after)
+            knots.v[k, v] = earlier + 0.5 * a * before
+            tangent[v] = knots.v[k, v] * (before - after) / 3.0 + a * before * after / 6.0
+        integrate(space, points[k + 1], tangent, knots.q[k])
+    for i in range(space.nq):
+        knots.q[0, i], knots.q[last, i] = points[0, i], points[-1, i]
+    for v in range(space.nv):
+        knots.v[0, v], knots.a[0, v] = rates[0, v], rates[1, v]

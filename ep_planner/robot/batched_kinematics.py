@@ -1,0 +1,112 @@
+"""Kinematics of up to LANES configurations at once, laid out so that loops over them vectorise.
+
+A transform for every lane is one row of 12 × LANES numbers, with the lane varying fastest. The stride is a constant,
+which lets the compiler see that the twelve streams never overlap.
+"""
+
+import math
+
+import numpy as np
+
+from ep_planner._jit import Floats, inner, inner_inline, kernel
+from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, compose, cross, dot, sub, transform_at
+from ep_planner.robot.kinematics import BALL, NONE, SLIDE, TURN, Tree, joint_transform, turned
+
+BATCH_SIZE = 16
+
+_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1))
+_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
+
+
+@inner_inline
+def cos_sin(angle: float) -> tuple[float, float]:
+    """Polynomials in the half angle, good to 1e-10. The library's functions would not vectorise."""
+    half = 0.5 * angle - math.pi * np.rint(angle * (0.5 / math.pi))
+    x = half * half
+    s, c = _SINE, _COSINE
+    sin = half * (((((((s[0] * x + s[1]) * x + s[2]) * x + s[3]) * x + s[4]) * x + s[5]) * x + s[6]) * x + s[7])
+    cos = (((((((c[0] * x + c[1]) * x + c[2]) * x + c[3]) * x + c[4]) * x + c[5]) * x + c[6]) * x + c[7]) * x + c[8]
+    return 1.0 - 2.0 * sin * sin, 2.0 * sin * cos
+
+
+@inner_inline
+def batch_vector(batch: Floats, part: int, slot: int) -> Vector:
+    at = 3 * BATCH_SIZE * part + slot
+    return batch[np.uint64(at)], batch[np.uint64(at + BATCH_SIZE)], batch[np.uint64(at + 2 * BATCH_SIZE)]
+
+
+@inner_inline
+def set_batch_vector(batch: Floats, part: int, slot: int, vector: Vector) -> None:
+    at = 3 * BATCH_SIZE * part + slot
+    batch[np.uint64(at)], batch[np.uint64(at + BATCH_SIZE)], batch[np.uint64(at + 2 * BATCH_SIZE)] = vector
+
+
+@inner_inline
+def batch_transform(batch: Floats, slot: int) -> Transform:
+    rotation = batch_vector(batch, 0, slot), batch_vector(batch, 1, slot), batch_vector(batch, 2, slot)
+    return rotation[0], rotation[1], rotation[2], batch_vector(batch, 3, slot)
+
+
+@inner_inline
+def set_batch_transform(batch: Floats, slot: int, T: Transform) -> None:
+    set_batch_vector(batch, 0, slot, T[0])
+    set_batch_vector(batch, 1, slot, T[1])
+    set_batch_vector(batch, 2, slot, T[2])
+    set_batch_vector(batch, 3, slot, T[3])
+
+
+@inner
+def _follow(parent: Floats, placement: Transform, count: int, pose: Floats) -> None:
+    for slot in range(min(count, BATCH_SIZE)):
+        set_batch_transform(pose, slot, compose(batch_transform(parent, slot), placement))
+
+
+@inner
+def _turn(angles: Floats, count: int, pose: Floats) -> None:
+    for slot in range(min(count, BATCH_SIZE)):
+        cos, sin = cos_sin(angles[slot])
+        T = turned(batch_transform(pose, slot), cos, sin)
+        set_batch_vector(pose, 0, slot, T[0])
+        set_batch_vector(pose, 1, slot, T[1])
+
+
+@kernel
+def place_batch(tree: Tree, q: Floats, values: Floats, poses: Floats) -> None:
+    """Write T_root_frame to `poses` (F, 12 × LANES) for each row of q. `values` (LANES,) is scratch."""
+    count = min(len(q), BATCH_SIZE)
+    for slot in range(count):
+        set_batch_transform(poses[0], slot, IDENTITY)
+    for frame in range(1, len(tree.parents)):
+        parent, pose, motion = poses[tree.parents[frame]], poses[frame], tree.motions[frame]
+        if motion == TURN or motion == NONE:  # noqa: SIM109 (numba would search a tuple)
+            _follow(parent, transform_at(tree.placements, frame), count, pose)
+        else:
+            for slot in range(count):
+                joint = joint_transform(tree, frame, q[slot])
+                set_batch_transform(pose, slot, compose(batch_transform(parent, slot), joint))
+        if motion == TURN:
+            for slot in range(count):
+                values[slot] = tree.gearing[frame] * q[slot, tree.q_index[frame]]
+            _turn(values, count, pose)
+
+
+@inner
+def wrench_to_joints(
+    tree: Tree, poses: Floats, slot: int, frame: int, other: int, force: Vector, torque: Vector, out: Floats
+) -> None:
+    """Write the efforts at the joints, for a wrench in root coordinates on `frame` and its reaction on `other`."""
+    for v in range(len(out)):
+        out[v] = 0.0
+    while frame != other:
+        following = tree.toward[frame, other]
+        joint, frame, sign = max(frame, following), following, 1.0 if following < frame else -1.0
+        motion, v = tree.motions[joint], tree.v_index[joint]
+        if motion == NONE:
+            continue
+        T_root_joint = batch_transform(poses[joint], slot)
+        moment = sub(torque, cross(T_root_joint[3], force))
+        if motion == TURN or motion == SLIDE:  # noqa: SIM109 (numba would search a tuple)
+            out[v] += sign * tree.gearing[joint] * dot(T_root_joint[2], moment if motion == TURN else force)
+        else:
+            for axis in range(3 if motion == BALL else 2):
+                out[v + axis] += sign * dot(T_root_joint[axis], moment)

@@ -1,0 +1,55 @@
+"""A trajectory's points as kernels read them, and the proven bounds of the quintics between them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats, Ints, brief, kernel
+from ep_planner.geometry.product import Space
+from ep_planner.trajectory.quintic import bound_quintics, fit_quintics, peak_rates, position_at, rates_at
+
+
+class Knots(NamedTuple):
+    """A trajectory's points as kernels read them."""
+
+    times: Floats
+    q: Floats
+    v: Floats
+    a: Floats
+
+
+class QuinticBounds(NamedTuple):
+    """The quintics between knots, with what `quintics` proves of them."""
+
+    quintics: Floats
+    ranges: Floats
+    peaks: Floats
+    rates: Floats  # (3, nv) over the whole trajectory
+
+
+def bound(space: Space, knots: Knots) -> QuinticBounds:
+    shape = len(knots.times) - 1, space.nq
+    bounds = QuinticBounds(np.zeros((*shape, 6)), np.empty((*shape, 2)), np.empty((*shape, 4)), np.zeros((3, space.nv)))
+    _bound(space, knots, bounds)
+    return bounds
+
+
+@brief
+def _bound(space: Space, knots: Knots, bounds: QuinticBounds) -> None:
+    fit_quintics(space, knots.times, knots.q, knots.v, knots.a, bounds.quintics)
+    bound_quintics(bounds.quintics, bounds.ranges, bounds.peaks)
+    peak_rates(space, knots.times, bounds.peaks, bounds.rates)
+
+
+@kernel
+def sample_knots(space: Space, knots: Knots, quintics: Floats, segments: Ints, out: Knots) -> None:
+    fit_quintics(space, knots.times, knots.q, knots.v, knots.a, quintics)
+    for i in range(len(segments)):
+        k = segments[i]
+        h = knots.times[k + 1] - knots.times[k]
+        u = (out.times[i] - knots.times[k]) / h
+        position_at(space, knots.q[k], quintics[k], u, out.q[i])
+        rates_at(space, quintics[k], h, u, out.v[i], out.a[i])
+
+
+RATE_ROUND_OFF = 1e-9  # relative

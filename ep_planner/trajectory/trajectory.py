@@ -1,0 +1,101 @@
+"""A timed motion, as a controller receives it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ep_planner._jit import Floats
+from ep_planner.errors import InputError
+from ep_planner.geometry.product import Factor, Space, make_space
+from ep_planner.trajectory.knots import Knots, sample_knots
+
+
+class Trajectory:
+    """Points that a controller joins with quintics. The names and the points cannot be changed: make a new one.
+
+    Attributes:
+        joint_names: the joints that move, in the order of the columns.
+        times: (points,) seconds from the start, in whole nanoseconds.
+        positions, velocities, accelerations: (points, coordinates). A single-axis joint has one column in each.
+        clearance: metres by which the whole curve is proven clear, up to the planner's margin; NaN if unproven.
+        caveats: what its certificate does not prove, or takes on trust, as a sentence each.
+        efforts: (points, coordinates) the torques and forces to feed forward, or None: see `Options.feed_forward`.
+    """
+
+    def __init__(
+        self,
+        joint_names: Sequence[str],
+        times: ArrayLike,
+        positions: ArrayLike,
+        velocities: ArrayLike,
+        accelerations: ArrayLike,
+        clearance: float = math.nan,
+        caveats: Sequence[str] = (),
+        *,
+        _space: Space | None = None,
+    ) -> None:
+        self._joint_names, self.clearance, self.caveats = tuple(joint_names), float(clearance), tuple(caveats)
+        self.efforts: Floats | None = None
+        self._space = space = _space or make_space([Factor.LINE] * len(self.joint_names))
+        seconds = np.rint(np.asarray(times, float) * 1e9) / 1e9
+        knots = Knots(seconds, *(np.array(x, float, order="C") for x in (positions, velocities, accelerations)))
+        count = seconds.size
+        if [x.shape for x in knots] != [(count,), (count, space.nq), (count, space.nv), (count, space.nv)] or not count:
+            raise InputError(
+                "a trajectory needs points, each with a position, velocity and acceleration for each joint"
+            )
+        if not np.isfinite(np.concatenate(knots, axis=None)).all() or seconds[0] < 0 or (np.diff(seconds) <= 0).any():
+            raise InputError("a trajectory needs finite numbers, and times that increase from zero on")
+        self._count = count
+        if count == 1:  # a controller holds a lone point
+            knots = Knots(seconds[0] + np.array([0, 1e-3]), *(np.repeat(x, 2, axis=0) for x in knots[1:]))
+        self._knots = knots
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        return self._joint_names
+
+    @property
+    def times(self) -> Floats:
+        return self._read_only(self._knots.times)
+
+    @property
+    def positions(self) -> Floats:
+        return self._read_only(self._knots.q)
+
+    @property
+    def velocities(self) -> Floats:
+        return self._read_only(self._knots.v)
+
+    @property
+    def accelerations(self) -> Floats:
+        return self._read_only(self._knots.a)
+
+    @property
+    def duration(self) -> float:
+        return float(self._knots.times[self._count - 1])
+
+    def sample(self, t: ArrayLike) -> tuple[Floats, Floats, Floats]:
+        """Positions, velocities and accelerations at a time, or at each of an array of times, held beyond the ends."""
+        instants = np.clip(np.asarray(t, float), self.times[0], self.times[-1])
+        if np.isnan(instants).any():
+            raise InputError("a trajectory cannot be sampled at a time that is NaN")
+        knots, space, count = self._knots, self._space, instants.size
+        out = Knots(instants.flatten(), np.empty((count, space.nq)), *np.empty((2, count, space.nv)))
+        segments = np.minimum(np.searchsorted(knots.times, out.times, side="right"), len(knots.times) - 1) - 1
+        sample_knots(space, knots, np.zeros((len(knots.times) - 1, space.nq, 6)), segments, out)
+        for sampled, points in zip(out[1:], (self.positions, self.velocities, self.accelerations), strict=True):
+            sampled[out.times == self.times[-1]] = points[-1]
+        q, v, a = (x.reshape(*instants.shape, x.shape[1]) for x in out[1:])
+        return q, v, a
+
+    def __repr__(self) -> str:
+        return f"<Trajectory of {len(self.joint_names)} joints: {self.duration:.3f} s, clear by {self.clearance:.4f} m>"
+
+    def _read_only(self, column: Floats) -> Floats:
+        """A view of the very numbers that are sampled and proven."""
+        view = column[: self._count]
+        view.flags.writeable = False
+        return view
