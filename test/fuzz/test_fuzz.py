@@ -1,0 +1,33 @@
+"""A short, seeded run of the fuzzer, and proof that it notices a planner that errs."""
+
+import pytest
+
+import ep_planner as ep
+from fuzz.runner import ROUND, run
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+SEED, ROBOTS = 0, 8
+
+
+def test_nothing_unsound_is_accepted():
+    tally = run(SEED, range(ROBOTS * len(ROUND)))
+    assert tally.faults == []
+    counts = tally.counts
+    assert counts["robots"] and counts["robots with no SRDF"]
+    assert min(counts["accepted"], counts["rightly refused"], counts["clearances compared"]) >= 2 * ROBOTS
+    assert counts["needlessly refused"] <= 0.05 * counts["accepted"]
+
+
+@pytest.mark.parametrize("kind", ["graze", "limits", "resting"])
+def test_it_notices_a_certificate_that_accepts_everything(kind, monkeypatch):
+    monkeypatch.setattr(ep.Planner, "certify", lambda planner, *_: planner.options.least_margin)
+    faults = run(SEED, range(2 * len(ROUND)), [kind]).faults
+    assert faults and not any("Traceback" in fault for fault in faults)
+
+
+@pytest.mark.parametrize("kind", ["point", "enclosed"])
+def test_it_notices_a_clearance_that_is_overstated(kind, monkeypatch):
+    clearance = ep.Planner.clearance
+    monkeypatch.setattr(ep.Planner, "clearance", lambda *arguments: clearance(*arguments) + 1e-4)
+    assert "but the truth is" in run(SEED, range(2 * len(ROUND)), [kind]).faults[0]
