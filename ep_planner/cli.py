@@ -13,6 +13,7 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ep_planner.collision.scene import with_attached
 from ep_planner.errors import InputError, PlanningError
 
 if TYPE_CHECKING:
@@ -190,7 +191,7 @@ def _plan(arguments: argparse.Namespace) -> int:
     if arguments.plot:
         from ep_planner.plotting import plot_motion
 
-        plot_motion(robot, trajectory, scene._holding(request.attached), arguments.plot, start=request.start)
+        plot_motion(robot, trajectory, with_attached(scene, request.attached), arguments.plot, start=request.start)
     save_trajectory(trajectory, arguments.out)
     _say(
         f"planned in {1e3 * seconds:.1f} ms: {trajectory.duration:.3f} s of motion in {len(trajectory.times)} points,"

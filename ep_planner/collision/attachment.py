@@ -1,4 +1,4 @@
-"""What the robot holds."""
+"""Attached objects: solids that a link carries."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field

@@ -1,6 +1,7 @@
-"""Searching a tree of boxes along a chord, in the tree's frame.
+"""Nearest-leaf queries on a tree of bounding boxes, for a chord: a line segment in the tree's frame.
 
-`nearest_piece` and `narrow` only steer the minimiser and the sampler. Proofs never rest on them.
+A piece is a leaf: a triangle, a voxel or a cell of a cloud. `nearest_piece` and `narrow` are approximate, and serve
+only the minimiser and the sampler. The certificate uses neither.
 """
 
 import math

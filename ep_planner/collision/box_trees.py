@@ -13,7 +13,7 @@ import numpy as np
 from ep_planner._jit import Floats, Ints, allocating, inner, inner_inline, kernel
 from ep_planner.collision.convex import LEAF, Hulls
 from ep_planner.collision.hull_trees import empty_hulls, joined
-from ep_planner.collision.mesh_holes import mend
+from ep_planner.collision.mesh_holes import fill_small_holes
 from ep_planner.collision.shapes import Cone, Mesh, PointCloud, Voxels
 from ep_planner.geometry.vectors import Vector, add, norm, row, scale, set_row, sub
 
@@ -29,7 +29,7 @@ class BoxTree(NamedTuple):
     hulls: Hulls
     centre: Floats  # (3,) the tree's origin in the shape's frame
     size: tuple[float, ...]  # of the root, as `primitive_size` gives it
-    openings: Floats | None = None  # of a mesh, as `mend` gives them, in the tree's frame
+    openings: Floats | None = None  # of a mesh, as `fill_small_holes` gives them, in the tree's frame
 
 
 _trees: "WeakKeyDictionary[Compound, BoxTree]" = WeakKeyDictionary()
@@ -56,7 +56,7 @@ def _build(shape: Compound) -> BoxTree:
         return _grow(shape.points.take(order, axis=0), starts, codes[starts[:-1]], shape.radius, False)
     if isinstance(shape, Voxels):
         return _over_pieces(shape.centres[:, None] + shape.sizes[:, None, None] * [[-0.5], [0.5]], True)
-    mesh, openings = mend(shape.mesh if isinstance(shape, Cone) else shape)
+    mesh, openings = fill_small_holes(shape.mesh if isinstance(shape, Cone) else shape)
     tree = _over_pieces(mesh.vertices[mesh.triangles], False)
     return tree._replace(openings=openings - tree.centre)
 

@@ -110,7 +110,7 @@ def contains_point(mesh: Hulls, root: int, openings: Floats, point: Vector, prob
     """Whether a point, in the mesh's frame, lies in its material. False for a primitive.
 
     Args:
-        openings: (n, 3) as `mend` gives them. Rays are aimed at these first, so a deep cup is open too.
+        openings: (n, 3) as `fill_small_holes` gives them. Rays are aimed at these first, so a deep cup is open too.
         probe: one node, the origin.
     """
     if mesh.children[root] == LEAF or norm(sub(point, row(mesh.balls, root))) > mesh.balls[root, 3]:

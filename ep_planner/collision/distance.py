@@ -1,4 +1,4 @@
-"""Proven distances between solids, by descending their trees of hulls as far as the question needs."""
+"""Lower bounds on the distance between solids, by descending their bounding-volume trees."""
 
 import math
 

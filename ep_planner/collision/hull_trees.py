@@ -1,4 +1,4 @@
-"""Building the trees of `convex.Hulls`, for primitives and for meshes."""
+"""Building bounding-volume trees of convex hulls (`convex.Hulls`), for primitives and for meshes."""
 
 import math
 from collections.abc import Sequence

@@ -17,7 +17,7 @@ OPENING_POINTS = MOST_OPENINGS * POINTS_IN_OPENING
 _HASH = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
-class Mended(NamedTuple):
+class FilledMesh(NamedTuple):
     mesh: Mesh  # with its small holes filled
     openings: Floats  # (OPENING_POINTS, 3) points in the holes that are left, then rows of NaN
 
@@ -26,7 +26,7 @@ def no_openings(*leading: int) -> Floats:
     return np.full((*leading, OPENING_POINTS, 3), np.nan)
 
 
-def mend(mesh: Mesh) -> Mended:
+def fill_small_holes(mesh: Mesh) -> FilledMesh:
     """Fill the holes of each connected surface whose holes are all small, with a fan from each hole's centre.
 
     A surface with a large hole is a sheet, such as a drilled plate, and keeps its small holes too.
@@ -37,7 +37,7 @@ def mend(mesh: Mesh) -> Mended:
         triangles = _distinct(_stitched(mesh.vertices, np.unique(edges))[triangles])
         edges = _boundary_edges(triangles, len(mesh.vertices))
     if not len(edges):
-        return Mended(mesh, openings)
+        return FilledMesh(mesh, openings)
     _, first_edge, hole_of_edge = np.unique(_components(edges)[edges[:, 0]], return_index=True, return_inverse=True)
     sides, ends = np.bincount(hole_of_edge), mesh.vertices[edges]
     centres = np.column_stack([np.bincount(hole_of_edge, axis) for axis in ends.mean(axis=1).T]) / sides[:, None]
@@ -54,9 +54,9 @@ def mend(mesh: Mesh) -> Mended:
         openings[i * POINTS_IN_OPENING : (i + 1) * POINTS_IN_OPENING] = 0.5 * (centres[hole] + spread)
     filled = (~np.isin(surface, surface[large]) & (hole_areas > CRACK**2))[hole_of_edge]
     if not filled.any():
-        return Mended(mesh, openings)
+        return FilledMesh(mesh, openings)
     fans = np.column_stack([edges[filled, ::-1], len(mesh.vertices) + hole_of_edge[filled]])
-    return Mended(Mesh(np.concatenate([mesh.vertices, centres]), np.concatenate([mesh.triangles, fans])), openings)
+    return FilledMesh(Mesh(np.concatenate([mesh.vertices, centres]), np.concatenate([mesh.triangles, fans])), openings)
 
 
 def _welded(vertices: Floats) -> Ints:

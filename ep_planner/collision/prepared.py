@@ -1,4 +1,4 @@
-"""A robot's solids as the kernels need them, prepared once and kept in the cache."""
+"""A link's or a load's shape as a tree of hulls and a tree of spheres, built once and kept in the disk cache."""
 
 import hashlib
 import io
@@ -10,7 +10,7 @@ from ep_planner._cache import read_entry, source_key, write_entry
 from ep_planner._jit import Floats
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.hull_trees import mesh_hulls, primitive_hulls, primitive_size
-from ep_planner.collision.mesh_holes import landmarks, mend, no_openings
+from ep_planner.collision.mesh_holes import fill_small_holes, landmarks, no_openings
 from ep_planner.collision.shapes import Cone, Mesh, Shape
 from ep_planner.collision.sphere_trees import SphereTree, fit_spheres
 
@@ -23,7 +23,7 @@ class Prepared(NamedTuple):
     hulls: Hulls
     spheres: SphereTree
     landmarks: Floats  # (n, 3) a point of each connected part
-    openings: Floats  # as `mend` gives them
+    openings: Floats  # as `fill_small_holes` gives them
 
 
 def prepare(shape: Shape) -> Prepared:
@@ -43,7 +43,7 @@ def _prepare(shape: Shape) -> Prepared:
         shape = shape.mesh
     if isinstance(shape, Mesh):
         vertices, merged = np.unique(shape.vertices, axis=0, return_inverse=True)
-        mesh, openings = mend(Mesh(vertices, merged.reshape(-1)[shape.triangles]))
+        mesh, openings = fill_small_holes(Mesh(vertices, merged.reshape(-1)[shape.triangles]))
         return Prepared(mesh_hulls(mesh), fit_spheres(mesh), landmarks(mesh), openings)
     hulls = primitive_hulls(np.array([primitive_size(shape)]), np.eye(4, 3)[None])
     return Prepared(hulls, fit_spheres(shape), np.zeros((1, 3)), no_openings())

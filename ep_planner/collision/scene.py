@@ -1,4 +1,4 @@
-"""What stands around the robot, and what it holds."""
+"""The planning scene: obstacles, attached objects and allowed contacts."""
 
 import math
 import numbers
@@ -17,7 +17,7 @@ from ep_planner.errors import InputError
 from ep_planner.geometry.inertia import Inertia
 
 
-class _Object(NamedTuple):
+class SceneObject(NamedTuple):
     frame: str
     pose: Pose  # of the object's own frame, in `frame`
     solids: tuple[Solid, ...]  # in its own frame
@@ -32,20 +32,23 @@ class Scene:
     Attributes:
         joint_positions: positions for the joints that a request's start leaves out.
         frames: poses of named fixed frames, each in the robot's root frame.
+
+    The other packages of ep_planner also read these, which are not part of its public surface:
+        objects: each obstacle as it was given.
+        obstacle_motions, obstacle_padding: of the obstacles that have any.
+        anchored_frames: a message's fixed frames, each with its parent and its pose there.
     """
 
     def __init__(self) -> None:
         self.joint_positions: dict[str, float] = {}
         self.frames: dict[str, Pose] = {}
-        self._anchored: dict[
-            str, tuple[str, Pose]
-        ] = {}  # a message's fixed frames: each one's parent, and its pose there
-        self._objects: dict[str, _Object] = {}
+        self.anchored_frames: dict[str, tuple[str, Pose]] = {}
+        self.objects: dict[str, SceneObject] = {}
         self._obstacles: dict[str, tuple[Solid, ...]] = {}
         self._attached: dict[str, Attachment] = {}
         self._padding: dict[str, float] = {}
-        self._obstacle_padding: dict[str, float] = {}
-        self._drifts: dict[str, ObstacleMotion] = {}
+        self.obstacle_padding: dict[str, float] = {}
+        self.obstacle_motions: dict[str, ObstacleMotion] = {}
         self._forbidden: dict[str, tuple[Mapping[str, float | Sequence[float]], float]] = {}
         self._pair_rules: dict[frozenset[str], bool] = {}
         self._default_rules: dict[str, bool] = {}
@@ -86,10 +89,10 @@ class Scene:
         """
         _require_padding(name, padding)
         self._place(name, shape, pose, frame)
-        self._drifts.pop(name, None)
-        self._obstacle_padding.pop(name, None)
+        self.obstacle_motions.pop(name, None)
+        self.obstacle_padding.pop(name, None)
         if padding:
-            self._obstacle_padding[name] = float(padding)
+            self.obstacle_padding[name] = float(padding)
 
     def append(self, name: str, shape: Shape | Iterable[Solid], pose: Pose = ORIGIN) -> None:
         """Add to an obstacle, which keeps its own pose. `pose` is in `frame_of` it."""
@@ -118,10 +121,10 @@ class Scene:
             growth: m/s at which the clearance kept from it grows, for the first `horizon` seconds.
         """
         self._object(name)
-        drift = ObstacleMotion(linear, angular, growth, horizon)  # type: ignore[arg-type]
-        self._drifts.pop(name, None)
-        if any(drift.linear + drift.angular) or drift.growth:
-            self._drifts[name] = drift
+        motion = ObstacleMotion(linear, angular, growth, horizon)  # type: ignore[arg-type]
+        self.obstacle_motions.pop(name, None)
+        if any(motion.linear + motion.angular) or motion.growth:
+            self.obstacle_motions[name] = motion
 
     def forbid(self, name: str, positions: Mapping[str, float | Sequence[float]], clearance: float) -> None:
         """Keep the named joints `clearance` away from these positions, replacing any such rule of that name.
@@ -137,10 +140,17 @@ class Scene:
 
         What `allow` said of the object goes with it, so a later one of that name is checked against everything.
         """
-        tables = self._obstacles, self._objects, self._attached, self._forbidden, self._drifts, self._obstacle_padding
+        tables = (
+            self._obstacles,
+            self.objects,
+            self._attached,
+            self._forbidden,
+            self.obstacle_motions,
+            self.obstacle_padding,
+        )
         if not any(name in table for table in tables):
             raise InputError(f"the scene has no obstacle {name!r} to remove")
-        if name in self._objects or name in self._attached:
+        if name in self.objects or name in self._attached:
             self._default_rules.pop(name, None)
             if name in self._ruled:
                 self._ruled.remove(name)
@@ -170,7 +180,7 @@ class Scene:
         """
         solids = () if shape is None else _solids(name, shape)
         touching = frozenset([touch_links] if isinstance(touch_links, str) else touch_links)
-        self._hold(name, Attachment(link, solids, pose, touching, None, dict(positions or {}), inertia))
+        add_attachment(self, name, Attachment(link, solids, pose, touching, None, dict(positions or {}), inertia))
 
     def detach(self, name: str, robot: Kinematics, positions: Positions) -> None:
         """Leave an attached object as an obstacle, where it is with the robot's joints at `positions`."""
@@ -208,12 +218,6 @@ class Scene:
         defaults = [self._default_rules[name] for name in (first, second) if name in self._default_rules]
         return bool(defaults) and all(defaults)
 
-    def _may_touch(self, names: Iterable[str]) -> set[str]:
-        """Those of `names` for which some rule might allow a contact; for the others `allows` is always false."""
-        if any(self._default_rules.values()):
-            return set(names)
-        return self._ruled.intersection(names)
-
     def copy(self) -> "Scene":
         """A snapshot that later changes to this scene do not reach."""
         twin = Scene()
@@ -228,41 +232,52 @@ class Scene:
             if isinstance(solid.shape, Compound):
                 box_tree(solid.shape)
         self._obstacles[name] = _placed(pose, solids)
-        self._objects[name] = _Object(frame, pose, solids)
+        self.objects[name] = SceneObject(frame, pose, solids)
 
-    def _object(self, name: str) -> _Object:
-        if name not in self._objects:
+    def _object(self, name: str) -> SceneObject:
+        if name not in self.objects:
             raise InputError(f"the scene has no obstacle {name!r}: add it first")
-        return self._objects[name]
+        return self.objects[name]
 
-    def _hold(self, name: str, held: Attachment) -> None:
-        if not held.solids:
-            frame, pose, solids = self._object(name)
-            held = replace(held, solids=solids, pose=pose, frame=frame)
-        if held.frame in self._anchored:
-            parent, anchor = self._anchored[held.frame]
-            held = replace(held, pose=anchor * held.pose, frame=parent)
-        if held.frame not in (None, held.link):
-            held = replace(held, positions={**self.joint_positions, **held.positions})
-        for table in (self._objects, self._obstacles, self._drifts, self._obstacle_padding):
-            table.pop(name, None)
-        self._attached[name] = held
 
-    def _at_an_instant(self) -> "Scene":
-        """This scene with every obstacle standing where it is at time zero."""
-        twin = self.copy()
-        twin._drifts.clear()
-        return twin
+def add_attachment(scene: Scene, name: str, held: Attachment) -> None:
+    """`Scene.attach`, for an `Attachment` that is already made. One with no solids takes the obstacle of its name."""
+    if not held.solids:
+        frame, pose, solids = scene._object(name)
+        held = replace(held, solids=solids, pose=pose, frame=frame)
+    if held.frame in scene.anchored_frames:
+        parent, anchor = scene.anchored_frames[held.frame]
+        held = replace(held, pose=anchor * held.pose, frame=parent)
+    if held.frame not in (None, held.link):
+        held = replace(held, positions={**scene.joint_positions, **held.positions})
+    for table in (scene.objects, scene._obstacles, scene.obstacle_motions, scene.obstacle_padding):
+        table.pop(name, None)
+    scene._attached[name] = held
 
-    def _holding(self, attached: Mapping[str, Attachment]) -> "Scene":
-        """This scene with a request's attached objects too."""
-        twin = self.copy() if attached else self
-        for name, held in attached.items():
-            if held.solids or name not in self._attached:
-                twin._hold(name, held)
-            else:
-                raise InputError(f"the request picks up {name!r}, which the scene has attached already: keep one")
-        return twin
+
+def with_attached(scene: Scene, attached: Mapping[str, Attachment]) -> Scene:
+    """The scene with a request's attached objects too: a copy, unless there are none."""
+    twin = scene.copy() if attached else scene
+    for name, held in attached.items():
+        if held.solids or name not in scene.attached:
+            add_attachment(twin, name, held)
+        else:
+            raise InputError(f"the request picks up {name!r}, which the scene has attached already: keep one")
+    return twin
+
+
+def without_motion(scene: Scene) -> Scene:
+    """A copy in which every obstacle stands where it is at time zero."""
+    twin = scene.copy()
+    twin.obstacle_motions.clear()
+    return twin
+
+
+def names_with_rules(scene: Scene, names: Iterable[str]) -> set[str]:
+    """Those of `names` for which some rule might allow a contact; for the others `allows` is always false."""
+    if any(scene._default_rules.values()):
+        return set(names)
+    return scene._ruled.intersection(names)
 
 
 def _require_padding(name: str, metres: float) -> None:

@@ -1,6 +1,6 @@
 """Fitting a tree of spheres to a solid, for the obstacle potential.
 
-The spheres only steer the minimiser, and stray a few millimetres either way. Proofs never rest on them.
+The spheres fit to within a few millimetres either way, and serve only the minimiser. The certificate never uses them.
 """
 
 from collections.abc import Sequence
@@ -68,7 +68,7 @@ def as_mesh(shape: Shape) -> Mesh:
 def _surface_and_inside(mesh: Mesh, random: np.random.Generator) -> tuple[Floats, Floats, Floats]:
     """Evenly spread points on the outer surface, points within, and roughly their depths.
 
-    Voxels make small holes and inner walls moot.
+    Working on voxels lets it ignore small holes and inner walls.
     """
     from scipy import ndimage
 

@@ -1,4 +1,5 @@
-"""A robot's dynamics: its inertia metric and force law, its flows, and its tracking under uncertainty."""
+"""Simulation of a robot: its inertia metric and force law, its integrators, and tracking under uncertainty.
+It imports `robot` and the layers below that. The planner does not use it."""
 
 from ep_planner.dynamics.flows import Flow, hamiltonian_flow, lagrangian_flow
 from ep_planner.dynamics.forcing import Control, Noise

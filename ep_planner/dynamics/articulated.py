@@ -14,7 +14,7 @@ from ep_planner.robot.newton_euler import PLACEMENT, mass_matrix, place_joints, 
 from ep_planner.robot.spatial import Spatial, columns_in, freedoms, momentum_of, twist_in_child, wrench_in_parent
 
 
-class Factors(NamedTuple):
+class MassFactorisation(NamedTuple):
     """M + diag(extra) at one configuration, ready to solve with. Rows of six are linear, then angular."""
 
     extra: Floats  # (nv,)
@@ -27,12 +27,12 @@ class Factors(NamedTuple):
     spare: Floats  # (nv,)
 
 
-def make_factors(tree: Tree, nv: int) -> Factors:
+def make_factors(tree: Tree, nv: int) -> MassFactorisation:
     frames, driven = len(tree.parents), tree.v_index[tree.motions != NONE]
     dense = nv if len(set(driven.tolist())) < len(driven) else 0
     recursive = np.zeros((frames, 6, 6)), np.zeros((nv, 7)), np.zeros((frames, 6))
     whole = np.zeros((dense, dense)), banded.make_band(dense, dense), np.zeros(nv)
-    return Factors(np.zeros(nv), workspace(tree), *recursive, *whole)
+    return MassFactorisation(np.zeros(nv), workspace(tree), *recursive, *whole)
 
 
 @inner_inline
@@ -54,7 +54,7 @@ def _axis(motion: int, k: int) -> int:
 
 @inner
 def _release(body: Floats, axis: int, extra: float, gain: Floats) -> bool:
-    """Take from an articulated inertia what a free joint along one axis does not pass on."""
+    """Project a free joint's axis out of an articulated-body inertia."""
     pivot = body[axis, axis] + extra
     for i in range(6):
         gain[i] = body[axis, i] / pivot
@@ -66,7 +66,7 @@ def _release(body: Floats, axis: int, extra: float, gain: Floats) -> bool:
 
 
 @inner
-def _articulate(tree: Tree, inertias: Floats, factors: Factors) -> bool:
+def _articulate(tree: Tree, inertias: Floats, factors: MassFactorisation) -> bool:
     bodies = factors.bodies
     for frame in range(len(bodies)):
         for k in range(6):
@@ -91,7 +91,7 @@ def _articulate(tree: Tree, inertias: Floats, factors: Factors) -> bool:
 
 
 @inner
-def factorise(tree: Tree, inertias: Floats, q: Floats, factors: Factors) -> bool:
+def factorise(tree: Tree, inertias: Floats, q: Floats, factors: MassFactorisation) -> bool:
     """False if the matrix is not positive definite."""
     place_joints(tree, q, factors.work)
     matrix, band = factors.matrix, factors.band
@@ -106,7 +106,7 @@ def factorise(tree: Tree, inertias: Floats, q: Floats, factors: Factors) -> bool
 
 
 @inner
-def solve(tree: Tree, factors: Factors, x: Floats) -> None:
+def solve(tree: Tree, factors: MassFactorisation, x: Floats) -> None:
     """Replace a covector (nv,) by the inverse of the matrix times it."""
     if len(factors.matrix):
         banded.solve(factors.band, 0, len(x), x, factors.spare)
@@ -139,7 +139,7 @@ def solve(tree: Tree, factors: Factors, x: Floats) -> None:
 
 
 @kernel
-def batch_solve(tree: Tree, inertias: Floats, q: Floats, factors: Factors, x: Floats) -> bool:
+def batch_solve(tree: Tree, inertias: Floats, q: Floats, factors: MassFactorisation, x: Floats) -> bool:
     """`solve` for each row of q (n, nq) and x (n, nv)."""
     for n in range(len(q)):
         if not factorise(tree, inertias, q[n], factors):

@@ -1,4 +1,4 @@
-"""How far a simulated robot strays from its plan, and how close it comes to a scene's obstacles."""
+"""A simulated robot's deviation from its plan, and its clearance from a scene's obstacles."""
 
 import itertools
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ FAR = 0.5  # m, beyond which clearance is not measured
 PRECISION = 1e-3  # of a distance
 
 
-class Gauge:
+class ClearanceMonitor:
     """A robot's solids and its loads' on `tree`, among a scene's obstacles, whose frames are taken at `start`.
 
     Attributes:
@@ -59,7 +59,7 @@ class Gauge:
         self._world = World(tree, bodies, pack_obstacles(_solids_at(scene, frames, 0.0)), pairs)
 
     def world_at(self, time: float) -> World:
-        if not self._scene._drifts:
+        if not self._scene.obstacle_motions:
             return self._world
         return self._world._replace(obstacles=pack_obstacles(_solids_at(self._scene, self._obstacle_frames, time)))
 
@@ -81,9 +81,9 @@ def clearances(worlds: Iterable[World], q: Floats, ceilings: Floats) -> Floats:
 def _solids_at(scene: Scene, frames: dict[str, Floats], time: float) -> list[Solid]:
     """In the root frame, where `frames` gives the pose of each obstacle's own."""
     solids = []
-    for name, (_, pose, parts) in scene._objects.items():
-        drift = scene._drifts.get(name)
-        placed = Pose.from_matrix(frames[name] @ (drift.moved(pose, time) if drift else pose).matrix)
+    for name, (_, pose, parts) in scene.objects.items():
+        motion = scene.obstacle_motions.get(name)
+        placed = Pose.from_matrix(frames[name] @ (motion.moved(pose, time) if motion else pose).matrix)
         solids += [Solid(part.shape, placed * part.pose) for part in parts]
     return solids
 

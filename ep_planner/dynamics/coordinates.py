@@ -9,7 +9,7 @@ from ep_planner._jit import Floats
 from ep_planner.dynamics.arguments import by_name, joint_list
 from ep_planner.errors import InputError
 from ep_planner.geometry import checks
-from ep_planner.geometry.groups import _product
+from ep_planner.geometry.groups import product_of
 from ep_planner.robot.description import JointValues
 from ep_planner.robot.flatten import joint_factors, lay_out
 from ep_planner.robot.kinematics import LOCKED, NONE, lock_frames
@@ -24,16 +24,16 @@ class Coordinates:
 
     def __init__(self, robot: Robot, joints: Sequence[str] | None, positions: JointValues | None) -> None:
         self._robot, self.positions = robot, by_name(positions, "positions")
-        self.names = tuple(map(robot._known, joint_list(robot.joint_names if joints is None else joints, "a model")))
+        self.names = tuple(joint_list(robot.joint_names if joints is None else joints, "a model"))
+        in_robot = {name: robot.q_slice(name) for name in self.names}  # this refuses an unknown name
         moving = [robot.joints[name] for name in self.names]
-        self.space = _product([factor for joint in moving for factor in joint_factors(joint.type)])
+        self.space = product_of([factor for joint in moving for factor in joint_factors(joint.type)])
         self.q_slices, self.v_slices = lay_out(moving)
         self.joint_of_v = [name for name, at in self.v_slices.items() for _ in range(at.start, at.stop)]
 
-        whole = robot._tree
+        whole = robot.flat.tree
         q_index, v_index = np.full((2, len(whole.parents)), LOCKED)
-        for name in self.names:
-            there = robot.q_slice(name)
+        for name, there in in_robot.items():
             own = (there.start <= whole.q_index) & (whole.q_index < there.stop)
             q_index[own] = whole.q_index[own] - there.start + self.q_slices[name].start
             v_index[own] = whole.v_index[own] - robot.v_slice(name).start + self.v_slices[name].start

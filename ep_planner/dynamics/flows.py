@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
 from ep_planner.dynamics.arguments import of_type
-from ep_planner.dynamics.forcing import Control, Drive, Forcing, Noise, controls, outputs, refuse_long_run
+from ep_planner.dynamics.force_law import make_stages, runge_kutta_flow
+from ep_planner.dynamics.forcing import Control, DriveFunction, Forcing, Noise, controls, outputs, refuse_long_run
 from ep_planner.dynamics.inputs import DISSIPATED, DRIVEN, NOISY
 from ep_planner.dynamics.model import Model
-from ep_planner.dynamics.runge_kutta import make_stages, runge_kutta_flow
 from ep_planner.dynamics.symplectic import make_stepper, midpoint_flow
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry import checks
@@ -50,7 +50,7 @@ def lagrangian_flow(
     duration: float,
     steps: int,
     *,
-    drive: Drive | None = None,
+    drive: DriveFunction | None = None,
     noise: Noise | None = None,
     seed: int = 0,
 ) -> Flow:
@@ -75,7 +75,7 @@ def hamiltonian_flow(
     duration: float,
     steps: int,
     *,
-    drive: Drive | None = None,
+    drive: DriveFunction | None = None,
     control: Control | None = None,
     noise: Noise | None = None,
     seed: int = 0,
@@ -106,7 +106,7 @@ def _begin(
 
 
 def _require_balance(flow: Flow) -> None:
-    """An explicit step that is too long may end in finite nonsense, which its energy gives away."""
+    """Refuse a run whose energy does not balance: too long an explicit step can give finite but wrong values."""
     kinetic, work = 0.5 * np.sum(flow.p * flow.v, axis=1), np.array([*flow.work.values()])
     exchanged = kinetic.max() + np.abs(work).max()
     imbalance = np.abs(flow.energy - flow.energy[0] - work.sum(axis=0)).max()

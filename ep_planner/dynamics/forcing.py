@@ -23,7 +23,7 @@ MOST_JUMP_RATE = 1e9  # per second
 MOST_JUMPS = 1e18  # in a step, on average: numpy draws no more
 _DIFFERENCE = 1e-5  # the step by which outputs are differentiated
 
-Drive = Callable[[float, Floats, Floats], ArrayLike]
+DriveFunction = Callable[[float, Floats, Floats], ArrayLike]
 """The force (nv,) at (t, q, v)."""
 
 _Callback = ctypes.CFUNCTYPE(None)
@@ -69,7 +69,7 @@ class Forcing:
         steps: int,
         noise: Noise | None,
         seed: int,
-        drive: Drive | None = None,
+        drive: DriveFunction | None = None,
         control: Control | None = None,
     ) -> None:
         if drive is not None and not callable(drive):
@@ -139,11 +139,11 @@ class Forcing:
             u = controls(self._control, time, inputs.q, inputs.p)
             signs = _DIFFERENCE * np.vstack([np.eye(space.nv), -np.eye(space.nv)])
             scales = 1.0 + np.abs(inputs.p)
-            states = [(q, inputs.p) for q in apply(space._space, Operation.INTEGRATE, inputs.q, signs)]
+            states = [(q, inputs.p) for q in apply(space.layout, Operation.INTEGRATE, inputs.q, signs)]
             states += [(inputs.q, p) for p in inputs.p + signs * scales]
             values = (outputs(self._control, states, len(u)) @ u).reshape(2, 2, space.nv)
             by_q, by_p = (values[:, 0] - values[:, 1]) / (2 * _DIFFERENCE)
-            inputs.coupling[:], inputs.drift[:] = by_q, by_p / scales
+            inputs.coupling[:], inputs.velocity_offset[:] = by_q, by_p / scales
 
 
 def controls(control: Control, time: float, q: Floats, p: Floats) -> Floats:

@@ -121,7 +121,7 @@ def _empty_band(levels: Floats, shape: tuple[int, ...]) -> Band:
 
 
 def _widen(band: Band, index: int, result: Floats) -> None:
-    """A value at one level is a value at every lower one."""
+    """Widen the band to hold a result, at its membership level and at every lower one."""
     if result.shape != band.lower.shape[1:]:
         raise InputError(f"the result changed its shape from {band.lower.shape[1:]} to {result.shape}")
     np.minimum(band.lower[: index + 1], result, out=band.lower[: index + 1])

@@ -1,4 +1,4 @@
-"""What acts on a model from outside during a step, as the integrators read it."""
+"""A model's external inputs during a step (drive, control and noise), as the integrators read them."""
 
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ DRIVEN, DISSIPATED, NOISY = range(3)
 
 
 class Inputs(NamedTuple):
-    """Where `live`, an integrator writes the first five, calls Python with no argument, and reads the others."""
+    """If `live`, an integrator writes the first five fields, calls the Python callback, and reads the others."""
 
     step: Ints  # (1,)
     time: Floats  # (1,)
@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
     p: Floats
     drive: Floats  # F
     coupling: Floats  # u_j ∂Hʲ/∂q
-    drift: Floats  # u_j ∂Hʲ/∂p
+    velocity_offset: Floats  # u_j ∂Hʲ/∂p
     noise: Floats  # (steps, nv) each step's random impulse, over the step's length
     answered: Ints  # (1,) set by a call that ran to its end
     live: bool
@@ -31,8 +31,8 @@ class Inputs(NamedTuple):
 
 def make_inputs(nq: int, noise: Floats, live: bool) -> Inputs:
     step, answered = np.zeros((2, 1), np.int64)
-    v, p, drive, coupling, drift = np.zeros((5, noise.shape[1]))
-    return Inputs(step, np.zeros(1), np.zeros(nq), v, p, drive, coupling, drift, noise, answered, live)
+    v, p, drive, coupling, velocity_offset = np.zeros((5, noise.shape[1]))
+    return Inputs(step, np.zeros(1), np.zeros(nq), v, p, drive, coupling, velocity_offset, noise, answered, live)
 
 
 @inner
@@ -50,8 +50,8 @@ def begin_step(inputs: Inputs, step: int, q: Floats, tangents: Floats) -> None:
 
 
 @inner
-def ask(inputs: Inputs, callback: Any, time: float) -> int:
-    """Have the inputs filled in for the state that they hold. Python never sees one that has diverged."""
+def update_inputs(inputs: Inputs, callback: Any, time: float) -> int:
+    """Have the callback fill in the inputs for the state that they hold, unless that state has diverged."""
     if not inputs.live:
         return DONE
     for i in range(len(inputs.v)):

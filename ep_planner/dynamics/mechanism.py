@@ -29,7 +29,7 @@ from ep_planner.robot.spatial import (
     wrench_in_parent,
 )
 
-# Rows of a frame's block of `Terms.work`, besides those of `newton_euler`.
+# Rows of a frame's block of `LagrangianTerms.work`, besides those of `newton_euler`.
 _GRAVITY, _LEVEL, MOMENTUM, _ROWS = 6, 7, 10, 12
 
 
@@ -42,7 +42,7 @@ class Mechanism(NamedTuple):
     joints: Floats  # (4, nv) k, a, b and c
 
 
-class Terms(NamedTuple):
+class LagrangianTerms(NamedTuple):
     """What `rigid_terms` and `joint_terms` find. All but `work` are (nv,)."""
 
     work: Floats
@@ -55,12 +55,12 @@ class Terms(NamedTuple):
     spare: Floats
 
 
-def make_terms(mechanism: Mechanism) -> Terms:
-    return Terms(np.zeros((len(mechanism.inertias), _ROWS, 3)), *np.zeros((7, mechanism.space.nv)))
+def make_terms(mechanism: Mechanism) -> LagrangianTerms:
+    return LagrangianTerms(np.zeros((len(mechanism.inertias), _ROWS, 3)), *np.zeros((7, mechanism.space.nv)))
 
 
 @inner
-def rigid_terms(mechanism: Mechanism, q: Floats, v: Floats, terms: Terms) -> float:
+def rigid_terms(mechanism: Mechanism, q: Floats, v: Floats, terms: LagrangianTerms) -> float:
     """Fill `momentum` and `rigid`, and return the weights' potential.
 
     Each frame's MOMENTUM and WRENCH rows are left holding the same two as whole covectors of SE(3).
@@ -98,7 +98,7 @@ def rigid_terms(mechanism: Mechanism, q: Floats, v: Floats, terms: Terms) -> flo
 
 
 @inner
-def joint_terms(mechanism: Mechanism, q: Floats, v: Floats, terms: Terms) -> float:
+def joint_terms(mechanism: Mechanism, q: Floats, v: Floats, terms: LagrangianTerms) -> float:
     """Fill `stretch`, `elastic`, `friction` and `damping`, and return the springs' potential."""
     joints, x, potential = mechanism.joints, terms.stretch, 0.0
     difference(mechanism.space, q, mechanism.rest, x)
@@ -116,7 +116,13 @@ def joint_terms(mechanism: Mechanism, q: Floats, v: Floats, terms: Terms) -> flo
 
 @kernel
 def batch_terms(
-    mechanism: Mechanism, q: Floats, v: Floats, terms: Terms, momenta: Floats, passive: Floats, potentials: Floats
+    mechanism: Mechanism,
+    q: Floats,
+    v: Floats,
+    terms: LagrangianTerms,
+    momenta: Floats,
+    passive: Floats,
+    potentials: Floats,
 ) -> None:
     """For each row of q and v: M v, the force of springs and dissipation, and V."""
     for n in range(len(q)):

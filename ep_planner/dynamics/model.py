@@ -20,7 +20,7 @@ from ep_planner.geometry.vectors import ZERO
 from ep_planner.robot.description import JointType, JointValues
 from ep_planner.robot.forces import TreeForces
 from ep_planner.robot.inertias import GRAVITY, frame_inertias
-from ep_planner.robot.model import Robot
+from ep_planner.robot.model import Robot, required_inertias
 from ep_planner.robot.plausibility import inertia_fault
 
 MOST_SYMBOLS = 20_000_000
@@ -77,7 +77,7 @@ class Model:
         dissipation: Rayleigh | None = None,
         gravity: ArrayLike = GRAVITY,
     ) -> None:
-        self.robot, inertias = of_type(robot, Robot, "the robot"), robot._forces.inertias
+        self.robot, inertias = of_type(robot, Robot, "the robot"), required_inertias(robot)
         if fault := inertia_fault(robot):
             logging.getLogger(__name__).warning("the inertias of %r look wrong: %s", robot.name, fault)
         self._coordinates = coordinates = Coordinates(robot, joints, positions)
@@ -89,7 +89,7 @@ class Model:
         dissipation = of_type(dissipation or Rayleigh(), Rayleigh, "dissipation")
         laws = [self._stiffness(springs), *(coordinates.spread(x, name) for name, x in vars(dissipation).items())]
         rest = coordinates.configuration(by_name(springs.rest, "the springs' rest"))
-        self._mechanism = Mechanism(coordinates.tree, inertias, (x, y, z), self.space._space, rest, np.array(laws))
+        self._mechanism = Mechanism(coordinates.tree, inertias, (x, y, z), self.space.layout, rest, np.array(laws))
         self._rigid = TreeForces(coordinates.tree, inertias, (x, y, z))
 
     def q_slice(self, joint: str) -> slice:
@@ -169,8 +169,8 @@ class Model:
     def _carried(self, link: str, payload: Inertia) -> Floats:
         if link not in self.robot.links:
             raise InputError(f"a payload is on {link!r}, but the robot's links are {list(self.robot.links)}")
-        mounted = self.robot._mounts[link], of_type(payload, Inertia, f"the payload on {link!r}")
-        return frame_inertias(len(self.robot._inertias), [mounted])
+        mounted = self.robot.flat.mounts[link], of_type(payload, Inertia, f"the payload on {link!r}")
+        return frame_inertias(len(self.robot.flat.inertias), [mounted])
 
     def _stiffness(self, springs: Springs) -> Floats:
         stiffness = self._coordinates.spread(springs.stiffness, "the stiffness")
@@ -188,7 +188,7 @@ class Model:
 
     @cached_property
     def _massless(self) -> str | None:
-        """A joint whose motion is without inertia even in a posture of no special kind."""
+        """A joint that moves no mass even in a generic configuration."""
         eigenvalues, motions = np.linalg.eigh(self.mass_matrix(self.space.random(0)))
         singular = eigenvalues[0] <= _SINGULAR * eigenvalues[-1]
         return self._coordinates.joint_of_v[np.abs(motions[:, 0]).argmax()] if singular else None

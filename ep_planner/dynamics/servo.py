@@ -11,8 +11,8 @@ from ep_planner.geometry.product import difference
 from ep_planner.robot.newton_euler import joint_forces
 
 
-class Controller(NamedTuple):
-    """What the controller knows. The reference has a row for each tick."""
+class ServoData(NamedTuple):
+    """The controller's model, gains and reference. The reference has a row for each tick."""
 
     inertias: Floats  # as it believes them to be
     q: Floats
@@ -34,7 +34,7 @@ class Record(NamedTuple):
 
 
 @inner
-def _command(plant: Mechanism, law: Controller, n: int, inputs: Inputs, record: Record, stepper: Stepper) -> None:
+def _command(plant: Mechanism, law: ServoData, n: int, inputs: Inputs, record: Record, stepper: Stepper) -> None:
     """The drive at tick n, for the velocity in `inputs`. The stepper's factors hold the joints' placements."""
     v, error, torque, wanted = inputs.v, record.error[n], record.torque[n], stepper.change
     difference(plant.space, record.q[n], law.q[n], error)
@@ -49,7 +49,7 @@ def _command(plant: Mechanism, law: Controller, n: int, inputs: Inputs, record: 
 @kernel
 def follow(
     plant: Mechanism,
-    law: Controller,
+    law: ServoData,
     inputs: Inputs,
     callback: Any,
     h: float,

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, inner, kernel
-from ep_planner.dynamics.articulated import Factors, factorise, make_factors, solve
+from ep_planner.dynamics.articulated import MassFactorisation, factorise, make_factors, solve
 from ep_planner.dynamics.inputs import (
     DISSIPATED,
     DIVERGED,
@@ -21,11 +21,11 @@ from ep_planner.dynamics.inputs import (
     NOISY,
     SINGULAR,
     Inputs,
-    ask,
     begin_step,
     copy,
+    update_inputs,
 )
-from ep_planner.dynamics.mechanism import MOMENTUM, Mechanism, Terms, joint_terms, make_terms, rigid_terms
+from ep_planner.dynamics.mechanism import MOMENTUM, LagrangianTerms, Mechanism, joint_terms, make_terms, rigid_terms
 from ep_planner.geometry import so3
 from ep_planner.geometry.product import integrate
 from ep_planner.geometry.vectors import add, add_scaled, cross, norm, scale, sub
@@ -43,8 +43,8 @@ _PASSES_PER_FACTOR = 4
 class Stepper(NamedTuple):
     """Scratch for `midpoint_step`. Its arrays are (nv,)."""
 
-    terms: Terms
-    factors: Factors
+    terms: LagrangianTerms
+    factors: MassFactorisation
     settled: float
     rate: Floats  # d / h
     force: Floats  # all but `terms.rigid`
@@ -95,12 +95,12 @@ def midpoint_step(
     noise, previous = inputs.noise[inputs.step[0]], math.inf
     for attempt in range(MOST_PASSES):
         for i in range(len(p)):
-            rate[i] = inputs.v[i] - inputs.drift[i]
+            rate[i] = inputs.v[i] - inputs.velocity_offset[i]
         _move(mechanism, q, 0.5 * h, stepper, inputs.q)
         rigid_terms(mechanism, inputs.q, inputs.v, terms)
         joint_terms(mechanism, inputs.q, rate, terms)
         copy(terms.momentum, inputs.p)
-        status = ask(inputs, callback, (inputs.step[0] + 0.5) * h)
+        status = update_inputs(inputs, callback, (inputs.step[0] + 0.5) * h)
         if status != DONE:
             return status
         for i in range(len(p)):
@@ -115,7 +115,7 @@ def midpoint_step(
         error, size = 0.0, SLOWEST
         for i in range(len(p)):
             inputs.v[i] += change[i]
-            error, size = error + abs(inputs.v[i] - inputs.drift[i] - rate[i]), size + abs(rate[i])
+            error, size = error + abs(inputs.v[i] - inputs.velocity_offset[i] - rate[i]), size + abs(rate[i])
         if error <= stepper.settled * size < math.inf or previous <= error <= STALLED * size < math.inf:
             for i in range(len(p)):
                 p[i] += stepper.arriving[i] - stepper.leaving[i]

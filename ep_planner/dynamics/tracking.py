@@ -1,4 +1,4 @@
-"""How much margin a motion needs: a trajectory run through the dynamics under feedback, with uncertain masses."""
+"""Tracking error: a trajectory run through the dynamics under feedback, with uncertain masses."""
 
 import math
 import numbers
@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 from ep_planner._jit import Floats, Ints
 from ep_planner.collision.scene import Scene
 from ep_planner.dynamics.arguments import joint_list, of_type
-from ep_planner.dynamics.clearance import FAR, PRECISION, Gauge, clearances
+from ep_planner.dynamics.clearance import FAR, PRECISION, ClearanceMonitor, clearances
 from ep_planner.dynamics.coordinates import PerJoint
 from ep_planner.dynamics.forcing import Forcing, Noise, refuse_long_run
 from ep_planner.dynamics.fuzzy import LEVELS, RUNS, Band, Fuzzy, fuzzy_bands
 from ep_planner.dynamics.mechanism import Mechanism
 from ep_planner.dynamics.model import Model
-from ep_planner.dynamics.servo import Controller, Record, follow
+from ep_planner.dynamics.servo import Record, ServoData, follow
 from ep_planner.dynamics.symplectic import make_stepper
 from ep_planner.errors import InputError
 from ep_planner.geometry import checks
@@ -28,10 +28,10 @@ from ep_planner.robot.inertias import frame_inertias
 CLEARANCE_PERIOD = 0.01  # s between measurements
 _SETTLED = 1e-8  # of a step's velocity: far below what uncertain masses do to it
 
-Factors = Fuzzy | Mapping[str, Fuzzy] | None
+MassScales = Fuzzy | Mapping[str, Fuzzy] | None
 
 
-class Reference(Protocol):
+class SampledTrajectory(Protocol):
     """What `track` needs of a `Trajectory`."""
 
     @property
@@ -102,12 +102,12 @@ class Tracking:
 
 def track(
     model: Model,
-    trajectory: Reference,
+    trajectory: SampledTrajectory,
     servo: Servo,
     scene: Scene | None = None,
     *,
-    link_masses: Factors = None,
-    payload_masses: Factors = None,
+    link_masses: MassScales = None,
+    payload_masses: MassScales = None,
     noise: Noise | None = None,
     settle: float = 0.25,
     levels: Sequence[float] = LEVELS,
@@ -129,17 +129,17 @@ def track(
     times = _ticks(model, trajectory, of_type(servo, Servo, "the servo"), settle)
     law = _controller(model, servo, *_reference(model, trajectory, times))
     start = {**model._coordinates.positions, **{x: tuple(law.q[0, model.q_slice(x)]) for x in model.joint_names}}
-    gauge = Gauge(model.robot, model._mechanism.tree, scene, start)
-    law = law._replace(inertias=law.inertias + sum(gauge.held.values()))
-    factors, parts = _uncertain_parts(model, gauge.held, link_masses, payload_masses)
-    measured, planned = _closest_ticks(gauge, times, law.q)
-    worlds = [gauge.world_at(time) for time in times[measured].tolist()]
+    monitor = ClearanceMonitor(model.robot, model._mechanism.tree, scene, start)
+    law = law._replace(inertias=law.inertias + sum(monitor.held.values()))
+    factors, parts = _uncertain_parts(model, monitor.held, link_masses, payload_masses)
+    measured, planned = _closest_ticks(monitor, times, law.q)
+    worlds = [monitor.world_at(time) for time in times[measured].tolist()]
 
     def run(values: dict[str, float], own_seed: int) -> list[Floats]:
         inertias = law.inertias + sum((values[name] - 1.0) * part for name, part in parts.items())
         plant = model._mechanism._replace(inertias=inertias)
         record = _run(plant, law, Forcing(model, times[1], len(times) - 1, noise, own_seed), times[1])
-        strays = gauge.strays(record.q, law.q)
+        strays = monitor.strays(record.q, law.q)
         ceilings = (planned + strays[measured]) * (1.0 + 2.0 * PRECISION) + 1e-9  # no distance can be more
         return [record.error, record.torque, strays, clearances(worlds, record.q[measured], ceilings)]
 
@@ -148,15 +148,15 @@ def track(
     return Tracking(labels, times, error, torque, law.efforts, stray, times[measured], clearance, planned)
 
 
-def _closest_ticks(gauge: Gauge, times: Floats, q: Floats) -> tuple[Ints, Floats]:
+def _closest_ticks(monitor: ClearanceMonitor, times: Floats, q: Floats) -> tuple[Ints, Floats]:
     """The tick in each period at which the plan is least clear, and its clearance there."""
-    planned = clearances(map(gauge.world_at, times.tolist()), q, np.full(len(times), FAR))
+    planned = clearances(map(monitor.world_at, times.tolist()), q, np.full(len(times), FAR))
     width = round(CLEARANCE_PERIOD / times[1])
     ticks = np.array([first + planned[first : first + width].argmin() for first in range(0, len(times), width)])
     return ticks, planned[ticks]
 
 
-def _run(plant: Mechanism, law: Controller, forcing: Forcing, step: float) -> Record:
+def _run(plant: Mechanism, law: ServoData, forcing: Forcing, step: float) -> Record:
     record = Record(law.q.copy(), np.empty_like(law.v), np.empty_like(law.v))
     p = TreeForces(plant.tree, plant.inertias, plant.gravity).mass_matrix(law.q[0]) @ law.v[0]
     status = follow(plant, law, forcing.inputs, forcing.callback, step, p, record, make_stepper(plant, _SETTLED))
@@ -164,7 +164,7 @@ def _run(plant: Mechanism, law: Controller, forcing: Forcing, step: float) -> Re
     return record
 
 
-def _ticks(model: Model, trajectory: Reference, servo: Servo, settle: float) -> Floats:
+def _ticks(model: Model, trajectory: SampledTrajectory, servo: Servo, settle: float) -> Floats:
     if not all(hasattr(trajectory, member) for member in ("joint_names", "duration", "sample")):
         raise InputError(f"the trajectory must be of type Trajectory, not {type(trajectory).__name__}")
     seconds = trajectory.duration + _not_negative(settle, "settle")
@@ -175,7 +175,7 @@ def _ticks(model: Model, trajectory: Reference, servo: Servo, settle: float) -> 
     return np.arange(max(1, math.ceil(steps)) + 1) / servo.rate
 
 
-def _reference(model: Model, trajectory: Reference, times: Floats) -> tuple[Floats, Floats, Floats]:
+def _reference(model: Model, trajectory: SampledTrajectory, times: Floats) -> tuple[Floats, Floats, Floats]:
     """The trajectory over the model's coordinates."""
     robot, names = model.robot, joint_list(trajectory.joint_names, "the trajectory")
     given = {*names, *model._coordinates.positions}
@@ -192,25 +192,25 @@ def _reference(model: Model, trajectory: Reference, times: Floats) -> tuple[Floa
     return q, v, a
 
 
-def _controller(model: Model, servo: Servo, q: Floats, v: Floats, a: Floats) -> Controller:
+def _controller(model: Model, servo: Servo, q: Floats, v: Floats, a: Floats) -> ServoData:
     coordinates, bandwidth = model._coordinates, _not_negative(servo.bandwidth, "the servo's bandwidth")
     stiffness = coordinates.spread(servo.stiffness, "the servo's stiffness")
     damping = coordinates.spread(servo.damping, "the servo's damping")
     if not bandwidth and not stiffness.any():
         raise InputError("the servo has no feedback: give it a bandwidth, or a stiffness and a damping")
     efforts = np.array([model.robot.limits[name].effort or math.inf for name in coordinates.joint_of_v], float)
-    return Controller(model._rigid.inertias, q, v, a, model._terms(q, v)[1], bandwidth, stiffness, damping, efforts)
+    return ServoData(model._rigid.inertias, q, v, a, model._terms(q, v)[1], bandwidth, stiffness, damping, efforts)
 
 
 def _uncertain_parts(
-    model: Model, held: Mapping[str, Floats], links: Factors, payloads: Factors
+    model: Model, held: Mapping[str, Floats], links: MassScales, payloads: MassScales
 ) -> tuple[dict[str, Fuzzy], dict[str, Floats]]:
     """Each uncertain body's factor, and its nominal inertias."""
-    robot, frames = model.robot, len(model.robot._inertias)
+    robot, frames = model.robot, len(model.robot.flat.inertias)
     bodies = {
-        name: frame_inertias(frames, [(robot._mounts[name], link.inertial)])
+        name: frame_inertias(frames, [(robot.flat.mounts[name], link.inertial)])
         for name, link in robot.links.items()
-        if link.inertial and link.inertial.mass and robot._mounts[name].frame
+        if link.inertial and link.inertial.mass and robot.flat.mounts[name].frame
     }
     factors, parts, loads = {}, {}, {**model._payloads, **held}
     for argument, given, known in (("link_masses", links, bodies), ("payload_masses", payloads, loads)):
@@ -219,7 +219,7 @@ def _uncertain_parts(
     return factors, parts
 
 
-def _by_link(argument: str, given: Factors, known: Collection[str]) -> Mapping[str, Fuzzy]:
+def _by_link(argument: str, given: MassScales, known: Collection[str]) -> Mapping[str, Fuzzy]:
     if given is not None and not known:
         raise InputError(f"{argument} is given, but the model has none")
     factors = {} if given is None else given if isinstance(given, Mapping) else dict.fromkeys(known, given)

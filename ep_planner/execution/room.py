@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ep_planner._jit import Floats
-from ep_planner.collision.scene import Scene
+from ep_planner.collision.scene import Scene, with_attached, without_motion
 from ep_planner.execution.goal import Plan
 from ep_planner.planning.planner import Planner
 from ep_planner.robot.bodies import measure
@@ -15,9 +15,9 @@ PRECISION = 0.05  # of a distance
 
 def room_along(planner: Planner, plan: Plan, scene: Scene, times: Floats, enough: float) -> Iterator[float]:
     """At each time, the metres between the moving links and the obstacles' padding, up to `enough`."""
-    scene, stage = scene._holding(plan.request.attached), None
+    scene, stage = with_attached(scene, plan.request.attached), None
     for time, q in zip(times.tolist(), plan.trajectory.sample(times)[0], strict=True):
-        if stage is None or scene._drifts:
+        if stage is None or scene.obstacle_motions:
             stage, _ = planner._stage(plan.trajectory.joint_names, plan.request.start, _later(scene, time))
         pairs = stage.moving.pairs
         chosen = np.setdiff1d(np.flatnonzero(pairs[:, 1] >= len(stage.geometry.owners)), stage.guards)
@@ -27,7 +27,7 @@ def room_along(planner: Planner, plan: Plan, scene: Scene, times: Floats, enough
 
 
 def _later(scene: Scene, time: float) -> Scene:
-    still = scene._at_an_instant()
-    for name, drift in scene._drifts.items():
+    still = without_motion(scene)
+    for name, drift in scene.obstacle_motions.items():
         still.move(name, drift.moved(scene.pose_of(name), time))
     return still

@@ -8,7 +8,7 @@ import numpy as np
 
 from ep_planner.collision.shapes import Cylinder, Pose, Sphere
 from ep_planner.errors import InputError
-from ep_planner.formats.fields import Field
+from ep_planner.formats.fields import MessageField
 from ep_planner.formats.files import blame
 from ep_planner.planning.problem import MOST_GOALS
 from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, AllOf, Goal, JointGoal, PoseGoal
@@ -25,7 +25,7 @@ _USE_PRIMITIVES = "use a box, a sphere or a cylinder"
 class Constraints:
     """Constraints that hold together."""
 
-    def __init__(self, message: Field) -> None:
+    def __init__(self, message: MessageField) -> None:
         self._message = message
         self._name, self._joints, self._positions, self._orientations, visibility = message.record(
             "name joint_constraints position_constraints orientation_constraints visibility_constraints"
@@ -77,7 +77,7 @@ class Constraints:
         return goals
 
 
-def _joint_goal(constraints: Field) -> JointGoal:
+def _joint_goal(constraints: MessageField) -> JointGoal:
     positions, tolerances = {}, {}
     for constraint in constraints.items():
         joint, position, below, above = constraint.record(
@@ -91,7 +91,7 @@ def _joint_goal(constraints: Field) -> JointGoal:
     return JointGoal(positions, tolerances)
 
 
-def _extent(extent: Field) -> float:
+def _extent(extent: MessageField) -> float:
     """A tolerance or a width, which may be infinite."""
     if str(extent.value).lower() in ("inf", ".inf"):
         return math.inf
@@ -100,7 +100,7 @@ def _extent(extent: Field) -> float:
     return extent.number(0.0)
 
 
-def _regions(constraint: Field) -> list[PoseGoal]:
+def _regions(constraint: MessageField) -> list[PoseGoal]:
     """A position constraint, once for each primitive of its region."""
     header, link, offset, region = constraint.record(
         "header link_name target_point_offset constraint_region", unused="weight"
@@ -122,7 +122,7 @@ def _regions(constraint: Field) -> list[PoseGoal]:
     ]
 
 
-def _region(primitive: Field) -> tuple[float, ...] | Sphere | Cylinder:
+def _region(primitive: MessageField) -> tuple[float, ...] | Sphere | Cylinder:
     """A box is given as its half widths, so that it may be endless."""
     kind, dimensions = primitive.record("type dimensions", unused="polygon")
     name, sizes = kind.choice(_REGIONS), [_extent(size) for size in dimensions.items()]
@@ -136,7 +136,7 @@ def _region(primitive: Field) -> tuple[float, ...] | Sphere | Cylinder:
         return Sphere(sizes[0]) if name == "sphere" else Cylinder(radius=sizes[1], height=sizes[0])
 
 
-def _orientation(constraint: Field) -> PoseGoal:
+def _orientation(constraint: MessageField) -> PoseGoal:
     header, link, orientation, parameterization, *tolerances = constraint.record(
         "header link_name orientation parameterization"
         " absolute_x_axis_tolerance absolute_y_axis_tolerance absolute_z_axis_tolerance",

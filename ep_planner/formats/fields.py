@@ -30,7 +30,7 @@ def fields_of(message: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Field:
+class MessageField:
     """A value and the path to it. An absent field has the value None, and reads as ROS's default.
 
     A number, point or pose that is named but left blank was forgotten rather than left out, and is refused.
@@ -60,13 +60,13 @@ class Field:
         if self._sequence():
             raise self.unsupported(what, remedy)
 
-    def entries(self) -> dict[str, "Field"]:
+    def entries(self) -> dict[str, "MessageField"]:
         """The members of a mapping with keys of the user's choice."""
         if self.given and not isinstance(self.value, Mapping):
             raise self.invalid("it should hold `name: value` fields")
-        return {str(key): Field(value, self._path_to(key)) for key, value in (self.value or {}).items()}
+        return {str(key): MessageField(value, self._path_to(key)) for key, value in (self.value or {}).items()}
 
-    def record(self, names: str, unused: str = "") -> list["Field"]:
+    def record(self, names: str, unused: str = "") -> list["MessageField"]:
         """The members `names`, separated by spaces. Those in `unused` are passed over, and any other is refused."""
         members, wanted = self.entries(), names.split()
         known = wanted + unused.split()
@@ -74,13 +74,13 @@ class Field:
             if name not in known:
                 remedy = "write decimals with a point, not a comma" if name.isdigit() else suggestion(name, known)
                 raise InputError(f"{member.path} is not a known field: {remedy}")
-        return [members.get(name) or Field(None, self._path_to(name), named=False) for name in wanted]
+        return [members.get(name) or MessageField(None, self._path_to(name), named=False) for name in wanted]
 
-    def items(self) -> list["Field"]:
+    def items(self) -> list["MessageField"]:
         values = self._sequence()
         if values and isinstance(values[-1], str) and values[-1] == "...":
             raise InputError(f"{self.path} is cut short with '...': save it with `ros2 topic echo --full-length`")
-        return [Field(value, f"{self.path}[{index}]") for index, value in enumerate(values)]
+        return [MessageField(value, f"{self.path}[{index}]") for index, value in enumerate(values)]
 
     def number(self, default: float | None = None) -> float:
         if self.given:
@@ -153,7 +153,7 @@ class Field:
             names[item.name()] = None
         return list(names)
 
-    def one_for_each(self, names: list[str]) -> dict[str, "Field"]:
+    def one_for_each(self, names: list[str]) -> dict[str, "MessageField"]:
         """A list that runs beside a list of names."""
         items = self.items()
         if len(items) != len(names):

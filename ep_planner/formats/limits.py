@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ep_planner.errors import InputError
-from ep_planner.formats.fields import Field
+from ep_planner.formats.fields import MessageField
 from ep_planner.formats.values import suggestion
 from ep_planner.robot.description import Joint, JointType, Limits
 
@@ -18,7 +18,7 @@ _KEYS = ["has_position_limits", "min_position", "max_position"] + [
 
 def apply_limits(joints: Sequence[Joint], message: Mapping[str, Any]) -> list[Joint]:
     """The joints, with the limits of a joint_limits.yaml in place of their own."""
-    (table,) = Field(message).record(
+    (table,) = MessageField(message).record(
         "joint_limits", unused="default_velocity_scaling_factor default_acceleration_scaling_factor"
     )
     if not table.given:
@@ -37,7 +37,7 @@ def apply_limits(joints: Sequence[Joint], message: Mapping[str, Any]) -> list[Jo
     ]
 
 
-def _override(joint: Joint, entry: Field) -> Limits:
+def _override(joint: Joint, entry: MessageField) -> Limits:
     # A switch that is off asks for nothing, however it is spelt: KUKA's files have `has_jerk: false`.
     off = [key for key, field in entry.entries().items() if key.startswith("has_") and _is_off(field)]
     has_range, lower, upper, *rates = entry.record(" ".join(_KEYS), unused=" ".join(["angle_wraparound", *off]))
@@ -63,15 +63,15 @@ def _override(joint: Joint, entry: Field) -> Limits:
         acceleration=min(filter(None, (acceleration, braking)), default=None),
         jerk=_rate(rates[6], rates[7], limits.jerk),
         effort=_rate(rates[8], rates[9], limits.effort),
-        _rated_effort=limits.effort or math.inf,
+        rated_effort=limits.effort or math.inf,
     )
 
 
-def _is_off(switch: Field) -> bool:
+def _is_off(switch: MessageField) -> bool:
     return switch.given and not switch.flag()
 
 
-def _rate(switch: Field, value: Field, from_urdf: float | None, signed: bool = False) -> float | None:
+def _rate(switch: MessageField, value: MessageField, from_urdf: float | None, signed: bool = False) -> float | None:
     """A limit that is switched off leaves the URDF's in force: no joint is ever unbounded."""
     if value.given and not switch.given:
         raise switch.invalid(f"set it to true to apply {value.path.rpartition('.')[2]}, which MoveIt would ignore")

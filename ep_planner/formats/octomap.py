@@ -13,7 +13,7 @@ import numpy as np
 
 from ep_planner.collision.shapes import MOST_VOXELS, Voxels
 from ep_planner.errors import InputError
-from ep_planner.formats.fields import Field
+from ep_planner.formats.fields import MessageField
 from ep_planner.formats.files import blame
 
 MOST_BYTES = 5 * MOST_VOXELS
@@ -25,7 +25,7 @@ _ROOT: _Cube = (-_ROOT_WIDTH // 2, -_ROOT_WIDTH // 2, -_ROOT_WIDTH // 2, _ROOT_W
 _maps: "WeakValueDictionary[tuple[bytes, bool, float], Voxels]" = WeakValueDictionary()  # so that none is read twice
 
 
-def read_octomap(message: Field) -> Voxels | None:
+def read_octomap(message: MessageField) -> Voxels | None:
     """None if it holds no data. As in MoveIt, unknown space is free."""
     binary, kind, resolution, data = message.record("binary id resolution data", unused="header")
     if not (stream := _stream(data)):
@@ -43,7 +43,7 @@ def read_octomap(message: Field) -> Voxels | None:
         return _maps.setdefault(content, Voxels(cubes[:, :3] + cubes[:, 3:] / 2, cubes[:, 3]))
 
 
-def _stream(data: Field) -> bytes:
+def _stream(data: MessageField) -> bytes:
     values = data.value if isinstance(data.value, array.array) else data._sequence()
     if len(values) > MOST_BYTES:
         raise InputError(f"{data.path} has {len(values)} bytes, and the limit is {MOST_BYTES}: crop or coarsen the map")

@@ -83,7 +83,7 @@ class Report:
     def _inertias(self) -> str:
         if fault := inertia_fault(self._robot):
             return f"unusable, so torques are unchecked: {fault}"
-        return f"usable: {self._robot._inertias[1:, 4, 0].sum():.3g} kg move"
+        return f"usable: {self._robot.flat.inertias[1:, 4, 0].sum():.3g} kg move"
 
     def _link_pairs(self, bodies: Iterable[Iterable[int]]) -> list[tuple[str, str]]:
         owners = self._geometry.owners
@@ -93,7 +93,7 @@ class Report:
         robot, checked = self._robot, {(b, a) for a, b in self._checked.tolist()}
         adjacent, partners = neighbours(robot), dict[tuple[str, str], list[str]]()
         for first, second in self._link_pairs(set(combinations(range(len(self._geometry.owners)), 2)) - checked):
-            if robot._mounts[first].frame == robot._mounts[second].frame:
+            if robot.flat.mounts[first].frame == robot.flat.mounts[second].frame:
                 reason = "rigidly joined"
             elif robot.semantics:
                 reason = "SRDF"
@@ -126,7 +126,7 @@ class Report:
         return faults
 
     def _touching(self, positions: JointValues, pairs: Ints) -> list[tuple[str, str]]:
-        world = World(self._robot._tree, self._geometry.bodies, pack_obstacles([]), pairs)
+        world = World(self._robot.flat.tree, self._geometry.bodies, pack_obstacles([]), pairs)
         return self._link_pairs(pairs[measure(world, self._robot.configuration(positions), 1e-6, 0.5) <= 0])
 
     def _places(self, state: JointValues, first: str, second: str) -> bool:
@@ -137,4 +137,4 @@ class Report:
             while joint := above.get(link):
                 between ^= {joint.name}
                 link = joint.parent
-        return all(robot._rules[name].leader in state for name in between & robot._rules.keys())
+        return all(robot.flat.mimics[name].leader in state for name in between & robot.flat.mimics.keys())

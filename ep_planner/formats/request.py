@@ -8,7 +8,7 @@ import numpy as np
 
 from ep_planner.errors import InputError
 from ep_planner.formats.constraints import LINE, Constraints
-from ep_planner.formats.fields import Field
+from ep_planner.formats.fields import MessageField
 from ep_planner.formats.files import FilePath, blame
 from ep_planner.formats.state import State, attachment
 from ep_planner.formats.values import resembled
@@ -50,13 +50,13 @@ def _refuse_misspelt_joints(start: Set[str], robot: Robot) -> None:
 
 def read_request(message: Mapping[str, Any], robot: Robot | None) -> tuple[Request, State]:
     """The request and its start state, whose `base` is the caller's to honour."""
-    start, goals, group, seconds, velocity_scale, acceleration_scale, path, route, planner, speed_cap, *tools = Field(
-        message
-    ).record(
-        "start_state goal_constraints group_name allowed_planning_time max_velocity_scaling_factor"
-        " max_acceleration_scaling_factor path_constraints trajectory_constraints planner_id"
-        " max_cartesian_speed cartesian_speed_limited_link cartesian_speed_end_effector_link",
-        unused="workspace_parameters reference_trajectories pipeline_id num_planning_attempts smoothness_level",
+    start, goals, group, seconds, velocity_scale, acceleration_scale, path, route, planner, speed_cap, *tools = (
+        MessageField(message).record(
+            "start_state goal_constraints group_name allowed_planning_time max_velocity_scaling_factor"
+            " max_acceleration_scaling_factor path_constraints trajectory_constraints planner_id"
+            " max_cartesian_speed cartesian_speed_limited_link cartesian_speed_end_effector_link",
+            unused="workspace_parameters reference_trajectories pipeline_id num_planning_attempts smoothness_level",
+        )
     )
     if not goals.items():
         raise goals.invalid("give at least one goal")
@@ -92,7 +92,7 @@ def read_request(message: Mapping[str, Any], robot: Robot | None) -> tuple[Reque
 def read_seed(message: Mapping[str, Any], robot: Robot, start: Mapping[str, float]) -> Trajectory | None:
     """The path in a request's `reference_trajectories`, with continuous joints unwrapped from the start."""
     paths = []
-    for reference in Field(message.get("reference_trajectories"), "reference_trajectories").items():
+    for reference in MessageField(message.get("reference_trajectories"), "reference_trajectories").items():
         joint_paths, tool_paths = reference.record("joint_trajectory cartesian_trajectory", unused="header")
         tool_paths.refuse_entries("Cartesian seeds", "give a joint trajectory, or via points")
         paths += joint_paths.items()
@@ -146,7 +146,7 @@ def _without_subframes(request: Request, state: State) -> Request:
     return with_poses(request, resolved) if subframes else request
 
 
-def _scale(factor: Field) -> float:
+def _scale(factor: MessageField) -> float:
     """MoveIt takes any factor outside (0, 1] for full speed. Only 0 is ever meant that way."""
     if not 0 <= factor.number(0.0) <= 1:
         raise factor.invalid("give a share of the limit between 0 and 1, such as 0.5 for half")

@@ -50,6 +50,11 @@ def parse_robot(
     return _build(("URDF", urdf_text), ("SRDF", srdf_text) if srdf_text else None, limits, folder)
 
 
+def robot_from_description(urdf_text: str, srdf: FilePath | None, limits: FilePath | None) -> Robot:
+    """From the text of the robot_description topic, and files for the rest."""
+    return _build(("URDF", urdf_text), None if srdf is None else _read(srdf, {}, set()), limits, None)
+
+
 def _read(path: FilePath, arguments: Mapping[str, str], asked: set[str]) -> _Source:
     """Adds to `asked` the arguments that a xacro file takes."""
     with blame(path):

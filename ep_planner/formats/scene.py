@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ep_planner.collision.scene import Scene
-from ep_planner.formats.fields import Field
+from ep_planner.formats.fields import MessageField
 from ep_planner.formats.files import FilePath, blame, read_bytes
 from ep_planner.formats.scene_record import SceneRecord
 from ep_planner.formats.scene_text import scene_from_text
@@ -27,7 +27,7 @@ def load_scene(path: FilePath) -> Scene:
 
 def scene_from_message(message: Mapping[str, Any]) -> Scene:
     """Read a moveit_msgs/PlanningScene given as nested dictionaries and lists."""
-    is_diff = Field(message).entries().get("is_diff")
+    is_diff = MessageField(message).entries().get("is_diff")
     if is_diff and is_diff.flag():
         raise is_diff.unsupported(
             "scene diffs", "give the whole scene or, if this one lists every obstacle, set is_diff to false"

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from ep_planner.collision.attachment import Attachment
-from ep_planner.collision.scene import Scene
+from ep_planner.collision.scene import Scene, add_attachment
 from ep_planner.collision.shapes import ORIGIN, Plane, Pose
 from ep_planner.errors import InputError
-from ep_planner.formats.contacts import Contacts
-from ep_planner.formats.fields import Field
+from ep_planner.formats.allowed_collisions import AllowedCollisionMatrix
+from ep_planner.formats.fields import MessageField
 from ep_planner.formats.files import blame
 from ep_planner.formats.octomap import read_octomap
 from ep_planner.formats.solids import OPERATIONS, CollisionObject
-from ep_planner.formats.state import Base, Held, State, attachment, is_displaced, on_link, point_mass
+from ep_planner.formats.state import AttachedObject, Base, State, attachment, is_displaced, on_link, point_mass
 from ep_planner.robot.model import Robot
 
 OCTOMAP = "<octomap>"  # the obstacle's name, as in MoveIt
@@ -36,7 +36,7 @@ class SceneRecord:
         self._robot = robot
         self._things = Scene()  # obstacles, loads, joint positions and padding
         self._base = Base()
-        self._contacts = Contacts(Field(None))
+        self._contacts = AllowedCollisionMatrix(MessageField(None))
         self._fixed: dict[str, _Place] = {}
         self._origins: dict[str, _Place] = {}  # the place that was last given for each obstacle
         self._subframes: dict[str, dict[str, Pose]] = {}
@@ -44,7 +44,7 @@ class SceneRecord:
     @classmethod
     def whole(cls, message: Mapping[str, Any], robot: Robot | None = None) -> "SceneRecord":
         record = cls(robot)
-        record._read(Field(message), is_diff=False)
+        record._read(MessageField(message), is_diff=False)
         return record
 
     @property
@@ -52,9 +52,9 @@ class SceneRecord:
         return self._things.joint_positions
 
     def changed(self, diff: Mapping[str, Any]) -> "SceneRecord":
-        """Removing what is not there is no fault in a diff, which may be older than the scene that it is laid over."""
+        """This scene after a message. A diff may be older than the scene, so it may remove an absent object."""
         record = self._copy()
-        record._read(Field(diff), is_diff=True)
+        record._read(MessageField(diff), is_diff=True)
         return record
 
     def at(self, positions: Mapping[str, float]) -> "SceneRecord":
@@ -75,14 +75,14 @@ class SceneRecord:
             raise InputError(f"{shared} are in the planning scene and among the node's own obstacles: keep one of each")
         self._contacts.apply(scene)
         scene.joint_positions |= things.joint_positions
-        for name, (frame, pose, solids) in things._objects.items():
+        for name, (frame, pose, solids) in things.objects.items():
             frame, pose = self._from_root(frame, pose)
             scene.add(name, solids, pose, frame=frame)
         for name, held in things.attached.items():
-            scene._hold(name, held)
+            add_attachment(scene, name, held)
         for link, metres in things.padding.items():
             scene.pad(link, metres + scene.padding.get(link, 0.0))
-        scene._anchored |= self._anchors()
+        scene.anchored_frames |= self._anchors()
         return scene
 
     def frame_names(self) -> dict[str, str]:
@@ -114,7 +114,7 @@ class SceneRecord:
         twin._origins, twin._subframes = dict(self._origins), dict(self._subframes)
         return twin
 
-    def _read(self, message: Field, is_diff: bool) -> None:
+    def _read(self, message: MessageField, is_diff: bool) -> None:
         model, world, robot_state, transforms, matrix, paddings, scales = message.record(
             "robot_model_name world robot_state fixed_frame_transforms allowed_collision_matrix"
             " link_padding link_scale",
@@ -137,13 +137,13 @@ class SceneRecord:
                 raise held.body.id.invalid("an obstacle has that id too; remove it, or give each its own")
             self._attach(held)
         self._resize_links(paddings, scales)
-        self._contacts = Contacts(matrix) or self._contacts
+        self._contacts = AllowedCollisionMatrix(matrix) or self._contacts
         if removed:  # MoveIt takes the matrix first, so a removal erases the entries of this very message too
             self._contacts = self._contacts.without(removed)
         if self._robot:
             self._contacts.require_checked(self._robot)
 
-    def _read_fixed_frames(self, transforms: Field) -> None:
+    def _read_fixed_frames(self, transforms: MessageField) -> None:
         """Unlike tf, MoveIt names the parent in `child_frame_id`."""
         given = {}
         for item in transforms.items():
@@ -238,13 +238,13 @@ class SceneRecord:
         self._origins.pop(name, None)
         self._subframes.pop(name, None)
 
-    def _read_octomap(self, octomap: Field) -> set[str]:
+    def _read_octomap(self, octomap: MessageField) -> set[str]:
         """An empty `id` leaves the map as it is, and any other without data empties it.
 
         Returns its name if the `id` is `cleared`: move_group then erases its contacts, and publishes no new matrix.
         """
         header, origin, tree = octomap.record("header origin octomap")
-        kind = tree.entries().get("id", Field(None)).text()
+        kind = tree.entries().get("id", MessageField(None)).text()
         if voxels := read_octomap(tree):
             frame, pose = self._place(header.frame(), origin.pose())
             self._things.add(OCTOMAP, voxels, pose, frame=frame)
@@ -252,7 +252,7 @@ class SceneRecord:
             self._remove(OCTOMAP)
         return {OCTOMAP} if kind == CLEARED else set()
 
-    def _change_load(self, held: Held) -> None:
+    def _change_load(self, held: AttachedObject) -> None:
         operation = held.body.operation.choice(OPERATIONS, "add")
         if operation == "add":
             self._attach(held)
@@ -263,7 +263,7 @@ class SceneRecord:
         else:
             raise held.body.operation.unsupported("appends and moves of attached objects", "attach the whole again")
 
-    def _attach(self, held: Held) -> None:
+    def _attach(self, held: AttachedObject) -> None:
         things, name, load = self._things, held.body.id.name(), attachment(held, {})
         with blame(f"attached object {name!r}"):
             if not load.solids:
@@ -279,14 +279,14 @@ class SceneRecord:
             if self._robot and load.frame is not None:
                 pose = _relative(self._place(load.link, ORIGIN)[1], load.pose)
                 load = on_link(load.link, load.solids, pose, load.touch_links, load.inertia)
-            things._hold(name, load)
+            add_attachment(things, name, load)
 
     def _detach(self, name: str, load: Attachment) -> None:
         frame, pose = self._origins[name] = self._place(load.link, load.pose)
         self._things.remove(name)
         self._things.add(name, load.solids, pose, frame=frame)
 
-    def _resize_links(self, paddings: Field, scales: Field) -> None:
+    def _resize_links(self, paddings: MessageField, scales: MessageField) -> None:
         for item in paddings.items():
             link, padding = item.record("link_name padding")
             metres = padding.number(0.0)

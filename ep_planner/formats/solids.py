@@ -22,7 +22,7 @@ from ep_planner.collision.shapes import (
     Sphere,
 )
 from ep_planner.errors import InputError
-from ep_planner.formats.fields import Field
+from ep_planner.formats.fields import MessageField
 from ep_planner.formats.files import blame
 
 OPERATIONS = {"add": 0, "remove": 1, "append": 2, "move": 3}
@@ -40,7 +40,7 @@ _meshes: "WeakValueDictionary[bytes, Mesh]" = WeakValueDictionary()  # by conten
 class CollisionObject:
     """The fields of one, with its shapes still unread."""
 
-    def __init__(self, item: Field) -> None:
+    def __init__(self, item: MessageField) -> None:
         self.id, self.header, self.pose, self.operation, self._names, self._poses, *self._shapes = item.record(
             "id header pose operation subframe_names subframe_poses"
             " primitives primitive_poses meshes mesh_poses planes plane_poses",
@@ -62,7 +62,7 @@ class CollisionObject:
             field.refuse_entries(f"shapes and their poses in a {operation}", "add the object again instead")
 
 
-def _placed(shapes: Field, poses: Field, read: Callable[[Field], Solid]) -> list[Solid]:
+def _placed(shapes: MessageField, poses: MessageField, read: Callable[[MessageField], Solid]) -> list[Solid]:
     solids, placements = [read(item) for item in shapes.items()], [item.pose() for item in poses.items()]
     if len(placements) > len(solids):
         kind = shapes.path.rpartition(".")[2]
@@ -74,7 +74,7 @@ def posed(solid: Solid, pose: Pose) -> Solid:
     return Solid(solid.shape, pose if solid.pose == ORIGIN else pose * solid.pose)
 
 
-def _primitive(primitive: Field) -> Solid:
+def _primitive(primitive: MessageField) -> Solid:
     kind, dimensions = primitive.record("type dimensions", unused="polygon")
     name = "capsule" if str(kind.value).lower() == "capsule" else kind.choice(_PRIMITIVES)
     if name not in _SHAPES:
@@ -86,7 +86,7 @@ def _primitive(primitive: Field) -> Solid:
         return Solid(make(**dict(zip(order, sizes, strict=True))))
 
 
-def _mesh(mesh: Field) -> Solid:
+def _mesh(mesh: MessageField) -> Solid:
     vertices, triangles = mesh.record("vertices triangles")
     arrays = isinstance(vertices.value, np.ndarray) and isinstance(triangles.value, np.ndarray)
     if (count := len(triangles.value if arrays else triangles._sequence())) > MOST_TRIANGLES:
@@ -101,7 +101,7 @@ def _mesh(mesh: Field) -> Solid:
     return Solid(_meshes.setdefault(content, shape))
 
 
-def _corners(triangle: Field) -> list[float]:
+def _corners(triangle: MessageField) -> list[float]:
     indices = triangle.record("vertex_indices")[0] if isinstance(triangle.value, dict) else triangle
     numbers = indices.numbers()
     if len(numbers) != 3 or not all(number.is_integer() and 0 <= number < 2**32 for number in numbers):
@@ -109,7 +109,7 @@ def _corners(triangle: Field) -> list[float]:
     return numbers
 
 
-def _plane(message: Field) -> Solid:
+def _plane(message: MessageField) -> Solid:
     (coefficients,) = message.record("coef")
     numbers = coefficients.numbers()
     with blame(coefficients.path):

@@ -9,7 +9,7 @@ import numpy as np
 from ep_planner._jit import Floats
 from ep_planner.collision.attachment import Attachment
 from ep_planner.collision.shapes import ORIGIN, Mesh, Pose, Solid
-from ep_planner.formats.fields import Field
+from ep_planner.formats.fields import MessageField
 from ep_planner.formats.files import blame
 from ep_planner.formats.solids import OPERATIONS, CollisionObject
 from ep_planner.geometry.inertia import Inertia
@@ -25,13 +25,13 @@ class Base(NamedTuple):
     pose: Pose = ORIGIN
 
 
-class Held(NamedTuple):
+class AttachedObject(NamedTuple):
     """An attached object, with its shapes still unread."""
 
-    link: Field
+    link: MessageField
     body: CollisionObject
     touch_links: frozenset[str]
-    weight: Field
+    weight: MessageField
 
 
 class State:
@@ -40,7 +40,7 @@ class State:
         positions: by joint.
     """
 
-    def __init__(self, message: Field) -> None:
+    def __init__(self, message: MessageField) -> None:
         joints, self._bases, self._attached = message.record(
             "joint_state multi_dof_joint_state attached_collision_objects", unused="is_diff"
         )
@@ -70,17 +70,17 @@ class State:
                 raise transform.unsupported("displaced bases", "give the obstacles in the frame of the robot's root")
         return base
 
-    def held(self) -> list[Held]:
+    def held(self) -> list[AttachedObject]:
         found = []
         for entry in self._attached.items():
             link, body, touch_links, weight = entry.record("link_name object touch_links weight", "detach_posture")
             touching = frozenset(field.name() for field in touch_links.items())
-            found.append(Held(link, CollisionObject(body), touching, weight))
+            found.append(AttachedObject(link, CollisionObject(body), touching, weight))
         return found
 
-    def listed(self) -> dict[str, Held]:
+    def listed(self) -> dict[str, AttachedObject]:
         """`held` by name, for a state that must list what is held rather than change it."""
-        found: dict[str, Held] = {}
+        found: dict[str, AttachedObject] = {}
         for held in self.held():
             name, operation = held.body.id.name(), held.body.operation
             with blame(f"attached object {name!r}"):
@@ -96,7 +96,7 @@ def is_displaced(pose: Pose) -> bool:
     return bool(np.abs(pose.matrix - np.eye(4)).max() > _AT_ORIGIN)
 
 
-def attachment(held: Held, positions: Mapping[str, float]) -> Attachment:
+def attachment(held: AttachedObject, positions: Mapping[str, float]) -> Attachment:
     """One without shapes stands for the obstacle of its name."""
     with blame(f"attached object {held.body.id.name()!r}"):
         link, frame, solids = held.link.name(), held.body.header.frame(), tuple(held.body.solids())
@@ -106,7 +106,7 @@ def attachment(held: Held, positions: Mapping[str, float]) -> Attachment:
         return Attachment(link, solids, pose, held.touch_links, frame or None, positions, inertia)
 
 
-def point_mass(weight: Field, solids: tuple[Solid, ...]) -> Inertia | None:
+def point_mass(weight: MessageField, solids: tuple[Solid, ...]) -> Inertia | None:
     """Kilograms, at the mean of the solids' middles or, with none, at the object's origin."""
     if not (mass := weight.number(0.0)):
         return None
@@ -123,5 +123,5 @@ def _middle(solid: Solid) -> Floats:
 def on_link(
     link: str, solids: tuple[Solid, ...], pose: Pose, touch_links: frozenset[str], inertia: Inertia | None
 ) -> Attachment:
-    """The same object for the same load, so that the planner finds it prepared."""
+    """Cached, so that an unchanged attached object is the same `Attachment`, and is not prepared again."""
     return Attachment(link, solids, pose, touch_links, inertia=inertia)

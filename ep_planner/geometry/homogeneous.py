@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
 from ep_planner.errors import InputError
-from ep_planner.geometry.metric import ROUNDING, Metric
+from ep_planner.geometry.groups import checked_points, checked_tangents
+from ep_planner.geometry.metric import ROUNDING, Metric, is_right_invariant
 
 LIFT_PASSES = 100
 
@@ -23,32 +24,32 @@ class HomogeneousSpace:
         if not isinstance(metric, Metric):
             raise InputError(f"a HomogeneousSpace needs a Metric, not {metric!r}")
         self.metric, self.group = metric, metric.group
-        spanning = self.group._tangents(vertical, "vertical").reshape(-1, self.group.nv)
+        spanning = checked_tangents(self.group, vertical, "vertical").reshape(-1, self.group.nv)
         k = len(spanning)
         if not 0 < k < self.group.nv or np.linalg.matrix_rank(spanning) < k:
             raise InputError(f"vertical must hold from 1 to {self.group.nv - 1} independent rows")
         self.dimension = self.group.nv - k
-        self._vertical_basis = basis = np.linalg.svd(spanning)[2][:k]
-        self._horizontal_basis = np.linalg.svd(basis @ metric.inertia)[2][k:]
+        self.vertical_basis = basis = np.linalg.svd(spanning)[2][:k]
+        self.horizontal_basis = np.linalg.svd(basis @ metric.inertia)[2][k:]
         self._projector = metric.inertia @ basis.T @ np.linalg.solve(basis @ metric.inertia @ basis.T, basis)
         if np.abs(self.horizontal(metric._bracket(basis[:, None], basis))).max() > ROUNDING:
             raise InputError("vertical spans no subalgebra: the bracket of two of its rows leaves their span")
-        if not metric._is_invariant(basis):
+        if not is_right_invariant(metric, basis):
             raise InputError("the inertia changes along the fibres, so it gives the quotient no metric")
 
     @cached_property
     def is_symmetric(self) -> bool:
         """Whether brackets of horizontal vectors are vertical. `connection` is then zero, and `exp` is Lie's."""
-        basis = self._horizontal_basis
+        basis = self.horizontal_basis
         return bool(np.abs(self.horizontal(self.metric._bracket(basis[:, None], basis))).max() <= ROUNDING)
 
     def vertical(self, xi: ArrayLike) -> Floats:
         """The part of ξ along the fibre."""
-        return self.group._tangents(xi, "xi") @ self._projector
+        return checked_tangents(self.group, xi, "xi") @ self._projector
 
     def horizontal(self, xi: ArrayLike) -> Floats:
         """The part of ξ orthogonal to the fibre."""
-        return self.group._tangents(xi, "xi") - self.vertical(xi)
+        return checked_tangents(self.group, xi, "xi") - self.vertical(xi)
 
     def connection(self, xi: ArrayLike, eta: ArrayLike) -> Floats:
         """H ∇_ξ η, for the horizontal parts of ξ and η."""
@@ -75,7 +76,7 @@ class HomogeneousSpace:
 
         It starts at the path's first element.
         """
-        group, points = self.group, self.group._points(path, "the path")
+        group, points = self.group, checked_points(self.group, path, "the path")
         if points.ndim != 2 or len(points) == 0:
             raise InputError(f"the path must have shape (n, {group.nq}), not {points.shape}")
         steps = group.multiply(group.inverse(points[:-1]), points[1:])

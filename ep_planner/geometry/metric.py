@@ -10,7 +10,7 @@ from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry import checks
 from ep_planner.geometry.flow import flow, make_dynamics
-from ep_planner.geometry.groups import Group
+from ep_planner.geometry.groups import Group, checked_tangents
 
 ROUNDING = 1e-10  # below this, relative to its terms, an identity of the algebra holds
 TURN_PER_STEP = 0.15  # rad, at which the eighth-order flow errs by about 1e-12
@@ -36,10 +36,10 @@ class Metric:
     @cached_property
     def is_bi_invariant(self) -> bool:
         """Whether every ad is skew. Geodesics are then one-parameter subgroups."""
-        return self._is_invariant(np.eye(self.group.nv))
+        return is_right_invariant(self, np.eye(self.group.nv))
 
     def inner(self, xi: ArrayLike, eta: ArrayLike) -> Floats:
-        a, b = self._tangents(xi, eta)
+        a, b = self._checked(xi, eta)
         return np.sum(a @ self.inertia * b, axis=-1)
 
     def norm(self, xi: ArrayLike) -> Floats:
@@ -47,7 +47,7 @@ class Metric:
 
     def ad_dagger(self, xi: ArrayLike, eta: ArrayLike) -> Floats:
         """ad†_ξ η = M⁻¹ ad*_ξ M η, the adjoint of ad_ξ in this metric."""
-        a, b = self._tangents(xi, eta)
+        a, b = self._checked(xi, eta)
         return np.einsum("...ji,...j->...i", self.group.ad(a), b @ self.inertia) @ np.linalg.inv(self.inertia)
 
     def connection(self, xi: ArrayLike, eta: ArrayLike) -> Floats:
@@ -61,7 +61,7 @@ class Metric:
 
     def exp(self, q: ArrayLike, xi: ArrayLike) -> Floats:
         """Where the geodesic from q with body velocity ξ is after unit time."""
-        (velocity,) = self._tangents(xi)
+        (velocity,) = self._checked(xi)
         if self.is_bi_invariant:
             return self.group.integrate(q, velocity)
         return self.group.multiply(q, self._geodesic_ends(velocity))
@@ -79,31 +79,26 @@ class Metric:
         """The length of `log`."""
         return self.norm(self.log(q0, q1))
 
-    def _tangents(self, *vectors: ArrayLike) -> list[Floats]:
-        arrays = [self.group._tangents(vector, "a tangent") for vector in vectors]
+    def _checked(self, *vectors: ArrayLike) -> list[Floats]:
+        arrays = [checked_tangents(self.group, vector, "a tangent") for vector in vectors]
         checks.batch_shape(*arrays)
         return arrays
 
     def _bracket(self, xi: ArrayLike, eta: ArrayLike) -> Floats:
-        a, b = self._tangents(xi, eta)
+        a, b = self._checked(xi, eta)
         return np.einsum("...ij,...j->...i", self.group.ad(a), b)
-
-    def _is_invariant(self, directions: Floats) -> bool:
-        """Whether right translation along each of these unit directions is an isometry."""
-        lowered = self.inertia @ self.group.ad(directions)
-        return bool(np.abs(lowered + lowered.swapaxes(-1, -2)).max(initial=0.0) <= ROUNDING * self.inertia.max())
 
     def _geodesic_ends(self, velocity: Floats) -> Floats:
         """exp(identity, velocity)."""
         group, rows = self.group, velocity.reshape(-1, self.group.nv)
         speed = self.norm(rows).max(initial=0.0)
-        drift = self.norm(self.connection(rows, rows)).max(initial=0.0)
-        if drift <= 1e-14 * speed**2:  # the velocity is constant, as on a symmetric space
+        acceleration = self.norm(self.connection(rows, rows)).max(initial=0.0)
+        if acceleration <= 1e-14 * speed**2:  # the velocity is constant, as on a symmetric space
             return group.exp(velocity)
         steps = math.ceil(speed * self._fastest_turn / TURN_PER_STEP)
         if steps > MOST_STEPS:
             raise InputError(f"a geodesic of length {speed:.3g} turns too often to be followed")
-        dynamics = make_dynamics(group._space, self.inertia)
+        dynamics = make_dynamics(group.layout, self.inertia)
         q, _ = flow(dynamics, 8, (np.zeros(len(rows)), group.identity, rows), 1.0 / steps, steps)
         return q[:, -1].reshape(*velocity.shape[:-1], group.nq)
 
@@ -149,3 +144,9 @@ class Metric:
         if shortest is None or self.norm(shortest) > length * (1.0 + 1e-9) + 1e-12:
             raise PlanningError("the search for the shortest geodesic did not converge", ErrorCode.NOT_CONVERGED)
         return shortest
+
+
+def is_right_invariant(metric: Metric, directions: Floats) -> bool:
+    """Whether right translation along each of these unit directions is an isometry."""
+    lowered = metric.inertia @ metric.group.ad(directions)
+    return bool(np.abs(lowered + lowered.swapaxes(-1, -2)).max(initial=0.0) <= ROUNDING * metric.inertia.max())

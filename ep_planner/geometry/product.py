@@ -12,7 +12,7 @@ import numpy as np
 
 from ep_planner._jit import Floats, Ints, inline, kernel
 from ep_planner.geometry import se3, so3
-from ep_planner.geometry.se3 import Pose, Twist
+from ep_planner.geometry.se3 import RigidMotion, Twist
 from ep_planner.geometry.vectors import ZERO, Vector, add_scaled, dot, scale
 
 
@@ -81,7 +81,7 @@ def _planar_turn(q: Floats, i: int) -> so3.Quaternion:
 
 
 @inline
-def pose_at(factor: int, q: Floats, i: int) -> Pose:
+def pose_at(factor: int, q: Floats, i: int) -> RigidMotion:
     """The curved factor that starts at q[i], as an element of SE(3)."""
     if factor == SE3_TAG:
         return so3.vector_at(q, i), so3.quaternion_at(q, i + 3)
@@ -91,7 +91,7 @@ def pose_at(factor: int, q: Floats, i: int) -> Pose:
 
 
 @kernel
-def set_pose(factor: int, q: Floats, i: int, pose: Pose) -> None:
+def set_pose(factor: int, q: Floats, i: int, pose: RigidMotion) -> None:
     """The inverse of `pose_at`."""
     position, quat = pose
     cos_sin = quat[3] * quat[3] - quat[2] * quat[2], 2.0 * quat[2] * quat[3]

@@ -10,30 +10,30 @@ from ep_planner.geometry import so3
 from ep_planner.geometry.so3 import Quaternion
 from ep_planner.geometry.vectors import Vector, add, add_scaled, cross, dot, scale, sub
 
-Pose = tuple[Vector, Quaternion]
+RigidMotion = tuple[Vector, Quaternion]
 Twist = tuple[Vector, Vector]
 
 
 @inline
-def exp(twist: Twist) -> Pose:
+def exp(twist: Twist) -> RigidMotion:
     linear, angular = twist
     return so3.jac_left(angular, linear), so3.exp(angular)
 
 
 @inline
-def log(pose: Pose) -> Twist:
+def log(pose: RigidMotion) -> Twist:
     angular = so3.log(pose[1])
     return so3.jac_right_inv(scale(-1.0, angular), pose[0]), angular
 
 
 @inline
-def multiply(a: Pose, b: Pose) -> Pose:
+def multiply(a: RigidMotion, b: RigidMotion) -> RigidMotion:
     """a b, with its quaternion renormalised."""
     return add(a[0], so3.turn(a[1], b[0])), so3.normalise(so3.multiply(a[1], b[1]))
 
 
 @inline
-def between(a: Pose, b: Pose) -> Pose:
+def between(a: RigidMotion, b: RigidMotion) -> RigidMotion:
     """a⁻¹ b."""
     back = so3.conjugate(a[1])
     return so3.turn(back, sub(b[0], a[0])), so3.multiply(back, b[1])
@@ -69,7 +69,7 @@ def jac_right_inv(twist: Twist, rate: Twist) -> Twist:
 
 
 @inline
-def adjoint(pose: Pose, twist: Twist) -> Twist:
+def adjoint(pose: RigidMotion, twist: Twist) -> Twist:
     """Ad_pose twist: a twist in the body frame, seen from the frame that holds the pose."""
     angular = so3.turn(pose[1], twist[1])
     return add(so3.turn(pose[1], twist[0]), cross(pose[0], angular)), angular

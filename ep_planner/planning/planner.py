@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
-from ep_planner.collision.scene import Scene
+from ep_planner.collision.scene import Scene, with_attached, without_motion
 from ep_planner.collision.shapes import MOST_POINTS, ORIGIN, Pose, point_array
 from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
 from ep_planner.planning.certificate.caveats import (
@@ -190,7 +190,7 @@ class Planner:
             raise InputError("the curve of least action takes no via points or constraints", ErrorCode.UNSUPPORTED)
         if request.objective != "time" or request.duration is not None:
             raise InputError("the curve of least action has its own objective and `duration`", ErrorCode.UNSUPPORTED)
-        if scene and scene._drifts:
+        if scene and scene.obstacle_motions:
             raise InputError("the curve of least action takes no moving obstacles", ErrorCode.UNSUPPORTED)
         warm_up(refine=True)
         budget = Deadline(self._time_limit(request), cancel)
@@ -253,7 +253,7 @@ class Planner:
 
     def clearance(self, positions: JointValues, scene: Scene | None = None) -> float:
         """The least distance, to 0.1% below, over all checked pairs at one configuration; 0 on contact."""
-        stage, positions = self._stage(self.robot.joint_names[:1], positions, scene and scene._at_an_instant())
+        stage, positions = self._stage(self.robot.joint_names[:1], positions, scene and without_motion(scene))
         q, world = self.robot.configuration(positions)[stage.group.q_index], stage.world
         rough = measure(world, q, self.options.margin, 1e-3)
         least = math.inf
@@ -289,7 +289,7 @@ class Planner:
         for held in scene.attached.values():
             robot.link_pose(held.link, positions)  # refuses positions that leave out a joint that carries it
         cloud = point_array("a cloud's points", points, MOST_POINTS)
-        return without_robot(robot._tree, bodies, robot.configuration(positions), cloud, pose, float(margin))
+        return without_robot(robot.flat.tree, bodies, robot.configuration(positions), cloud, pose, float(margin))
 
     def _with_padding(self, padding: float) -> "Planner":
         twin = copy.copy(self)
@@ -330,7 +330,7 @@ class Planner:
         first: JointValues | None = None,
         rests: Sequence[Floats] = (),
     ) -> tuple[CollisionModel, StartState]:
-        scene = (scene or Scene())._holding(request.attached)
+        scene = with_attached(scene or Scene(), request.attached)
         stage, _ = self._stage(names, {**request.start, **(first or {})}, scene, rests)
         need = "feed_forward" if self.options.feed_forward else "the energy objective" * (request.objective == "energy")
         loading = self._actuators.loading(stage, request, scene, need)

@@ -21,7 +21,7 @@ from ep_planner.planning.problem import StartState
 from ep_planner.planning.seeds.rrt_connect import sample_path
 from ep_planner.planning.timing.duration import SHORTEST_DURATION, least_duration, refuse_endless
 from ep_planner.planning.timing.retiming import slowed
-from ep_planner.reduction.bumps import Bumps
+from ep_planner.reduction.avoidance import AvoidancePotential
 from ep_planner.trajectory.knots import Knots
 from ep_planner.trajectory.trajectory import Trajectory
 
@@ -89,12 +89,12 @@ class PointToPoint:
         model, moving_obstacles = self.model._replace(margins=self.model.margins.copy()), None
         if moving and self.stage.traffic:
             model, moving_obstacles = self.stage.traffic.steering(model, self.stage.options.margin)
-        return self._field(model, self.stage.forbidden.bumps(self.ends), length, required, moving_obstacles)
+        return self._field(model, self.stage.forbidden.avoidance(self.ends), length, required, moving_obstacles)
 
     def _field(
         self,
         model: SphereModel,
-        bumps: Bumps,
+        avoidance: AvoidancePotential,
         length: float,
         required: SampleConstraints,
         moving_obstacles: ObstacleCourses | None,
@@ -102,7 +102,7 @@ class PointToPoint:
         if (constraints := self.start.tool.constraints).kinds.size:
             firmness = np.maximum(FIRMNESS / constraints.bounds.min(axis=1), 1.0)
             required = required._replace(path=constraints._replace(weights=constraints.weights * firmness))
-        return make_field(model, self.space, bumps, FADE * length, required, moving_obstacles)
+        return make_field(model, self.space, avoidance, FADE * length, required, moving_obstacles)
 
     def sample(self, seed: int, batches: int, margin: float) -> Floats | None:
         """A seed path from the sampling planner, whose spheres keep `margin` metres, besides the padding.

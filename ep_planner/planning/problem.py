@@ -83,7 +83,7 @@ def _carriers(robot: Robot, link: str) -> list[str]:
         raise InputError(f"the robot has no link {link!r}: use one of {list(robot.link_names)}, or name a group")
     above, names = {joint.child: joint for joint in robot.joints.values()}, []
     while joint := above.get(link):
-        names += [robot._rules[joint.name].leader] if joint.name in robot._rules else []
+        names += [robot.flat.mimics[joint.name].leader] if joint.name in robot.flat.mimics else []
         link = joint.parent
     return names
 
@@ -184,7 +184,7 @@ def _check_bystander(start: StartState, goal: JointGoal, name: str, wanted: Floa
         raise InputError(f"the goal names the joint {name!r}, but the robot's joints are {list(robot.joint_names)}")
     if robot.joints[name].type is JointType.FIXED:
         return
-    rule = robot._rules[name]
+    rule = robot.flat.mimics[name]
     where = robot.q_slice(rule.leader)
     ends = rule.multiplier * (wanted if rule.leader in start.group.q_slices else start.q_robot)[where] + rule.offset
     error = ends - joint_numbers(f"the goal of {name!r}", goal.positions[name], where)

@@ -13,7 +13,7 @@ from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry import checks
 from ep_planner.geometry.batches import Operation, apply
-from ep_planner.geometry.flow import Dynamics, Field, check_spheres, make_dynamics
+from ep_planner.geometry.flow import BoundPotential, Dynamics, check_spheres, make_dynamics
 from ep_planner.planning.certificate.certify import Fault, certify
 from ep_planner.planning.costs.potential import Costs, arm_potential
 from ep_planner.planning.deadline import Deadline
@@ -44,7 +44,7 @@ class Equations(NamedTuple):
     """The inertia is divided by the `weight` of V, so that the planner's potential enters as it is."""
 
     dynamics: Dynamics
-    field: Field
+    field: BoundPotential
     weight: float
     steps: int  # enough to resolve a contact
 
@@ -105,7 +105,7 @@ class Refinement:
         field = self._leg.field(self._along[-1])
         data = Costs(field._replace(model=field.model._replace(sweep=0)))  # V is needed at single configurations
         steps = np.clip(self._along[-1] / SPACING * (stiffness / STIFFNESSES[0]) ** 0.5, FEWEST_STEPS, MOST_STEPS)
-        return Equations(dynamics, Field(arm_potential(data), data), weight, int(steps))
+        return Equations(dynamics, BoundPotential(arm_potential(data), data), weight, int(steps))
 
     def _minimum(self, equations: Equations, steps: int) -> Floats | None:
         found = minimise(*equations[:2], self._guess(steps), LONGEST_STEP, TOLERANCE, self._budget.check)

@@ -78,7 +78,7 @@ def _plan_for_a_toy(refine: bool) -> None:
 
 def _prepare_toy_shapes() -> None:
     robot = Robot("toy", [Link("base", (Solid(Sphere(0.1)),))], [])
-    points = without_robot(robot._tree, Geometry(robot).bodies, np.zeros(0), np.ones((1, 3)), ORIGIN, 0.1)
+    points = without_robot(robot.flat.tree, Geometry(robot).bodies, np.zeros(0), np.ones((1, 3)), ORIGIN, 0.1)
     Scene().add("cloud", PointCloud(points))
     mesh_hulls(Cone(1e-3, 1e-3).mesh)
     primitive_hulls(np.ones((1, 5)), np.eye(4, 3)[None])

@@ -1,4 +1,5 @@
-"""Pictures of a motion, and of how closely it is tracked."""
+"""Pictures of a motion, and of how closely it is tracked.
+Only the command line and the demo import it, and only it imports matplotlib."""
 
 from ep_planner.plotting.motion import plot_motion
 from ep_planner.plotting.tracking import plot_tracking

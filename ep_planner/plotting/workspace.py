@@ -1,4 +1,4 @@
-"""The view in space: the robot along its motion, the tool's path, and the obstacles."""
+"""The 3D view: the robot along its motion, the tool's path, and the obstacles."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -108,7 +108,7 @@ def _frame(scene: Scene, start: Poses, obstacle: str) -> Floats:
 
 
 def _obstacle_triangles(scene: Scene, start: Poses) -> Floats:
-    standing = ((name, solids) for name, solids in scene.obstacles.items() if name not in scene._drifts)
+    standing = ((name, solids) for name, solids in scene.obstacles.items() if name not in scene.obstacle_motions)
     parts = [moved(_frame(scene, start, name), triangles_of(solids)) for name, solids in standing]
     return np.concatenate([np.empty((0, 3, 3)), *parts])
 
@@ -116,10 +116,10 @@ def _obstacle_triangles(scene: Scene, start: Poses) -> Floats:
 def _passing(scene: Scene, start: Poses, times: Floats, low: Floats, high: Floats) -> tuple[list[Floats], Floats]:
     """The course of each moving obstacle between two corners, and their triangles at a few places on it."""
     courses, parts = [], [np.empty((0, 3, 3))]
-    for name, drift in scene._drifts.items():
+    for name, motion in scene.obstacle_motions.items():
         pose = scene.pose_of(name)
         own = moved(np.linalg.inv(pose.matrix).astype(float), triangles_of(scene.obstacles[name]))
-        course = np.array([_frame(scene, start, name) @ drift.moved(pose, time).matrix for time in times.tolist()])
+        course = np.array([_frame(scene, start, name) @ motion.moved(pose, time).matrix for time in times.tolist()])
         within = ((low <= course[:, :3, 3]) & (course[:, :3, 3] <= high)).all(axis=1)
         course = course[within] if within.any() else course[:1]  # a large one may still reach into the view
         courses += [course[:, :3, 3]] if within.any() else []

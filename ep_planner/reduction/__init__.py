@@ -1,4 +1,5 @@
-"""Euler-Poincaré reduction with broken symmetry: equations, integrators, two-point problems and optimal control."""
+"""Euler-Poincaré reduction with broken symmetry: equations, integrators, the minimiser and optimal control.
+It imports only `geometry`, and knows nothing of robots."""
 
 from ep_planner.reduction.control import optimal_control
 from ep_planner.reduction.motion import Motion

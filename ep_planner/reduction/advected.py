@@ -18,7 +18,7 @@ from ep_planner.geometry import so3
 from ep_planner.geometry.product import Space, add_twist, difference, integrate, pose_at, pull_back_difference
 from ep_planner.geometry.vectors import add_scaled, cross, dot, row, scale
 from ep_planner.reduction.action import potential_signature
-from ep_planner.reduction.bumps import Bumps, add_bumps
+from ep_planner.reduction.avoidance import AvoidancePotential, add_avoidance
 
 LINEAR = -1  # in place of a function's index
 NUDGE = 1e-6  # for the Hessian, by central differences of the gradient
@@ -27,11 +27,11 @@ _INTERPRETED = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 _CUSTOM = types.float64(types.int64, types.float64[::1], types.float64[::1])
 
 
-class Terms(NamedTuple):
-    """The data of `compiled_potential`, and room to work: one thread uses it at a time."""
+class PotentialTerms(NamedTuple):
+    """The data of `compiled_potential`, with its scratch arrays: one thread uses it at a time."""
 
     space: Space
-    bumps: Bumps
+    avoidance: AvoidancePotential
     vectors: Floats  # (n, 7) α₀; 1 for a point or 0 for a direction; a linear term's coefficients
     carriers: Ints  # (n, 4) the factor that moves each vector, and its starts in q and v; its function, or LINEAR
     centres: Floats  # (m, nq) parameters in the group, whose functions are the first m
@@ -40,8 +40,8 @@ class Terms(NamedTuple):
     scratch: Floats  # (5, max(nv, 3))
 
 
-def compiled_potential(terms: Terms) -> Any:
-    """The potential whose data is `Terms`. It leaves out the Hessian if that array is empty."""
+def compiled_potential(terms: PotentialTerms) -> Any:
+    """The potential whose data is `PotentialTerms`. It leaves out the Hessian if that array is empty."""
     if _INTERPRETED:
         return _potential
     if not _compiled:
@@ -49,7 +49,7 @@ def compiled_potential(terms: Terms) -> Any:
     return _compiled[0]
 
 
-_compiled: list[Any] = []  # every Terms has the same type, which is easiest read off the first
+_compiled: list[Any] = []  # every PotentialTerms has the same type, which is easiest read off the first
 
 
 def compile_functions(functions: tuple[Callable[..., Any], ...]) -> Any:
@@ -98,7 +98,7 @@ def _link(position: int, function: Any, earlier: Any) -> Callable[[int, Floats, 
 
 
 @inner_inline
-def _add_vector_terms(terms: Terms, q: Floats, gradient: Floats) -> float:
+def _add_vector_terms(terms: PotentialTerms, q: Floats, gradient: Floats) -> float:
     total = 0.0
     for n in range(len(terms.vectors)):
         factor, function = terms.carriers[n, 0], terms.carriers[n, 3]
@@ -118,7 +118,7 @@ def _add_vector_terms(terms: Terms, q: Floats, gradient: Floats) -> float:
 
 
 @inner
-def _add_group_terms(terms: Terms, q: Floats, gradient: Floats) -> float:
+def _add_group_terms(terms: PotentialTerms, q: Floats, gradient: Floats) -> float:
     space, total = terms.space, 0.0
     log, slope = terms.scratch[0][: space.nv], terms.scratch[1][: space.nv]
     for m in range(len(terms.centres)):
@@ -129,7 +129,7 @@ def _add_group_terms(terms: Terms, q: Floats, gradient: Floats) -> float:
 
 
 @inner
-def _add_hessian(terms: Terms, q: Floats, hessian: Floats) -> None:
+def _add_hessian(terms: PotentialTerms, q: Floats, hessian: Floats) -> None:
     nv, nudge, gradient = terms.space.nv, terms.scratch[3], terms.scratch[4]
     for v in range(nv):
         for size in (-NUDGE, NUDGE):
@@ -143,9 +143,11 @@ def _add_hessian(terms: Terms, q: Floats, hessian: Floats) -> None:
                 hessian[v, u] += 0.25 * gradient[u] / size
 
 
-def _potential(terms: Terms, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
-    if len(terms.bumps.shapes) > 0:
-        add_bumps(terms.space, terms.bumps, q, value, gradient, hessian)
+def _potential(
+    terms: PotentialTerms, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats
+) -> None:
+    if len(terms.avoidance.shapes) > 0:
+        add_avoidance(terms.space, terms.avoidance, q, value, gradient, hessian)
     if len(terms.vectors) + len(terms.centres) > 0:
         for i in range(len(q)):
             value[i] += _add_vector_terms(terms, q[i], gradient[i])

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.geometry import checks
-from ep_planner.geometry.groups import Manifold
+from ep_planner.geometry.groups import Manifold, checked_points
 from ep_planner.reduction.motion import Motion
 from ep_planner.reduction.potentials import Potential
 from ep_planner.reduction.system import System
@@ -44,7 +44,7 @@ def optimal_control(
         columns = controls(np.tile(q, (space.nv, 1)), np.eye(space.nv))
         return columns @ columns.T
 
-    metric = metric_at(np.atleast_2d(space._points(knots, "the knots"))[0])
+    metric = metric_at(np.atleast_2d(checked_points(space, knots, "the knots"))[0])
     motion = System(space, potentials, inertia=metric).through(knots, times, steps=steps, refine=refine)
     u = controls(motion.q, motion.velocity)
     on_the_way = [metric_at(q) for q in motion.q[:: max(1, len(motion.q) // CHECKED_POINTS)]]

@@ -10,20 +10,20 @@ from numpy.typing import ArrayLike
 from ep_planner._jit import Floats
 from ep_planner.errors import InputError
 from ep_planner.geometry import checks
-from ep_planner.reduction.bumps import REACH_OVER_CLEARANCE, STEEPNESS
+from ep_planner.reduction.avoidance import REACH_OVER_CLEARANCE, STEEPNESS
 
 Function = Callable[[Floats], tuple[float, Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class Obstacle:
-    """A bump of the avoidance family around the configuration `centre`. Give a `clearance`, a `reach`, or both.
+    """An avoidance potential around the configuration `centre`. Give a `clearance`, a `reach`, or both.
 
     Attributes:
         clearance: the distance that a two-point problem must keep. Half the reach by default; 0 allows crossing.
         height: τ. By default each two-point problem chooses it from its own speed; elsewhere it is 10.
         steepness: k, at least 1.
-        reach: D, beyond which the bump is zero. A tenth more than the clearance by default.
+        reach: D, beyond which the potential is zero. A tenth more than the clearance by default.
         factors: on a product, the places of the factors that `centre` gives, in order; the rest do not count.
     """
 

@@ -1,9 +1,9 @@
 """Multiple shooting: from the minimiser's discrete path to a solution of the continuous reduced equations.
 
-Every point of the path starts a short flight of the Runge-Kutta flow, and Newton's method closes the gaps between
-flights. From a poor guess this converges through obstacles or not at all, so it only ever refines.
+Every point of the path starts a short interval of the Runge-Kutta flow, and Newton's method closes the gaps between
+intervals. From a poor guess this converges through obstacles or not at all, so it only ever refines.
 
-A gap, and a change of a point, are a tangent of the lifted space followed by a velocity × the time of one flight.
+A gap, and a change of a point, are a tangent of the lifted space followed by a velocity × the time of one interval.
 """
 
 from collections.abc import Callable
@@ -14,11 +14,11 @@ import numpy as np
 from ep_planner._jit import Floats, Ints
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.geometry.batches import Operation, apply
-from ep_planner.geometry.flow import Dynamics, Field, flow
+from ep_planner.geometry.flow import BoundPotential, Dynamics, flow
 from ep_planner.geometry.product import Factor
 from ep_planner.reduction.variational import discrete_velocities
 
-NUDGE = 1e-8  # for the Jacobian, by forward differences
+PERTURBATION = 1e-8  # for the Jacobian, by forward differences
 DAMPING = 1e-13  # keeps the step finite where solutions come in families, as round a symmetric obstacle
 FRACTIONS = (1.0, 0.5, 0.25, 0.1)  # of Newton's step
 
@@ -26,13 +26,13 @@ FRACTIONS = (1.0, 0.5, 0.25, 0.1)  # of Newton's step
 class Accuracy(NamedTuple):
     order: int = 8
     substeps: int = 4  # of the flow, between two points of the path
-    gap: float = 1e-11  # the most that is left between flights
+    gap: float = 1e-11  # the most that is left between intervals
     iterations: int = 60
 
 
 def refine(
     dynamics: Dynamics,
-    field: Field,
+    field: BoundPotential,
     path: Floats,
     accuracy: Accuracy,
     fibres: tuple[Floats, Floats] | None = None,
@@ -43,22 +43,22 @@ def refine(
     The ends stay where they are, but for their place in a fibre. `fibres` holds a quotient's horizontal and vertical
     bases. `check` is called every iteration, and may raise.
     """
-    flights = _Flights(dynamics, field, dynamics.duration / (len(path) - 1), accuracy)
+    intervals = _Intervals(dynamics, field, dynamics.duration / (len(path) - 1), accuracy)
     horizontal, vertical = fibres or (np.eye(dynamics.space.nv), rolls(dynamics))
     q, velocity = path, discrete_velocities(dynamics, field, path)
     velocity[0] = velocity[0] @ horizontal.T @ horizontal
-    freedom, gaps = _freedom(len(path), horizontal, vertical), flights.gaps(q, velocity)
+    freedom, gaps = _freedom(len(path), horizontal, vertical), intervals.gaps(q, velocity)
     slopes, stale = np.zeros((*gaps.shape, gaps.shape[1])), np.arange(len(gaps))
     for iteration in range(accuracy.iterations):
         check()
         if iteration > 0 and np.abs(gaps).max() <= accuracy.gap:  # the discrete path's gaps are small, but add up
-            return flights.joined(q, velocity)
-        slopes[stale] = flights.slopes(q, velocity, gaps, stale)
+            return intervals.joined(q, velocity)
+        slopes[stale] = intervals.slopes(q, velocity, gaps, stale)
         if (step := _newton_step(slopes, gaps, freedom)) is None:
             break
-        for fraction in FRACTIONS:  # if none helps, the last carries the flights over the kink that is to blame
-            trial = flights.moved(q, velocity, fraction * step)
-            trial_gaps = flights.gaps(*trial)
+        for fraction in FRACTIONS:  # if none helps, the last is taken, to get past a kink of the potential
+            trial = intervals.moved(q, velocity, fraction * step)
+            trial_gaps = intervals.gaps(*trial)
             if np.linalg.norm(trial_gaps) < np.linalg.norm(gaps):
                 break
         stale = np.flatnonzero(np.abs(trial_gaps - (1.0 - fraction) * gaps).max(axis=1) > 0.01 * accuracy.gap)
@@ -73,7 +73,7 @@ def rolls(dynamics: Dynamics) -> Floats:
 
 
 def _freedom(count: int, horizontal: Floats, vertical: Floats) -> Floats:
-    """For each point, the projection onto its changes: the first only turns its velocity, the last keeps its fibre."""
+    """For each point, the projection onto its allowed changes: the first is fixed, and the last stays in its fibre."""
     lifted_nv = vertical.shape[1]
     freedom = np.tile(np.eye(lifted_nv + horizontal.shape[1]), (count, 1, 1))
     freedom[0, :lifted_nv, :lifted_nv] = 0.0
@@ -108,10 +108,10 @@ def _newton_step(slopes: Floats, gaps: Floats, freedom: Floats) -> Floats | None
     return np.einsum("nij,nj->ni", freedom, step.reshape(count, width))
 
 
-class _Flights(NamedTuple):
+class _Intervals(NamedTuple):
     dynamics: Dynamics
-    field: Field
-    span: float  # s, of one flight
+    field: BoundPotential
+    span: float  # s, of one interval
     accuracy: Accuracy
 
     def moved(self, q: Floats, velocity: Floats, change: Floats) -> tuple[Floats, Floats]:
@@ -120,28 +120,30 @@ class _Flights(NamedTuple):
         return apply(lifted, Operation.INTEGRATE, q, turn), velocity + push / self.span
 
     def gaps(self, q: Floats, velocity: Floats) -> Floats:
-        """(flights, width): from each point to the end of the flight that should arrive there."""
+        """(intervals, width): from each point to the end of the interval that should arrive there."""
         unchanged = np.zeros((1, self.dynamics.lifted.nv + self.dynamics.space.nv))
         return self._gaps_after(q, velocity, np.arange(len(q) - 1), unchanged)[:, 0]
 
     def slopes(self, q: Floats, velocity: Floats, gaps: Floats, chosen: Ints) -> Floats:
-        """(chosen, width, width): the derivative of some flights' gaps by their starts."""
-        nudged = self._gaps_after(q, velocity, chosen, NUDGE * np.eye(gaps.shape[1]))
-        return (nudged - gaps[chosen, None]).swapaxes(1, 2) / NUDGE
+        """(chosen, width, width): the derivative of some intervals' gaps by their starts."""
+        perturbed = self._gaps_after(q, velocity, chosen, PERTURBATION * np.eye(gaps.shape[1]))
+        return (perturbed - gaps[chosen, None]).swapaxes(1, 2) / PERTURBATION
 
     def joined(self, q: Floats, velocity: Floats) -> tuple[Floats, Floats]:
-        flown_q, flown_velocity = self._fly(np.arange(len(q) - 1), q[:-1, None], velocity[:-1, None])
-        return np.vstack([*flown_q[:, 0, :-1], q[-1]]), np.vstack([*flown_velocity[:, 0, :-1], velocity[-1]])
+        reached_q, reached_velocity = self._integrate(np.arange(len(q) - 1), q[:-1, None], velocity[:-1, None])
+        return np.vstack([*reached_q[:, 0, :-1], q[-1]]), np.vstack([*reached_velocity[:, 0, :-1], velocity[-1]])
 
-    def _fly(self, chosen: Ints, q: Floats, velocity: Floats) -> tuple[Floats, Floats]:
+    def _integrate(self, chosen: Ints, q: Floats, velocity: Floats) -> tuple[Floats, Floats]:
         """From starts (chosen, tries, ·), all the states on the way: (chosen, tries, substeps + 1, ·)."""
         (nq, nv), substeps = self.dynamics.space[:2], self.accuracy.substeps
         start = np.repeat(self.span * chosen, q.shape[1]), q.reshape(-1, nq), velocity.reshape(-1, nv)
-        flown = flow(self.dynamics, self.accuracy.order, start, self.span / substeps, substeps, self.field)
-        return flown[0].reshape(*q.shape[:2], substeps + 1, nq), flown[1].reshape(*q.shape[:2], substeps + 1, nv)
+        reached = flow(self.dynamics, self.accuracy.order, start, self.span / substeps, substeps, self.field)
+        return reached[0].reshape(*q.shape[:2], substeps + 1, nq), reached[1].reshape(*q.shape[:2], substeps + 1, nv)
 
     def _gaps_after(self, q: Floats, velocity: Floats, chosen: Ints, changes: Floats) -> Floats:
-        """(chosen, tries, width), for each of `changes` to the start of each chosen flight."""
-        flown_q, flown_velocity = self._fly(chosen, *self.moved(q[chosen, None], velocity[chosen, None], changes))
-        apart = apply(self.dynamics.lifted, Operation.DIFFERENCE, q[chosen + 1, None], flown_q[:, :, -1])
-        return np.concatenate([apart, self.span * (flown_velocity[:, :, -1] - velocity[chosen + 1, None])], axis=-1)
+        """(chosen, tries, width), for each of `changes` to the start of each chosen interval."""
+        reached_q, reached_velocity = self._integrate(
+            chosen, *self.moved(q[chosen, None], velocity[chosen, None], changes)
+        )
+        apart = apply(self.dynamics.lifted, Operation.DIFFERENCE, q[chosen + 1, None], reached_q[:, :, -1])
+        return np.concatenate([apart, self.span * (reached_velocity[:, :, -1] - velocity[chosen + 1, None])], axis=-1)

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from ep_planner._jit import Bools, Floats
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry import checks
-from ep_planner.geometry.flow import Dynamics, Field, accelerate, check_spheres, flow, make_dynamics
-from ep_planner.geometry.groups import Manifold
+from ep_planner.geometry.flow import BoundPotential, Dynamics, accelerate, check_spheres, flow, make_dynamics
+from ep_planner.geometry.groups import Manifold, checked_points, checked_tangents, covering_group
 from ep_planner.geometry.homogeneous import HomogeneousSpace
 from ep_planner.reduction import shooting
-from ep_planner.reduction.bumps import distances
-from ep_planner.reduction.landscape import Landscape
+from ep_planner.reduction.avoidance import distances
 from ep_planner.reduction.motion import Motion
+from ep_planner.reduction.potential_list import PotentialList
 from ep_planner.reduction.potentials import Potential
 from ep_planner.reduction.two_point import CLEARANCE_RESOLUTION, guesses, least_distances, minimise
 from ep_planner.reduction.variational import discrete_velocities, sample_path, variational_flow
@@ -51,7 +51,7 @@ class System:
         if isinstance(space, HomogeneousSpace):
             if inertia is not None:
                 raise InputError("a HomogeneousSpace has its inertia in its metric: give no other")
-            inertia, vertical = space.metric.inertia, space._vertical_basis
+            inertia, vertical = space.metric.inertia, space.vertical_basis
             space = space.group
         elif isinstance(space, Manifold):
             vertical = np.zeros((0, space.nv))
@@ -59,34 +59,38 @@ class System:
             raise InputError(f"the space must be a group, a product or a HomogeneousSpace, not {space!r}")
         self._manifold = space
         matrix = checks.inertia_matrix(inertia, space.nv)
-        self._dynamics = make_dynamics(space._space, matrix, -1.0 if mechanics else 1.0)
-        self._landscape = Landscape(space, potentials if isinstance(potentials, Sequence) else [potentials], vertical)
+        self._dynamics = make_dynamics(space.layout, matrix, -1.0 if mechanics else 1.0)
+        self._potentials = PotentialList(
+            space, potentials if isinstance(potentials, Sequence) else [potentials], vertical
+        )
         self._check_fibres()
 
     def potential(self, q: ArrayLike) -> Floats:
         """V at one configuration, or a batch."""
-        return self._landscape.evaluate(self._manifold._points(q))[0]
+        return self._potentials.evaluate(checked_points(self._manifold, q))[0]
 
     def energy(self, q: ArrayLike, velocity: ArrayLike) -> Floats:
         """K - σ V, which every motion conserves."""
-        xi = self._manifold._tangents(velocity, "the velocity")
-        checks.batch_shape(self._manifold._points(q), xi)
+        xi = checked_tangents(self._manifold, velocity, "the velocity")
+        checks.batch_shape(checked_points(self._manifold, q), xi)
         return self._kinetic(xi) - self._dynamics.sign * self.potential(q)
 
     def advected(self, q: ArrayLike) -> list[Floats]:
         """For each potential, its parameter α = g⁻¹ α₀ at one configuration, or a batch."""
-        return self._landscape.advect(self._manifold._points(q))
+        return self._potentials.advect(checked_points(self._manifold, q))
 
     def rates(self, velocity: ArrayLike, advected: Sequence[ArrayLike] = ()) -> tuple[Floats, list[Floats]]:
         """The reduced equations, in which g does not appear: ξ', and each α'. In the group that is α⁻¹α'."""
-        xi, seen = self._velocity(velocity), self._landscape.seen_as(advected)
+        xi, seen = self._velocity(velocity), self._potentials.seen_as(advected)
         acceleration = np.empty_like(xi)
         accelerate(self._dynamics, xi, seen.evaluate(self._manifold.identity)[1], acceleration)
         return acceleration, seen.advection_rates(xi)
 
     def clearance(self, motion: Motion) -> Floats:
         """The least distance to each `Obstacle`'s centre, between the points too, to a thousandth of its reach."""
-        return least_distances(self._manifold._space, self._landscape.bumps(1.0), self._manifold._points(motion.q))
+        return least_distances(
+            self._manifold.layout, self._potentials.avoidance(1.0), checked_points(self._manifold, motion.q)
+        )
 
     def integrate(
         self, q: ArrayLike, velocity: ArrayLike, duration: float, steps: int, method: Method = "rk4"
@@ -94,7 +98,7 @@ class System:
         """The motion from q with this body velocity, in `steps` even steps of a Lie-group or variational method."""
         start, xi = self._point(q, "q"), self._velocity(velocity)
         dynamics, steps = self._lasting(duration), checks.count(steps, "steps")
-        field, step = self._landscape.field(1.0), dynamics.duration / steps
+        field, step = self._potentials.field(1.0), dynamics.duration / steps
         if method == "variational":
             path, velocities = variational_flow(dynamics, field, start, xi, step, steps)
         elif method in ("rk4", "rk8"):
@@ -125,11 +129,11 @@ class System:
         first, last = self._end(start, "start"), self._end(goal, "goal")
         if self._quotient is not None:
             last = self._quotient.nearest(first, last)
-        dynamics, landscape = self._lasting(duration), self._landscape
-        length = np.linalg.norm(self._manifold.difference(first, last)) + math.pi * landscape.reaches.sum()
-        wanted = STEPS_PER_REACH * length / landscape.reaches.min(initial=math.inf)
+        dynamics, potentials = self._lasting(duration), self._potentials
+        length = np.linalg.norm(self._manifold.difference(first, last)) + math.pi * potentials.reaches.sum()
+        wanted = STEPS_PER_REACH * length / potentials.reaches.min(initial=math.inf)
         steps = int(np.clip(wanted, FEWEST_STEPS, MOST_STEPS)) if steps is None else checks.count(steps, "steps", 2)
-        field = landscape.field(float(length * np.linalg.norm(dynamics.inertia, 2) ** 0.5 / dynamics.duration))
+        field = potentials.field(float(length * np.linalg.norm(dynamics.inertia, 2) ** 0.5 / dynamics.duration))
         path, action = self._least_clear_path(dynamics, field, first, last, steps)
         if refine:
             return self._refined(dynamics, field, path)
@@ -141,7 +145,7 @@ class System:
 
         The action has only first derivatives, so the legs are independent and the velocity jumps at the knots.
         """
-        points, when = self._manifold._points(knots, "the knots"), checks.finite(times, "the times")
+        points, when = checked_points(self._manifold, knots, "the knots"), checks.finite(times, "the times")
         if points.ndim != 2 or len(points) < 2 or when.shape != (len(points),) or (np.diff(when) <= 0.0).any():
             raise InputError("give two or more knots, and an increasing time for each")
         legs, here = [], points[0]
@@ -162,58 +166,60 @@ class System:
         return 0.5 * np.sum(velocity @ self._dynamics.inertia * velocity, axis=-1)
 
     def _point(self, q: ArrayLike, name: str) -> Floats:
-        return checks.single(self._manifold._points(q, name), name)
+        return checks.single(checked_points(self._manifold, q, name), name)
 
     def _velocity(self, velocity: ArrayLike) -> Floats:
-        xi = checks.single(self._manifold._tangents(velocity, "the velocity"), "the velocity")
+        xi = checks.single(checked_tangents(self._manifold, velocity, "the velocity"), "the velocity")
         if self._quotient is not None and np.abs(self._quotient.vertical(xi)).max() > 1e-6 * np.abs(xi).max():
             raise InputError("the velocity is not horizontal")
         return xi
 
     def _end(self, q: ArrayLike, name: str) -> Floats:
-        """The start or goal, unless it is inside an obstacle."""
-        point, landscape = self._point(q, f"the {name}"), self._landscape
-        landscape.evaluate(point)
-        apart = distances(self._manifold._space, landscape.bumps(1.0), point[None])[0]
+        """The start or goal, checked. It is refused inside an obstacle's clearance."""
+        point, potentials = self._point(q, f"the {name}"), self._potentials
+        potentials.evaluate(point)
+        apart = distances(self._manifold.layout, potentials.avoidance(1.0), point[None])[0]
         for n in np.flatnonzero(~self._keeps_clear(apart)):
             reason = f"the {name} is inside obstacle {n}: {apart[n]:.4g} from its centre, and must be over"
-            raise InputError(f"{reason} {landscape.clearances[n]:.4g}", ErrorCode[f"{name.upper()}_IN_COLLISION"])
+            raise InputError(f"{reason} {potentials.clearances[n]:.4g}", ErrorCode[f"{name.upper()}_IN_COLLISION"])
         return point
 
     def _keeps_clear(self, apart: Floats) -> Bools:
-        clearances, reaches = self._landscape.clearances, self._landscape.reaches
+        clearances, reaches = self._potentials.clearances, self._potentials.reaches
         return (apart - CLEARANCE_RESOLUTION * reaches >= clearances) | (clearances == 0.0)
 
-    def _is_clear(self, field: Field, path: Floats) -> bool:
-        return bool(self._keeps_clear(least_distances(self._manifold._space, field.data.bumps, path)).all())
+    def _is_clear(self, field: BoundPotential, path: Floats) -> bool:
+        return bool(self._keeps_clear(least_distances(self._manifold.layout, field.data.avoidance, path)).all())
 
     def _check_fibres(self) -> None:
         """On a quotient, neither energy may depend on which lift stands for a point."""
         check_spheres(self._dynamics)
-        cover = self._manifold._cover
-        slides = shooting.rolls(self._dynamics) if self._quotient is None else self._quotient._vertical_basis
-        if len(slides) > 0 and len(self._landscape.potentials) > len(self._landscape.obstacles):
+        cover = covering_group(self._manifold)
+        slides = shooting.rolls(self._dynamics) if self._quotient is None else self._quotient.vertical_basis
+        if len(slides) > 0 and len(self._potentials.potentials) > len(self._potentials.obstacles):
             q = cover.integrate(cover.random(0, 32)[:, None], np.vstack([np.zeros(cover.nv), slides]))
-            value = sample_path(self._manifold._space, self._landscape.field(0.0), q.reshape(-1, cover.nq))[0]
+            value = sample_path(self._manifold.layout, self._potentials.field(0.0), q.reshape(-1, cover.nq))[0]
             value = np.nan_to_num(value).reshape(32, -1)
             if np.abs(value - value[:, :1]).max() > 1e-8 * np.abs(value).max():
                 raise InputError("the potential changes along the fibres, so it is no function on the quotient")
 
     def _least_clear_path(
-        self, dynamics: Dynamics, field: Field, start: Floats, goal: Floats, steps: int
+        self, dynamics: Dynamics, field: BoundPotential, start: Floats, goal: Floats, steps: int
     ) -> tuple[Floats, float]:
-        tries = guesses(dynamics.space, field.data.bumps, start, goal, steps)
+        tries = guesses(dynamics.space, field.data.avoidance, start, goal, steps)
         found = [minimum for guess in tries if (minimum := self._minimise(dynamics, field, guess)) is not None]
         if not found:
             raise PlanningError("the minimiser did not converge from any guess", ErrorCode.NOT_CONVERGED)
         for path, action in sorted(found, key=lambda minimum: minimum[1]):
             if self._is_clear(field, path):
                 return path, action
-        raise PlanningError("every path found comes within an obstacle's clearance: the way is shut, or a bump too low")
+        raise PlanningError(
+            "every path found comes within an obstacle's clearance: none is clear, or a height is too low"
+        )
 
-    def _minimise(self, dynamics: Dynamics, field: Field, guess: Floats) -> tuple[Floats, float] | None:
+    def _minimise(self, dynamics: Dynamics, field: BoundPotential, guess: Floats) -> tuple[Floats, float] | None:
         """On a quotient the goal is free in its fibre: lifting the path moves it there, and lowers the action."""
-        longest_step = float(self._landscape.reaches.min(initial=1.0)) / 2.0
+        longest_step = float(self._potentials.reaches.min(initial=1.0)) / 2.0
         for _ in range(MOST_LIFTS):
             minimum = minimise(dynamics, field, guess, longest_step)
             if minimum is None or self._quotient is None:
@@ -223,9 +229,9 @@ class System:
                 return guess, minimum[1]
         return None
 
-    def _refined(self, dynamics: Dynamics, field: Field, path: Floats) -> Motion:
+    def _refined(self, dynamics: Dynamics, field: BoundPotential, path: Floats) -> Motion:
         quotient = self._quotient
-        fibres = None if quotient is None else (quotient._horizontal_basis, quotient._vertical_basis)
+        fibres = None if quotient is None else (quotient.horizontal_basis, quotient.vertical_basis)
         q, velocity = shooting.refine(dynamics, field, path, shooting.Accuracy(), fibres)
         if not self._is_clear(field, q):
             raise PlanningError("the refined path comes within an obstacle's clearance: take more steps")

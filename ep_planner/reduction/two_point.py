@@ -8,10 +8,10 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.geometry.batches import Operation, apply
-from ep_planner.geometry.flow import Dynamics, Field
+from ep_planner.geometry.flow import BoundPotential, Dynamics
 from ep_planner.geometry.product import Factor, Space
 from ep_planner.reduction.action import Action, untimed
-from ep_planner.reduction.bumps import Bumps, distances
+from ep_planner.reduction.avoidance import AvoidancePotential, distances
 from ep_planner.reduction.minimiser import Descent, Progress, Settings, Status
 from ep_planner.reduction.spline import make_grid
 
@@ -25,7 +25,7 @@ CLEARANCE_RESOLUTION = 1e-3  # of an obstacle's reach
 
 def minimise(
     dynamics: Dynamics,
-    field: Field,
+    field: BoundPotential,
     guess: Floats,
     longest_step: float = 0.5,
     tolerance: float = TOLERANCE,
@@ -70,21 +70,21 @@ def _size(progress: Progress) -> float:
     return abs(progress.action - progress.potential) + abs(progress.potential) + 1e-12
 
 
-def guesses(space: Space, bumps: Bumps, start: Floats, goal: Floats, steps: int) -> Iterator[Floats]:
+def guesses(space: Space, avoidance: AvoidancePotential, start: Floats, goal: Floats, steps: int) -> Iterator[Floats]:
     """The direct path, slightly bent; and if it meets an obstacle, paths round it and the other way round circles."""
     phases = np.linspace(0.0, 1.0, steps + 1)
     for n, step in enumerate(_windings(space, apply(space, Operation.DIFFERENCE, start, goal))):
         direct = apply(space, Operation.INTEGRATE, start, phases[:, None] * step)
         askew = np.random.default_rng(0).normal(size=space.nv)
         yield _bent(space, direct, steps // 2, SLIGHT_BEND * askew / np.linalg.norm(askew))
-        depth = bumps.shapes[:, 2] - distances(space, bumps, direct)
+        depth = avoidance.shapes[:, 2] - distances(space, avoidance, direct)
         met = np.flatnonzero((depth > 0.0).any(axis=0))
         if n == 0 and len(met) == 0:
             return
         for b in met:
             deepest = int(np.clip(np.argmax(depth[:, b]), 1, steps - 1))
-            for side in _sides(step, bumps.masks[b], bumps.vertical):
-                yield _bent(space, direct, deepest, WIDE_BEND * bumps.shapes[b, 2] * side)
+            for side in _sides(step, avoidance.masks[b], avoidance.vertical):
+                yield _bent(space, direct, deepest, WIDE_BEND * avoidance.shapes[b, 2] * side)
 
 
 def _windings(space: Space, step: Floats) -> Iterator[Floats]:
@@ -109,24 +109,24 @@ def _bent(space: Space, path: Floats, peak: int, offset: Floats) -> Floats:
     return apply(space, Operation.INTEGRATE, path, np.sin(0.5 * math.pi * share)[:, None] * offset)
 
 
-def least_distances(space: Space, bumps: Bumps, path: Floats) -> Floats:
-    """The least distance to each bump's centre, between the points too, where they are joined by `interpolate`.
+def least_distances(space: Space, avoidance: AvoidancePotential, path: Floats) -> Floats:
+    """The least distance to each obstacle's centre, between the points too, where they are joined by `interpolate`.
 
     The truth is lower by at most CLEARANCE_RESOLUTION of the reach: a step is halved until it cannot hide more.
     """
-    resolution = CLEARANCE_RESOLUTION * bumps.shapes[:, 2]
-    apart = distances(space, bumps, path)
+    resolution = CLEARANCE_RESOLUTION * avoidance.shapes[:, 2]
+    apart = distances(space, avoidance, path)
     least, starts, first, last = apart.min(axis=0), path[:-1], apart[:-1], apart[1:]
     steps = apply(space, Operation.DIFFERENCE, starts, path[1:])
     # Where a turn carries a translation, |Log α| can change faster than the path moves, and more so far away.
     is_screw = np.isin(space.curved[:, 0], (Factor.SE2, Factor.SE3)).any()
     while len(steps) > 0:
         rate = 2.0 + 0.5 * np.maximum(first, last) if is_screw else 1.0
-        bound = 0.5 * (first + last - rate * np.sqrt(steps**2 @ bumps.masks.T))
+        bound = 0.5 * (first + last - rate * np.sqrt(steps**2 @ avoidance.masks.T))
         doubt = (bound < least - resolution).any(axis=1)
         starts, steps, first, last = starts[doubt], 0.5 * steps[doubt], first[doubt], last[doubt]
         middles = apply(space, Operation.INTEGRATE, starts, steps)
-        apart = distances(space, bumps, middles)
+        apart = distances(space, avoidance, middles)
         least = np.minimum(least, apart.min(axis=0, initial=math.inf))
         starts, steps = np.vstack([starts, middles]), np.vstack([steps, steps])
         first, last = np.vstack([first, apart]), np.vstack([apart, last])

@@ -12,7 +12,14 @@ import numpy as np
 
 from ep_planner._jit import Floats, inner, inner_inline, kernel
 from ep_planner.errors import ErrorCode, PlanningError
-from ep_planner.geometry.flow import Dynamics, Field, Probe, make_probe, multiply_into, sample_potential
+from ep_planner.geometry.flow import (
+    BoundPotential,
+    Dynamics,
+    PotentialBuffers,
+    make_buffers,
+    multiply_into,
+    sample_potential,
+)
 from ep_planner.geometry.product import Space, difference, integrate, pull_back_difference
 
 MOST_PASSES = 100
@@ -20,20 +27,20 @@ SETTLED = 1e-13  # a step's last correction, relative to it; the momentum is cor
 
 
 def variational_flow(
-    dynamics: Dynamics, field: Field, q0: Floats, velocity0: Floats, step: float, steps: int
+    dynamics: Dynamics, field: BoundPotential, q0: Floats, velocity0: Floats, step: float, steps: int
 ) -> tuple[Floats, Floats]:
     """The configurations (steps + 1, nq) and velocities (steps + 1, nv)."""
     q, velocity = np.empty((steps + 1, len(q0))), np.empty((steps + 1, len(velocity0)))
     q[0], velocity[0] = q0, velocity0
-    probe, work = make_probe(dynamics.space, field, 1), np.zeros((5, dynamics.space.nv))
-    done = _flow(dynamics, field.potential, field.data, probe, float(step), q, velocity, work)
+    buffers, work = make_buffers(dynamics.space, field, 1), np.zeros((5, dynamics.space.nv))
+    done = _flow(dynamics, field.potential, field.data, buffers, float(step), q, velocity, work)
     if done < steps:
         reason = f"the variational step at {done * step:.6g} s did not converge: take more steps"
         raise PlanningError(reason, ErrorCode.NOT_CONVERGED)
     return q, velocity
 
 
-def discrete_velocities(dynamics: Dynamics, field: Field, q: Floats) -> Floats:
+def discrete_velocities(dynamics: Dynamics, field: BoundPotential, q: Floats) -> Floats:
     """ξ = M⁻¹ μ along a horizontal discrete path over the whole duration: what the integrator would have there."""
     step = dynamics.duration / (len(q) - 1)
     _, gradient = sample_path(dynamics.space, field, q)
@@ -43,20 +50,20 @@ def discrete_velocities(dynamics: Dynamics, field: Field, q: Floats) -> Floats:
     return np.vstack([-(leaving + kick)[:-1], (arriving + kick)[-1]]) @ dynamics.mobility
 
 
-def sample_path(space: Space, field: Field, q: Floats) -> tuple[Floats, Floats]:
+def sample_path(space: Space, field: BoundPotential, q: Floats) -> tuple[Floats, Floats]:
     """V (n,) and dV (n, nv), at phases spread evenly from 0 to 1."""
-    probe = make_probe(space, field, len(q))
-    probe.phases[:], probe.q[:] = np.linspace(0.0, 1.0, len(q)), q
-    sample_potential(field.potential, field.data, probe)
-    return probe.value, probe.gradient
+    buffers = make_buffers(space, field, len(q))
+    buffers.phases[:], buffers.q[:] = np.linspace(0.0, 1.0, len(q)), q
+    sample_potential(field.potential, field.data, buffers)
+    return buffers.value, buffers.gradient
 
 
 @inner_inline
-def _sample_at(potential: Any, data: Any, probe: Probe, phase: float, q: Floats) -> None:
+def _sample_at(potential: Any, data: Any, buffers: PotentialBuffers, phase: float, q: Floats) -> None:
     for i in range(len(q)):
-        probe.q[0, i] = q[i]
-    probe.phases[0] = phase
-    sample_potential(potential, data, probe)
+        buffers.q[0, i] = q[i]
+    buffers.phases[0] = phase
+    sample_potential(potential, data, buffers)
 
 
 @kernel
@@ -93,9 +100,9 @@ def _solve_step(dynamics: Dynamics, step: float, momentum: Floats, d: Floats, wo
 
 
 @inner_inline
-def _kick(momentum: Floats, weight: float, probe: Probe) -> None:
+def _kick(momentum: Floats, weight: float, buffers: PotentialBuffers) -> None:
     for v in range(len(momentum)):
-        momentum[v] += weight * probe.gradient[0, v]
+        momentum[v] += weight * buffers.gradient[0, v]
 
 
 @kernel
@@ -103,7 +110,7 @@ def _flow(
     dynamics: Dynamics,
     potential: Any,
     data: Any,
-    probe: Probe,
+    buffers: PotentialBuffers,
     step: float,
     q: Floats,
     velocity: Floats,
@@ -112,13 +119,13 @@ def _flow(
     """Returns the number of steps taken."""
     momentum, d, half = work[3], work[4], 0.5 * step * dynamics.sign
     multiply_into(dynamics.inertia, 1.0, velocity[0], momentum)
-    _sample_at(potential, data, probe, 0.0, q[0])
+    _sample_at(potential, data, buffers, 0.0, q[0])
     for i in range(len(q) - 1):
-        _kick(momentum, half, probe)
+        _kick(momentum, half, buffers)
         if not _solve_step(dynamics, step, momentum, d, work):
             return i
         integrate(dynamics.space, q[i], d, q[i + 1])
-        _sample_at(potential, data, probe, (i + 1) * step / dynamics.duration, q[i + 1])
-        _kick(momentum, half, probe)
+        _sample_at(potential, data, buffers, (i + 1) * step / dynamics.duration, q[i + 1])
+        _kick(momentum, half, buffers)
         multiply_into(dynamics.mobility, 1.0, momentum, velocity[i + 1])
     return len(q) - 1

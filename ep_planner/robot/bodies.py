@@ -42,11 +42,11 @@ class Bodies(NamedTuple):
     radii: Floats  # no point of the body is further from its frame's origin
     landmarks: Floats  # (L, 3) a point of each connected part
     landmark_starts: Ints  # (B + 1,)
-    openings: Floats  # (B, n, 3) as `mend` gives them
+    openings: Floats  # (B, n, 3) as `fill_small_holes` gives them
 
 
 class World(NamedTuple):
-    """All that may collide. In a pair, the first is a body; the second is a body or, from B on, an obstacle."""
+    """What a collision query reads. A pair is a body, then another body or, from index B on, an obstacle."""
 
     tree: Tree
     bodies: Bodies
@@ -76,7 +76,7 @@ class Geometry:
         self._extend(
             [
                 Part(name, frame, T_frame_link @ solid.pose.matrix, prepare(solid.shape))
-                for name, (frame, T_frame_link) in robot._mounts.items()
+                for name, (frame, T_frame_link) in robot.flat.mounts.items()
                 for solid in robot.links[name].solids
             ]
         )
@@ -216,7 +216,7 @@ def _nested_with_tree(
 
 @inner_inline
 def _nested(world: World, pair: int, T_b_a: Transform, probe: Hulls, stack: Ints) -> bool:
-    """Whether one of a pair, whose surfaces are apart, lies inside the other."""
+    """Containment: whether one of a pair, whose surfaces are apart, lies inside the other."""
     bodies, a, b = world.bodies, world.pairs[pair, 0], world.pairs[pair, 1]
     if against_tree(world, pair):
         return _nested_with_tree(bodies, a, T_b_a, world.obstacles, b - len(bodies.frames), probe, stack)

@@ -33,7 +33,7 @@ class Limits:
     """A joint's bounds, in radians or metres. A rate that is None is not known, and will be assumed.
 
     A joint of several coordinates applies the rates and the effort to each, and the range to each translation.
-    `effort` is in N m or N; None is unchecked. Where a limits file names the joint, `_rated_effort` keeps the URDF's
+    `effort` is in N m or N; None is unchecked. Where a limits file names the joint, `rated_effort` keeps the URDF's
     effort, or is infinite if that gave none.
     """
 
@@ -45,7 +45,7 @@ class Limits:
     soft_lower: float = -math.inf
     soft_upper: float = math.inf
     effort: float | None = None
-    _rated_effort: float = field(default=0.0, compare=False, repr=False)
+    rated_effort: float = field(default=0.0, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

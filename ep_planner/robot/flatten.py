@@ -9,33 +9,43 @@ from ep_planner._jit import Floats, Ints
 from ep_planner.errors import InputError
 from ep_planner.geometry.product import SIZES, Factor
 from ep_planner.robot.description import Joint, JointType, Mimic
-from ep_planner.robot.kinematics import LOCKED, Motion, Tree
+from ep_planner.robot.kinematics import LOCKED, FrameMotion, Tree
 
 # Each joint's elementary motions, with their axes among the columns of the joint's basis.
 _X, _Y, _Z = range(3)
 _PARTS = {
     JointType.FIXED: (),
-    JointType.REVOLUTE: ((Motion.TURN, _Z),),
-    JointType.CONTINUOUS: ((Motion.TURN, _Z),),
-    JointType.PRISMATIC: ((Motion.SLIDE, _Z),),
-    JointType.CYLINDRICAL: ((Motion.SLIDE, _Z), (Motion.TURN, _Z)),
-    JointType.PLANAR: ((Motion.SLIDE, _X), (Motion.SLIDE, _Y), (Motion.TURN, _Z)),
-    JointType.BALL: ((Motion.BALL, _Z),),
-    JointType.POINTING: ((Motion.POINT, _Z),),
-    JointType.FLOATING: ((Motion.SLIDE, _X), (Motion.SLIDE, _Y), (Motion.SLIDE, _Z), (Motion.BALL, _Z)),
+    JointType.REVOLUTE: ((FrameMotion.TURN, _Z),),
+    JointType.CONTINUOUS: ((FrameMotion.TURN, _Z),),
+    JointType.PRISMATIC: ((FrameMotion.SLIDE, _Z),),
+    JointType.CYLINDRICAL: ((FrameMotion.SLIDE, _Z), (FrameMotion.TURN, _Z)),
+    JointType.PLANAR: ((FrameMotion.SLIDE, _X), (FrameMotion.SLIDE, _Y), (FrameMotion.TURN, _Z)),
+    JointType.BALL: ((FrameMotion.BALL, _Z),),
+    JointType.POINTING: ((FrameMotion.POINT, _Z),),
+    JointType.FLOATING: (
+        (FrameMotion.SLIDE, _X),
+        (FrameMotion.SLIDE, _Y),
+        (FrameMotion.SLIDE, _Z),
+        (FrameMotion.BALL, _Z),
+    ),
 }
 _AXISLESS = (JointType.FIXED, JointType.BALL, JointType.POINTING, JointType.FLOATING)
-_FACTORS = {Motion.TURN: Factor.LINE, Motion.SLIDE: Factor.LINE, Motion.BALL: Factor.SO3, Motion.POINT: Factor.S2}
+_FACTORS = {
+    FrameMotion.TURN: Factor.LINE,
+    FrameMotion.SLIDE: Factor.LINE,
+    FrameMotion.BALL: Factor.SO3,
+    FrameMotion.POINT: Factor.S2,
+}
 
 
 class Mount(NamedTuple):
-    """Where a link sits."""
+    """A link's fixed pose in the frame that carries it."""
 
     frame: int
     T_frame_link: Floats  # (4, 4)
 
 
-def joint_motions(kind: JointType) -> list[Motion]:
+def joint_motions(kind: JointType) -> list[FrameMotion]:
     return [motion for motion, _ in _PARTS[kind]]
 
 
@@ -59,7 +69,7 @@ def flatten(
     """The frames of `joints`, parents first, over the coordinates of the `free` ones; `rules` says which moves each."""
     q_slices, v_slices = lay_out(free)
     mounts = {root: Mount(0, np.eye(4))}
-    frames = [(0, Motion.NONE, np.eye(4), LOCKED, LOCKED, 1.0)]
+    frames = [(0, FrameMotion.NONE, np.eye(4), LOCKED, LOCKED, 1.0)]
     for joint in joints:
         frame, T_frame_parent = mounts[joint.parent]
         T_frame_joint, basis = T_frame_parent @ joint.origin.matrix, _basis(joint)
@@ -91,9 +101,9 @@ def _basis(joint: Joint) -> Floats:
     return np.column_stack([x, np.cross(z, x), z])
 
 
-def _offset(motion: Motion, amount: float) -> Floats:
+def _offset(motion: FrameMotion, amount: float) -> Floats:
     T = np.eye(4)
-    if motion is Motion.SLIDE:
+    if motion is FrameMotion.SLIDE:
         T[2, 3] = amount
     else:
         T[:2, :2] = [[np.cos(amount), -np.sin(amount)], [np.sin(amount), np.cos(amount)]]

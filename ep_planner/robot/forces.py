@@ -1,4 +1,4 @@
-"""The kernels of `newton_euler` for a user's arrays: checked, and in batches that broadcast."""
+"""Inverse dynamics and mass matrices for a user's arrays: checked, and in batches that broadcast."""
 
 import numpy as np
 from numpy.typing import ArrayLike

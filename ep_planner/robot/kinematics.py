@@ -17,7 +17,7 @@ from ep_planner.geometry.vectors import IDENTITY, Transform, add_scaled, compose
 LOCKED = -1
 
 
-class Motion(IntEnum):
+class FrameMotion(IntEnum):
     NONE = 0
     TURN = 1
     SLIDE = 2
@@ -25,7 +25,7 @@ class Motion(IntEnum):
     POINT = 4  # a ball that has no velocity about its own z axis
 
 
-NONE, TURN, SLIDE, BALL, POINT = map(int, Motion)
+NONE, TURN, SLIDE, BALL, POINT = map(int, FrameMotion)
 
 
 class Tree(NamedTuple):

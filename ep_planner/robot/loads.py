@@ -1,4 +1,4 @@
-"""A robot's geometry together with what it holds."""
+"""A robot's collision geometry together with its attached objects."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -41,7 +41,7 @@ def load(robot: Robot, geometry: Geometry, scene: Scene) -> Loaded:
 def _load(robot: Robot, bare: Geometry, held: tuple[tuple[str, Attachment, bytes], ...]) -> Loaded:
     mounts, parts, touching = {}, [], {}
     for name, attachment, T_link_object in held:
-        frame, T_frame_link = robot._mounts[attachment.link]
+        frame, T_frame_link = robot.flat.mounts[attachment.link]
         mounts[name] = Mount(frame, T_frame_link @ np.frombuffer(T_link_object).reshape(4, 4))
         touching[name] = attachment.touch_links
         for solid, prepared in zip(attachment.solids, attachment.parts, strict=True):

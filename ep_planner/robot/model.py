@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +13,22 @@ from ep_planner._jit import Floats
 from ep_planner.collision.hull_trees import primitive_size
 from ep_planner.collision.shapes import MAX_LENGTH, QUATERNION_TOLERANCE, Mesh, Solid
 from ep_planner.errors import InputError
-from ep_planner.robot.description import Joint, JointType, JointValues, Limits, Link, Semantics
-from ep_planner.robot.flatten import flatten, joint_motions, lay_out
+from ep_planner.robot.description import Joint, JointType, JointValues, Limits, Link, Mimic, Semantics
+from ep_planner.robot.flatten import Mount, flatten, joint_motions, lay_out
 from ep_planner.robot.forces import TreeForces
 from ep_planner.robot.inertias import GRAVITY, frame_inertias
-from ep_planner.robot.kinematics import BALL, SLIDE, frame_matrices
+from ep_planner.robot.kinematics import BALL, SLIDE, Tree, frame_matrices
 from ep_planner.robot.validation import complete_limits, keep_follower_ranges, order_joints, resolve_mimic
+
+
+class FlatRobot(NamedTuple):
+    """A robot as the kernels read it."""
+
+    tree: Tree
+    mounts: Mapping[str, Mount]  # of each link
+    mimics: Mapping[str, Mimic]  # the free joint that moves each moving joint; itself, if it is free
+    neutral: Floats  # (nq,) the configuration with every joint at zero
+    inertias: Floats  # as `frame_inertias` gives them
 
 
 class Robot:
@@ -31,6 +42,7 @@ class Robot:
         assumed_limits: for each joint that lacked some, the rates that were assumed.
         unkept_ranges: the mimic joints whose ranges `limits` do not keep, each with its leader.
         periodic_joints: the continuous joints that a whole turn brings back, with all that mimic them.
+        flat: for the other packages of ep_planner; not part of its public surface.
     """
 
     def __init__(
@@ -42,8 +54,8 @@ class Robot:
         self.links = {link.name: link for link in links}
         self.link_names = (self.root_link, *(joint.child for joint in ordered))
         self.joints = {joint.name: joint for joint in ordered}
-        self._rules = {j.name: resolve_mimic(j, self.joints) for j in ordered if j.type is not JointType.FIXED}
-        free = [joint for joint in ordered if joint.name in self._rules and not joint.mimic]
+        mimics = {j.name: resolve_mimic(j, self.joints) for j in ordered if j.type is not JointType.FIXED}
+        free = [joint for joint in ordered if joint.name in mimics and not joint.mimic]
         self.joint_names = tuple(joint.name for joint in free)
         self.groups = {
             group: tuple(dict.fromkeys(name for name in names if name in self.joint_names))
@@ -54,7 +66,7 @@ class Robot:
         self.unkept_ranges: dict[str, str] = {}
         self.periodic_joints: set[str] = set()
         for joint in free:
-            followers = [(self.joints[name], rule) for name, rule in self._rules.items() if rule.leader == joint.name]
+            followers = [(self.joints[name], rule) for name, rule in mimics.items() if rule.leader == joint.name]
             limits, assumed = complete_limits(joint, followers)
             self.limits[joint.name], unkept = keep_follower_ranges(limits, followers)
             self.unkept_ranges |= dict.fromkeys(unkept, joint.name)
@@ -63,11 +75,11 @@ class Robot:
             if assumed:
                 self.assumed_limits[joint.name] = assumed
         self._q_slices, self._v_slices = lay_out(free)
-        self._tree, self._mounts = flatten(self.root_link, ordered, self._rules, free)
-        self._neutral = np.zeros(max((where.stop for where in self._q_slices.values()), default=0))
-        self._neutral[self._tree.q_index[self._tree.motions >= BALL] + 3] = 1
-        bodies = [(self._mounts[link.name], link.inertial) for link in links if link.inertial]
-        self._inertias = frame_inertias(len(self._tree.parents), bodies)
+        tree, mounts = flatten(self.root_link, ordered, mimics, free)
+        neutral = np.zeros(max((where.stop for where in self._q_slices.values()), default=0))
+        neutral[tree.q_index[tree.motions >= BALL] + 3] = 1
+        bodies = [(mounts[link.name], link.inertial) for link in links if link.inertial]
+        self.flat = FlatRobot(tree, mounts, mimics, neutral, frame_inertias(len(tree.parents), bodies))
 
     def q_slice(self, joint: str) -> slice:
         """Where one of `joint_names` lies in a configuration."""
@@ -104,7 +116,7 @@ class Robot:
 
     def configuration(self, positions: JointValues) -> Floats:
         """The q with these positions. Joints left out are at zero; names not in `joint_names` are passed over."""
-        q = self._neutral.copy()
+        q = self.flat.neutral.copy()
         for name, value in positions.items():
             if where := self._q_slices.get(name):
                 if isinstance(value, float | int) and where.stop - where.start == 1 and abs(value) <= MAX_LENGTH:
@@ -115,12 +127,12 @@ class Robot:
 
     def link_poses(self, positions: JointValues) -> dict[str, Floats]:
         """Each link's (4, 4) pose in the root frame, at `configuration(positions)`."""
-        matrices = frame_matrices(self._tree, self.configuration(positions))
-        return {link: matrices[frame] @ T_frame_link for link, (frame, T_frame_link) in self._mounts.items()}
+        matrices = frame_matrices(self.flat.tree, self.configuration(positions))
+        return {link: matrices[frame] @ T_frame_link for link, (frame, T_frame_link) in self.flat.mounts.items()}
 
     def link_pose(self, link: str, positions: JointValues) -> Floats:
         """One link's (4, 4) pose in the root frame. Every joint that moves it needs a position."""
-        tree, frame, needed = self._tree, self._mounts[link].frame, set()
+        tree, frame, needed = self.flat.tree, self.flat.mounts[link].frame, set()
         while frame:
             needed.add(tree.q_index[frame])
             frame = tree.parents[frame]
@@ -141,12 +153,7 @@ class Robot:
 
     @cached_property
     def _forces(self) -> TreeForces:
-        for link in self.links.values():
-            if link.inertial_flaw and self._mounts[link.name].frame:
-                raise InputError(f"{self.name!r} has no dynamics: link {link.name!r}: {link.inertial_flaw}")
-        if not self._inertias[1:].any():
-            raise InputError(f"{self.name!r} has no dynamics: give its moving links an <inertial> each")
-        return TreeForces(self._tree, self._inertias, GRAVITY)
+        return TreeForces(self.flat.tree, required_inertias(self), GRAVITY)
 
     @cached_property
     def reach(self) -> dict[str, float]:
@@ -157,7 +164,7 @@ class Robot:
             radius, motions = radii[joint.child], joint_motions(joint.type)
             if radius < 0:
                 continue
-            if rule := self._rules.get(joint.name):
+            if rule := self.flat.mimics.get(joint.name):
                 reach[rule.leader] += abs(rule.multiplier) * max(1.0 if m == SLIDE else radius for m in motions)
             stroke = sum(max(-joint.limits.lower, joint.limits.upper) for motion in motions if motion == SLIDE)
             radii[joint.parent] = max(radii[joint.parent], radius + stroke + math.hypot(*joint.origin.position))
@@ -176,6 +183,16 @@ class Robot:
                 raise InputError(f"the quaternion of {joint!r} has length {length:.3g}: give a unit one, as x, y, z, w")
             numbers[-4:] /= length
         return numbers
+
+
+def required_inertias(robot: Robot) -> Floats:
+    """The frames' inertias, or a refusal if the robot's files leave it without dynamics."""
+    for link in robot.links.values():
+        if link.inertial_flaw and robot.flat.mounts[link.name].frame:
+            raise InputError(f"{robot.name!r} has no dynamics: link {link.name!r}: {link.inertial_flaw}")
+    if not robot.flat.inertias[1:].any():
+        raise InputError(f"{robot.name!r} has no dynamics: give its moving links an <inertial> each")
+    return robot.flat.inertias
 
 
 def joint_numbers(what: str, value: object, where: slice) -> Floats:

@@ -1,4 +1,4 @@
-"""How deep two solids lie in each other."""
+"""Penetration depth of two solids, estimated by shifting one until it is free."""
 
 import itertools
 import math

@@ -1,4 +1,4 @@
-"""Which of a robot's bodies are checked against each other."""
+"""Self-collision pairs: which of a robot's bodies are checked against each other."""
 
 import itertools
 
@@ -52,7 +52,7 @@ def assumed_exempt_pairs(robot: Robot, geometry: Geometry) -> list[tuple[str, st
 def always_touch(robot: Robot, geometry: Geometry, pairs: Ints) -> np.ndarray:
     """Which of the pairs touch in every one of `TOUCH_TRIALS` random configurations."""
     random, touching, nothing = np.random.default_rng(0), np.ones(len(pairs), bool), pack_obstacles([])
-    lower, upper = np.empty((2, len(robot._neutral)))
+    lower, upper = np.empty((2, len(robot.flat.neutral)))
     for name, limits in robot.limits.items():
         middle = np.clip(0.0, limits.lower, limits.upper)
         lower[robot.q_slice(name)] = max(limits.lower, middle - 2 * np.pi)
@@ -61,8 +61,10 @@ def always_touch(robot: Robot, geometry: Geometry, pairs: Ints) -> np.ndarray:
         if not touching.any():
             break
         q = random.uniform(lower, upper)
-        for start in robot._tree.q_index[robot._tree.motions >= BALL]:
+        for start in robot.flat.tree.q_index[robot.flat.tree.motions >= BALL]:
             quaternion = random.normal(size=4)
             q[start : start + 4] = quaternion / np.linalg.norm(quaternion)
-        touching[touching] = measure(World(robot._tree, geometry.bodies, nothing, pairs[touching]), q, 1e-6, 0.5) <= 0
+        touching[touching] = (
+            measure(World(robot.flat.tree, geometry.bodies, nothing, pairs[touching]), q, 1e-6, 0.5) <= 0
+        )
     return touching

@@ -36,7 +36,7 @@ def inertia_fault(robot: Robot) -> str | None:
 
 
 def _moving(robot: Robot) -> list[str]:
-    return [name for name in robot.link_names if robot._mounts[name].frame]
+    return [name for name in robot.link_names if robot.flat.mounts[name].frame]
 
 
 def _malformed(robot: Robot) -> str | None:
@@ -45,12 +45,12 @@ def _malformed(robot: Robot) -> str | None:
 
 
 def _missing(robot: Robot) -> str | None:
-    masses = robot._inertias[:, 4, 0]
+    masses = robot.flat.inertias[:, 4, 0]
     if not masses[1:].any():
         return "no moving link has an <inertial> with a mass"
     sizes = {name: max(map(solid_radius, robot.links[name].solids), default=0.0) for name in _moving(robot)}
     for name, size in sizes.items():
-        if size > LARGE_SHARE * max(sizes.values()) and not masses[robot._mounts[name].frame]:
+        if size > LARGE_SHARE * max(sizes.values()) and not masses[robot.flat.mounts[name].frame]:
             return f"link {name!r} is one of the largest, and has no mass"
     return None
 
@@ -62,8 +62,8 @@ def _absurd(robot: Robot) -> str | None:
 
 def _postures(robot: Robot) -> Floats:
     """Seeded configurations, spread over the joints' ranges."""
-    rng, tree = np.random.default_rng(0), robot._tree
-    q = rng.uniform(-math.pi, math.pi, (_POSTURES, len(robot._neutral)))
+    rng, tree = np.random.default_rng(0), robot.flat.tree
+    q = rng.uniform(-math.pi, math.pi, (_POSTURES, len(robot.flat.neutral)))
     q[:, tree.q_index[tree.motions == SLIDE]] = 0.0
     for start in tree.q_index[tree.motions >= BALL]:
         q[:, start : start + 4] /= np.linalg.norm(q[:, start : start + 4], axis=1, keepdims=True)
@@ -75,24 +75,26 @@ def _postures(robot: Robot) -> Floats:
 
 def _main_coordinates(robot: Robot) -> Bools:
     """(nv,) whether each belongs to a main joint."""
-    below, main = robot._inertias[:, 4, 0].copy(), np.zeros(robot._forces.nv, bool)
+    below, main = robot.flat.inertias[:, 4, 0].copy(), np.zeros(robot._forces.nv, bool)
     total = below[1:].sum()
     for frame in range(len(below) - 1, 0, -1):
-        below[robot._tree.parents[frame]] += below[frame]
+        below[robot.flat.tree.parents[frame]] += below[frame]
     for name in robot.joint_names:
-        main[robot.v_slice(name)] = below[robot._mounts[robot.joints[name].child].frame] >= MAIN_SHARE * total
+        main[robot.v_slice(name)] = below[robot.flat.mounts[robot.joints[name].child].frame] >= MAIN_SHARE * total
     return main
 
 
 def _rating(robot: Robot, joint: str) -> float:
-    """The effort that a joint was built for; infinite if unknown. A limit that a user lowers casts no doubt."""
-    return max(robot.limits[joint].effort or math.inf, robot.joints[joint].limits._rated_effort)
+    """The effort that a joint was built for; infinite if unknown. A lower limit in a limits file does not count."""
+    return max(robot.limits[joint].effort or math.inf, robot.joints[joint].limits.rated_effort)
 
 
 def _impossible_moments(robot: Robot, q: Floats, main: Bools) -> str | None:
     def felt(bodies: dict[str, Inertial]) -> Floats:
-        inertias = frame_inertias(len(robot._inertias), ((robot._mounts[name], body) for name, body in bodies.items()))
-        matrices = TreeForces(robot._tree, inertias, GRAVITY).mass_matrix(q)
+        inertias = frame_inertias(
+            len(robot.flat.inertias), ((robot.flat.mounts[name], body) for name, body in bodies.items())
+        )
+        matrices = TreeForces(robot.flat.tree, inertias, GRAVITY).mass_matrix(q)
         return np.einsum("nii->ni", matrices).mean(axis=0)[main]
 
     given = {name: inertial for name in _moving(robot) if (inertial := robot.links[name].inertial)}
@@ -115,15 +117,15 @@ def _impossible_moments(robot: Robot, q: Floats, main: Bools) -> str | None:
 
 def _radius(robot: Robot, link: str, inertial: Inertial) -> float:
     """How far from its centre a link's mass can lie: among the solids and joints that are rigidly joined to it."""
-    frame, T_frame_link = robot._mounts[link]
+    frame, T_frame_link = robot.flat.mounts[link]
     centre = (T_frame_link @ (*inertial.centre, 1.0))[:3]
     solids = [
         math.dist(centre, mount.T_frame_link[:3, 3]) + solid_radius(solid)
-        for name, mount in robot._mounts.items()
+        for name, mount in robot.flat.mounts.items()
         if mount.frame == frame
         for solid in robot.links[name].solids
     ]
-    joints = [np.zeros(3), *robot._tree.placements[robot._tree.parents == frame, 3]]
+    joints = [np.zeros(3), *robot.flat.tree.placements[robot.flat.tree.parents == frame, 3]]
     return max(*(solids or [UNSEEN_RADIUS]), *(math.dist(centre, joint) for joint in joints))
 
 

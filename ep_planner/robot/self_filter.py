@@ -1,4 +1,4 @@
-"""Taking the robot and its load out of a point cloud."""
+"""The self-filter: removing the robot and its attached objects from a point cloud."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from ep_planner.geometry.vectors import (
 from ep_planner.robot.bodies import Bodies, body_contains
 from ep_planner.robot.kinematics import Tree, place_frames
 
-GLANCE = 20  # nodes of a body's tree: about one descent
+QUICK_SEARCH_NODES = 20  # nodes of a body's tree: about one descent
 
 
 def without_robot(tree: Tree, bodies: Bodies, q: Floats, points: Floats, T_root_sensor: Pose, margin: float) -> Floats:
@@ -32,7 +32,9 @@ def without_robot(tree: Tree, bodies: Bodies, q: Floats, points: Floats, T_root_
     poses, balls = np.empty_like(tree.placements), np.empty((len(bodies.frames), 4))
     place_frames(tree, q, poses)
     sensor = np.ascontiguousarray(T_root_sensor.matrix[None, :3].transpose(0, 2, 1))
-    return points[: _sift(bodies, poses, sensor, margin, points, PROBE, balls, np.empty((STACK_SIZE, 2), np.int64))]
+    return points[
+        : _filter_points(bodies, poses, sensor, margin, points, PROBE, balls, np.empty((STACK_SIZE, 2), np.int64))
+    ]
 
 
 @inner
@@ -43,7 +45,7 @@ def _hull_within(hulls: Hulls, node: int, point: Vector, margin: float, probe: H
 
 @inner_inline
 def _near_surface(hulls: Hulls, root: int, point: Vector, margin: float, visits: int, stack: Ints) -> bool:
-    """Whether a search of so many nodes, the nearest first, finds a point of a body within `margin`."""
+    """Whether a search of `visits` nodes, the nearest first, finds a point of a body within `margin`."""
     stack[0, 0], size = root, 1
     while size > 0 and visits > 0:
         size, visits = size - 1, visits - 1
@@ -85,7 +87,7 @@ def _covers(bodies: Bodies, body: int, point: Vector, margin: float, probe: Hull
 def _on_robot(
     bodies: Bodies, poses: Floats, balls: Floats, point: Vector, margin: float, probe: Hulls, stack: Ints
 ) -> bool:
-    """Most points near a robot lie on one of its bodies, so all get a glance before any is searched through."""
+    """Most points near a robot lie on one of its bodies, so all get a quick search before any gets a full one."""
     for thorough in range(2):
         near = False
         for body in range(len(balls)):
@@ -95,7 +97,7 @@ def _on_robot(
                 if thorough:
                     if _covers(bodies, body, local, margin, probe, stack):
                         return True
-                elif _near_surface(bodies.hulls, root, local, margin, GLANCE, stack):
+                elif _near_surface(bodies.hulls, root, local, margin, QUICK_SEARCH_NODES, stack):
                     return True
         if not near:
             break
@@ -103,7 +105,7 @@ def _on_robot(
 
 
 @kernel
-def _sift(
+def _filter_points(
     bodies: Bodies,
     poses: Floats,
     sensor: Floats,

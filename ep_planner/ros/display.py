@@ -15,7 +15,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from ep_planner.collision.scene import Scene
+from ep_planner.collision.scene import Scene, with_attached
 from ep_planner.collision.shapes import Solid
 from ep_planner.errors import Error, ErrorCode, PlanningError
 from ep_planner.execution.goal import Goal, Outcome, Phase, Plan
@@ -171,8 +171,8 @@ def _among(failure: _Failure, picture: _Picture) -> dict[str, Obstacle]:
     """The obstacles and loads among which a goal failed."""
     if not failure.scene:
         return picture.obstacles
-    scene = failure.scene._holding(failure.request.attached)
-    found = {name: Obstacle(solids, frame, pose=pose) for name, (frame, pose, solids) in scene._objects.items()}
+    scene = with_attached(failure.scene, failure.request.attached)
+    found = {name: Obstacle(solids, frame, pose=pose) for name, (frame, pose, solids) in scene.objects.items()}
     for name, held in scene.attached.items():
         if held.frame in (None, held.link):
             found[name] = Obstacle(held.solids, held.link, pose=held.pose, carried=True)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ep_planner.collision.scene import Scene
+from ep_planner.collision.scene import Scene, with_attached
 from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.goal import Goal, Outcome, Plan
 from ep_planner.execution.intake import Job, Lane
@@ -160,7 +160,7 @@ class Desk:
             yield None
         if plan := outcome.plan:
             self._require_limits(robot, plan.trajectory)
-            loaded = scene._holding(request.attached)
+            loaded = with_attached(scene, request.attached)
             dense = yield lambda: densify(plan.trajectory, robot, loaded, plan.request.start)
             outcome = self._with_caveats(outcome, replace(plan, trajectory=dense))
         self._end(order, outcome)
@@ -228,7 +228,7 @@ def _unwrapped(start: Mapping[str, float], current: Mapping[str, float], robot: 
 
 def _joined(request: Request, record: SceneRecord, own: Scene, padding: float) -> Scene:
     """MoveIt's scene, with the node's own obstacles under the padding that they have for its own goals."""
-    own._obstacle_padding |= {name: own._obstacle_padding.get(name, 0.0) + padding for name in own.obstacles}
+    own.obstacle_padding |= {name: own.obstacle_padding.get(name, 0.0) + padding for name in own.obstacles}
     with _about_the_scene():
         for name in request.attached.keys() & {*own.obstacles, *own.attached}:
             raise InputError(f"the start state holds {name!r}, and one of the node's own obstacles has that id")

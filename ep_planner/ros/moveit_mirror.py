@@ -195,7 +195,7 @@ def _drop_outdated_maps(messages: list[dict[str, Any]]) -> None:
 def _obstacles(scene: Scene, robot: Robot) -> dict[str, Obstacle]:
     """Each object as the surroundings take it, with the matrix's rules for it spelt out."""
     found, objects = {}, [*scene.obstacles, *scene.attached]
-    for name, (_, pose, solids) in scene._objects.items():
+    for name, (_, pose, solids) in scene.objects.items():
         touching = tuple(link for link in robot.links if scene.allows(name, link))
         found[FOLLOWED + name] = Obstacle(solids, "", touching, pose=pose)
     for name, held in scene.attached.items():

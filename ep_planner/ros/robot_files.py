@@ -2,7 +2,7 @@
 
 from ep_planner.formats.files import FilePath, blame
 from ep_planner.formats.resources import find_resource
-from ep_planner.formats.robot import _build, _read, load_robot
+from ep_planner.formats.robot import load_robot, robot_from_description
 from ep_planner.robot.model import Robot
 
 
@@ -11,7 +11,7 @@ def read_robot(description: str | None, urdf: str, srdf: str, limits: str) -> Ro
     semantics, joint_limits = (_located(name) if name else None for name in (srdf, limits))
     if description is None:
         return load_robot(_located(urdf), semantics, joint_limits)
-    return _build(("URDF", description), _read(semantics, {}, set()) if semantics else None, joint_limits, None)
+    return robot_from_description(description, semantics, joint_limits)
 
 
 def _located(name: str) -> FilePath:

@@ -203,7 +203,7 @@ def test_the_nodes_own_loads_and_moving_obstacles_apply_but_not_the_followed_one
         follower.work.finish()
         follower.desk.step()
     scene = order.goal.scene
-    assert (list(scene.obstacles), list(scene._drifts), list(scene.attached)) == (["cart"], ["cart"], ["cup"])
+    assert (list(scene.obstacles), list(scene.obstacle_motions), list(scene.attached)) == (["cart"], ["cart"], ["cup"])
     assert "forearm" not in scene.padding
 
 

@@ -129,7 +129,7 @@ def test_an_object_is_put_down_where_the_arm_is_and_picked_up_where_it_lies(reco
     again = down.at(joints(HOME)).changed(diff({"id": "rod", "operation": REMOVE}, loads=[load({"id": "rod"})])).scene()
     expected = tool(HOME).inverse() * tool(AWAY) * rod
     assert "rod" not in again.obstacles and again.attached["rod"].pose.matrix == pytest.approx(expected.homogeneous)
-    assert "rod/tip" in again._anchored
+    assert "rod/tip" in again.anchored_frames
 
 
 def test_a_loads_weight_sits_in_the_middle_of_its_shapes(record):

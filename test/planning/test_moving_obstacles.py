@@ -170,7 +170,7 @@ def test_a_move_keeps_the_twist_and_adding_again_drops_it(planner, direct):
     position, linear, _ = crossing(planner, direct, 0)
     scene = bar_scene((9.0, 9.0, 9.0), 10 * linear)
     scene.move("bar", ep.Pose(tuple(position - 9 * linear * 0.5 * direct.duration)))
-    assert "bar" in scene._drifts
+    assert "bar" in scene.obstacle_motions
     scene.add("bar", ep.Box(*BAR), scene.pose_of("bar"))
     assert planner.certify(direct, SWING, scene) == pytest.approx(direct.clearance)
 

@@ -10,7 +10,7 @@ from wands import gap_to_ball, load_wand, quat
 
 import ep_planner as ep
 from ep_planner.geometry import SO3, Metric, Rn
-from ep_planner.geometry.flow import NO_FIELD, flow
+from ep_planner.geometry.flow import NO_POTENTIAL, flow
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.refinement import Refinement
 
@@ -65,7 +65,9 @@ def test_the_integrator_reproduces_the_minimiser(case, group, inertia, request):
     print(f"bent by {bend:.2f} rad; errors", *(f"{error:.1e}" for error in errors))  # shown by pytest -rP
     assert bend >= 0.2
     assert errors[0] > 4 * errors[1] > 16 * errors[2] and errors[2] < 1e-5
-    assert restart_error(group, dynamics, NO_FIELD, curves[-1]) > 100 * errors[2]  # so the obstacle's force is tested
+    assert (
+        restart_error(group, dynamics, NO_POTENTIAL, curves[-1]) > 100 * errors[2]
+    )  # so the obstacle's force is tested
     assert shot < errors[1]
 
 

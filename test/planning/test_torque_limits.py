@@ -150,10 +150,10 @@ def test_the_bound_on_the_second_derivative_holds_for_every_kind_of_joint(seed):
     rng = np.random.default_rng(seed)
     robot = random_tree(rng)
     planner, names = ep.Planner(robot), robot.joint_names
-    group, rest = planner._group(names), {name: robot._neutral[robot.q_slice(name)].tolist() for name in names}
+    group, rest = planner._group(names), {name: robot.flat.neutral[robot.q_slice(name)].tolist() for name in names}
     loading = planner._loading(names, ep.Request(rest, ep.JointGoal(rest)), ep.Scene())
     steps, v, a = rng.uniform(-0.5, 0.5, (3, 2, group.space.nv))
-    curve = ep.Trajectory(names, [0, 0.7], group.moved(robot._neutral, steps), v, a, _space=group.space)
+    curve = ep.Trajectory(names, [0, 0.7], group.moved(robot.flat.neutral, steps), v, a, _space=group.space)
     assert prove_torques(loading._check, curve._knots, bound(group.space, curve._knots), 0) == 1
     q, v, a = curve.sample(np.linspace(0.0, 0.699, 700))
     for torques in (robot.inverse_dynamics(q, v, a), robot.inverse_dynamics(q, 0 * v, 0 * a)):

@@ -30,7 +30,7 @@ def robot_caveats(group: JointGroup, geometry: Geometry) -> tuple[str, ...]:
     robot = group.robot
     assumed = (f"{name!r} ({', '.join(rates)})" for name in group.names if (rates := robot.assumed_limits.get(name)))
     followers = (repr(name) for name, leader in robot.unkept_ranges.items() if leader in group.names)
-    carriers = {link: group.carriers[mount.frame] for link, mount in robot._mounts.items()}
+    carriers = {link: group.carriers[mount.frame] for link, mount in robot.flat.mounts.items()}
     exempt = (f"{a!r} with {b!r}" for a, b in assumed_exempt_pairs(robot, geometry) if carriers[a] != carriers[b])
     return (
         *caveat("limits are assumed for", assumed),
@@ -43,9 +43,9 @@ def robot_caveats(group: JointGroup, geometry: Geometry) -> tuple[str, ...]:
 def _bare_links(group: JointGroup) -> Iterator[str]:
     """Moving links with no solids, but for mere frames on a link that has some, such as a tool frame."""
     robot = group.robot
-    solid_frames = {robot._mounts[name].frame for name, link in robot.links.items() if link.solids}
+    solid_frames = {robot.flat.mounts[name].frame for name, link in robot.links.items() if link.solids}
     for name in robot.link_names:
-        link, frame = robot.links[name], robot._mounts[name].frame
+        link, frame = robot.links[name], robot.flat.mounts[name].frame
         is_body = link.has_visual or (link.inertial is not None and link.inertial.mass >= BULKY_MASS)
         if group.carriers[frame] and not link.solids and (is_body or frame not in solid_frames):
             yield name

@@ -48,7 +48,7 @@ class EffortLimits:
 
     def __init__(self, robot: Robot, checked: bool) -> None:
         self._robot, self._checked = robot, checked
-        everything = range(len(robot._neutral))
+        everything = range(len(robot.flat.neutral))
         self.joint_of_v = [name for name in robot.joint_names for _ in everything[robot.v_slice(name)]]
         self.limits = np.array([(checked and robot.limits[name].effort) or math.inf for name in self.joint_of_v])
         self._limited, self._warned = bool(np.isfinite(self.limits).any()), not checked
@@ -72,7 +72,7 @@ class EffortLimits:
             self._warn(f"torques are unchecked for {', '.join(unknown)}: give effort limits")
         if not (self._limited or needed_for):
             return None
-        inertias = self._robot._inertias
+        inertias = self._robot.flat.inertias
         for name, inertia in loads:
             frame, T_frame_load = stage.mount(name)
             inertias = inertias + _load_inertias(len(inertias), frame, T_frame_load.tobytes(), inertia)
@@ -131,7 +131,7 @@ class TorqueModel:
         self.limits, self.own_rows = actuators.limits, stage.group.v_index
         robot, space = stage.group.robot, stage.group.space
         scratch = workspace(self._tree), np.zeros((2, space.nv))
-        self._masses = Masses(inertias, robot._tree.motions, robot._tree.v_index, *scratch)
+        self._masses = Masses(inertias, robot.flat.tree.motions, robot.flat.tree.v_index, *scratch)
         self._check = make_torque_check(self._tree, space, self._masses, self.limits)
 
     def torques(self, q: Floats, v: Floats | None = None, a: Floats | None = None) -> Floats:

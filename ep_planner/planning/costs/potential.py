@@ -35,7 +35,7 @@ from ep_planner.planning.costs.torque import NO_TORQUE_COST, TorqueCost, add_tor
 from ep_planner.planning.model.moving_obstacles import ObstacleCourses, no_courses
 from ep_planner.planning.model.obstacle_courses import displacement, grown_margin
 from ep_planner.reduction.action import potential_signature
-from ep_planner.reduction.bumps import Bumps, add_bumps
+from ep_planner.reduction.avoidance import AvoidancePotential, add_avoidance
 from ep_planner.robot.batched_kinematics import (
     BATCH_SIZE,
     batch_transform,
@@ -68,7 +68,7 @@ class ArmPotential(NamedTuple):
     active: Bools  # (P,) the pairs that count
     joint_force: Floats  # (nv,) scratch
     space: Space
-    bumps: Bumps  # the forbidden configurations
+    avoidance: AvoidancePotential  # the forbidden configurations
     required: SampleConstraints
     moving_obstacles: ObstacleCourses
 
@@ -83,7 +83,7 @@ class Costs(NamedTuple):
 def make_field(
     model: SphereModel,
     space: Space,
-    bumps: Bumps,
+    avoidance: AvoidancePotential,
     fade: float,
     required: SampleConstraints = UNCONSTRAINED,
     moving_obstacles: ObstacleCourses | None = None,
@@ -93,7 +93,9 @@ def make_field(
         make_sphere_batch(model),
         moving_obstacles or no_courses(model),
     )
-    return ArmPotential(model, batch, float(fade), active, np.zeros(space.nv), space, bumps, required, moving_obstacles)
+    return ArmPotential(
+        model, batch, float(fade), active, np.zeros(space.nv), space, avoidance, required, moving_obstacles
+    )
 
 
 _potentials: list[Any] = []
@@ -171,7 +173,7 @@ def add_obstacle_terms(
     field: ArmPotential, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats
 ) -> None:
     model, batch, starts = field.model, field.batch, field.moving_obstacles.starts
-    add_bumps(field.space, field.bumps, q, value, gradient, hessian)
+    add_avoidance(field.space, field.avoidance, q, value, gradient, hessian)
     for first in range(0, len(q) - model.sweep, BATCH_SIZE - model.sweep):
         count = min(BATCH_SIZE, len(q) - first)
         place_bodies(model, q[first : first + count], batch)

@@ -45,7 +45,9 @@ class IkSolutions:
             )
             raise PlanningError(message, ErrorCode.GOAL_OUT_OF_LIMITS)
         ends = np.array([start.q, start.q])
-        self.field = make_field(stage.spheres(ends)._replace(sweep=0), group.space, stage.forbidden.bumps(ends), 1e3)
+        self.field = make_field(
+            stage.spheres(ends)._replace(sweep=0), group.space, stage.forbidden.avoidance(ends), 1e3
+        )
         self.solver = make_ik_solver(self.span, group.space.nv)
         self._steering = self._joints_that_matter(target.constraints)
         self.redundant = bool(self._steering.sum() > np.count_nonzero(target.constraints.aims == 0))

@@ -9,7 +9,7 @@ import numpy as np
 from ep_planner._jit import Bools, Floats, Ints
 from ep_planner.collision.attachment import frame_pose
 from ep_planner.collision.obstacles import pack_obstacles
-from ep_planner.collision.scene import Scene
+from ep_planner.collision.scene import Scene, names_with_rules
 from ep_planner.collision.shapes import Pose, Solid
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.planning.costs.sphere_collision import relax_ends
@@ -74,7 +74,7 @@ class CollisionModel:
         pairs = np.concatenate([self_pairs, load_pairs, against.reshape(-1, 2)])
         self.q_robot = q_robot = group.robot.configuration(positions)
         world = World(group.tree_at(q_robot), self.geometry.bodies, pack_obstacles(solids), pairs)
-        if ruled := scene._may_touch(self._names):
+        if ruled := names_with_rules(scene, self._names):
             world, unguarded = self._without_allowed(world, ruled, solids, [q_robot[group.q_index], *rests])
             allowed = np.concatenate([allowed, unguarded])
         carriers, pairs = np.zeros(len(self._names), np.int64), world.pairs
@@ -106,7 +106,7 @@ class CollisionModel:
 
     @property
     def moving_obstacles(self) -> list[str]:
-        return list(self._scene._drifts) if self.traffic else []
+        return list(self._scene.obstacle_motions) if self.traffic else []
 
     def comes_to_rest(self, q: Floats) -> bool:
         """Whether at q a load is near enough to rest on an obstacle that it may touch, and has no guard against."""
@@ -123,10 +123,10 @@ class CollisionModel:
 
     def mount(self, name: str) -> Mount:
         """Where a link, an attached object or a frame that is fixed to one sits on the robot."""
-        links, loads = self.group.robot._mounts, self._load_mounts
+        links, loads = self.group.robot.flat.mounts, self._load_mounts
         mount = links.get(name) or loads.get(name)
-        if mount is None and name in self._scene._anchored:
-            parent, anchor = self._scene._anchored[name]
+        if mount is None and name in self._scene.anchored_frames:
+            parent, anchor = self._scene.anchored_frames[name]
             if carrier := links.get(parent) or loads.get(parent):
                 mount = Mount(carrier.frame, carrier.T_frame_link @ anchor.matrix)
         if mount is None:
@@ -138,8 +138,8 @@ class CollisionModel:
         """T_root_frame (4, 4) of the root, a fixed frame, an obstacle, or a link or attached object at the start."""
         robot, scene = self.group.robot, self._scene
         if name not in robot.root_frames and name not in robot.links and name not in scene.frames:
-            if name in scene._anchored:
-                parent, anchor = scene._anchored[name]
+            if name in scene.anchored_frames:
+                parent, anchor = scene.anchored_frames[name]
                 return self.frame_pose(parent) @ anchor.matrix
             if name in scene.obstacles:
                 return self._frame_of(name) @ scene.pose_of(name).matrix
@@ -275,7 +275,7 @@ class CollisionModel:
         unguarded = allowed.copy()
         for pair in np.flatnonzero(allowed & (pairs[:, 0] >= self._link_bodies)).tolist() if self._load_mounts else ():
             a, b = pairs[pair].tolist()
-            if b < bodies or names[b] in self._scene._drifts:
+            if b < bodies or names[b] in self._scene.obstacle_motions:
                 continue
             found = (guard(world, pair, solids[b - bodies], q, self.standoff) for q in rests)
             if solid := next(filter(None, found), None):
@@ -290,12 +290,12 @@ class CollisionModel:
 
     def _movers(self) -> list[MovingSolids]:
         scene, movers, first = self._scene, [], len(self.geometry.owners)
-        if len(scene._drifts) > MOST_MOVING_OBSTACLES:
+        if len(scene.obstacle_motions) > MOST_MOVING_OBSTACLES:
             raise InputError(
-                f"the scene has {len(scene._drifts)} moving obstacles; the limit is {MOST_MOVING_OBSTACLES}"
+                f"the scene has {len(scene.obstacle_motions)} moving obstacles; the limit is {MOST_MOVING_OBSTACLES}"
             )
-        for name, solids in scene.obstacles.items() if scene._drifts else ():
-            if solids and (drift := scene._drifts.get(name)):
+        for name, solids in scene.obstacles.items() if scene.obstacle_motions else ():
+            if solids and (drift := scene.obstacle_motions.get(name)):
                 origin = scene.pose_of(name).position
                 if scene.frame_of(name) not in self.group.robot.root_frames:
                     T_root_frame = self._frame_of(name)
@@ -310,7 +310,7 @@ class CollisionModel:
 
     def _padding(self, pairs: Ints) -> Floats:
         padding = np.full(len(pairs), self.options.padding) + self._link_padding(pairs[:, 0])
-        if padded := self._scene._obstacle_padding:
+        if padded := self._scene.obstacle_padding:
             padding += np.array([padded.get(name, 0.0) for name in self._names])[pairs[:, 1]]
         return padding * (pairs[:, 1] >= len(self.geometry.owners))
 
@@ -328,7 +328,7 @@ class CollisionModel:
             return "link"
         if body < len(self.geometry.owners):
             return "attached object"
-        return "moving obstacle" if self._names[body] in self._scene._drifts else "obstacle"
+        return "moving obstacle" if self._names[body] in self._scene.obstacle_motions else "obstacle"
 
     def _measure(self, pairs: Ints, q: Floats) -> Floats:
         return measure(self.world._replace(pairs=self.world.pairs[pairs]), q, self._enough, 1e-5)

@@ -1,4 +1,4 @@
-"""A scene's forbidden configurations in a group's coordinates: bumps that steer, and the proof that they are kept."""
+"""A scene's forbidden configurations in a group's coordinates: their avoidance potential, and their proof."""
 
 import math
 from functools import lru_cache
@@ -11,7 +11,7 @@ from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.model.joint_group import JointGroup
-from ep_planner.reduction.bumps import Bumps, distances, make_bumps
+from ep_planner.reduction.avoidance import AvoidancePotential, distances, make_avoidance
 from ep_planner.robot.description import JointValues
 from ep_planner.trajectory.knots import Knots, QuinticBounds
 from ep_planner.trajectory.trajectory import Trajectory
@@ -29,7 +29,7 @@ class ForbiddenRegions:
     def __init__(self, group: JointGroup, positions: JointValues, scene: Scene) -> None:
         self.group, self.names = group, []
         if not scene.forbidden:
-            self._bumps = _no_bumps(group)
+            self._avoidance = _no_avoidance(group)
             return
         centres, masks, clearances = [], [], []
         for name, (wanted, clearance) in scene.forbidden.items():
@@ -46,7 +46,7 @@ class ForbiddenRegions:
                 clearances.append(math.sqrt(left))
         self._clearances, shapes = np.array(clearances), np.tile([HEIGHT, STEEPNESS, 0.0], (len(clearances), 1))
         centres_of_fibres = np.array(centres).reshape(-1, 1, group.space.nq)
-        self._bumps = make_bumps(group.space, centres_of_fibres, np.array(masks), shapes, _wrapped(group))
+        self._avoidance = make_avoidance(group.space, centres_of_fibres, np.array(masks), shapes, _wrapped(group))
 
     def refuse(self, q: Floats, end: str, code: ErrorCode) -> None:
         """Raise if the start or goal is forbidden."""
@@ -55,28 +55,30 @@ class ForbiddenRegions:
                 f"the {end} is within the forbidden configuration {self.names[inside.argmax()]!r}", code
             )
 
-    def bumps(self, ends: Floats) -> Bumps:
+    def avoidance(self, ends: Floats) -> AvoidancePotential:
         """What steers a motion between two configurations."""
         if not self.names:
-            return self._bumps
-        nearest, shapes = distances(self.group.space, self._bumps, ends).min(axis=0), self._bumps.shapes.copy()
+            return self._avoidance
+        nearest, shapes = distances(self.group.space, self._avoidance, ends).min(axis=0), self._avoidance.shapes.copy()
         shapes[:, 2] = np.clip(nearest, LEAST_REACH * self._clearances, REACH * self._clearances)
-        return self._bumps._replace(shapes=shapes)
+        return self._avoidance._replace(shapes=shapes)
 
-    def balls(self, ends: Floats) -> Bumps:
+    def balls(self, ends: Floats) -> AvoidancePotential:
         """What a sampled seed keeps out of: the same, but never holding an end."""
-        bumps = self.bumps(ends)
+        avoidance = self.avoidance(ends)
         if self.names:
-            bumps.shapes[:, 2] = np.minimum(bumps.shapes[:, 2], distances(self.group.space, bumps, ends).min(axis=0))
-            bumps.shapes[:, 2] *= 1 - RESOLUTION
-        return bumps
+            avoidance.shapes[:, 2] = np.minimum(
+                avoidance.shapes[:, 2], distances(self.group.space, avoidance, ends).min(axis=0)
+            )
+            avoidance.shapes[:, 2] *= 1 - RESOLUTION
+        return avoidance
 
     def first_entry(self, knots: Knots, bounds: QuinticBounds, budget: Deadline) -> tuple[str, float] | None:
         """A ball that the curve cannot be proven to keep out of, and when. Between instants, speed bounds the rest."""
         if not self.names:
             return None
         curve = Trajectory(self.group.names, *knots, _space=self.group.space)
-        speeds = np.sqrt(self._bumps.masks @ bounds.rates[0] ** 2)
+        speeds = np.sqrt(self._avoidance.masks @ bounds.rates[0] ** 2)
         time, end = knots.times[0], knots.times[-1]
         interval = 2 * RESOLUTION / max((speeds / self._clearances).max(), 1e-9)
         while time < end + interval:
@@ -89,12 +91,12 @@ class ForbiddenRegions:
         return None
 
     def _inside(self, q: Floats) -> Bools:
-        return ~(distances(self.group.space, self._bumps, q) >= (1 + RESOLUTION) * self._clearances)
+        return ~(distances(self.group.space, self._avoidance, q) >= (1 + RESOLUTION) * self._clearances)
 
 
 @lru_cache(maxsize=64)
-def _no_bumps(group: JointGroup) -> Bumps:
-    return make_bumps(group.space, np.zeros((0, 1, group.space.nq)), np.zeros(0), np.zeros((0, 3)), _wrapped(group))
+def _no_avoidance(group: JointGroup) -> AvoidancePotential:
+    return make_avoidance(group.space, np.zeros((0, 1, group.space.nq)), np.zeros(0), np.zeros((0, 3)), _wrapped(group))
 
 
 def _wrapped(group: JointGroup) -> Bools:

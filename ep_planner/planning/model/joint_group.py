@@ -49,7 +49,7 @@ class JointGroup:
                 else:
                     self.wraps[i] = motion == TURN
 
-        whole = robot._tree
+        whole = robot.flat.tree
         q_at, v_at = _places(whole.q_index, self.q_index), _places(whole.v_index, self.v_index)
         self._tree = whole._replace(motions=np.where(q_at == LOCKED, NONE, whole.motions), q_index=q_at, v_index=v_at)
         self.turns, driven = np.zeros(self.space.nq, bool), q_at != LOCKED
@@ -83,7 +83,7 @@ class JointGroup:
     def tree_at(self, q_robot: Floats) -> Tree:
         """The robot's frames over the group's coordinates."""
         tree = self._tree._replace(placements=np.empty_like(self._tree.placements))
-        lock_frames(self.robot._tree, q_robot, tree)
+        lock_frames(self.robot.flat.tree, q_robot, tree)
         return tree
 
 

@@ -159,6 +159,6 @@ def _repair(descent: Descent, fault: Fault) -> None:
     elif fault.code is ErrorCode.OVERLOADED:
         torque_cost.stiffness[:] *= STRAIN_REPAIR
     elif fault.code == ErrorCode.NO_PATH:  # a forbidden configuration
-        field.bumps.shapes[:] *= 3.0, 1.0, 1.05
+        field.avoidance.shapes[:] *= 3.0, 1.0, 1.05
     else:
         descent.action.timing.limits[:] *= MOVING_HEADROOM / fault.excess

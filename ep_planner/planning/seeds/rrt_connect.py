@@ -14,7 +14,7 @@ from ep_planner.planning.costs.sphere_model import FROM_GOAL, FROM_START, place_
 from ep_planner.planning.costs.torque import TorqueCost, can_hold
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.ik.solver import IkSolver, converge, make_ik_solver
-from ep_planner.reduction.bumps import is_within_reach
+from ep_planner.reduction.avoidance import is_within_reach
 from ep_planner.robot.batched_kinematics import BATCH_SIZE, batch_transform
 
 MOST_NODES = 4000  # in each tree
@@ -122,7 +122,7 @@ def _is_free(field: ArmPotential, trees: SearchTrees, a: Floats, b: Floats) -> b
         for slot in range(count):
             q = trees.q[slot]
             _between(field.space, a, b, (first + slot) / chords, trees.tangents[0], q)
-            if is_within_reach(field.space, field.bumps, q):
+            if is_within_reach(field.space, field.avoidance, q):
                 return False
             if len(trees.torque_cost.aims) and not can_hold(model.tree, trees.torque_cost, q):
                 return False

@@ -1,4 +1,4 @@
-"""The avoidance family: smooth bumps around points of a configuration space.
+"""The avoidance potential: smooth bump functions around obstacles that are points of a configuration space.
 
     V = τ exp(1 - 1 / (1 - (s / D²)^k)) for s < D², and 0 beyond,    s = |Log α|²,    α = g⁻¹ g₀
 
@@ -17,31 +17,31 @@ from ep_planner.geometry.product import Space, difference, integrate, pull_back_
 STEEPNESS = 2.0  # k, unless given: a gentle wall is the quickest to converge on
 REACH_OVER_CLEARANCE = 1.1  # minimisers come as near as about 0.96 D
 HEIGHT_OVER_SPEED_SQUARED = 10.0  # crossing then costs several times any way round
-MOST_SLIDES = 200
+MOST_DESCENT_STEPS = 200
 
 
-class Bumps(NamedTuple):
-    """n bumps, and room to work: one thread uses them at a time."""
+class AvoidancePotential(NamedTuple):
+    """The potential of n obstacles. It holds scratch arrays, so one thread uses it at a time."""
 
     centres: Floats  # (n, m, nq) m samples of each centre's fibre; one on a group or a sphere
     masks: Floats  # (n, nv) 1 for the coordinates that the distance counts, else 0
     shapes: Floats  # (n, 3) τ, k, D
-    wrapped: Bools  # (nv,) the lines that are angles, where a bump recurs every turn
+    wrapped: Bools  # (nv,) the lines that are angles, where an obstacle recurs every turn
     vertical: Floats  # (k, nv) an orthonormal basis of the fibre's algebra
     centre: Floats  # (nq,) scratch
     tangents: Floats  # (4, nv) scratch: Log α, its masked part, and ∂(s/2) by g and by g₀
 
 
-def make_bumps(
+def make_avoidance(
     space: Space,
     centres: Floats,
     masks: Floats,
     shapes: Floats,
     wrapped: Bools | None = None,
     vertical: Floats | None = None,
-) -> Bumps:
+) -> AvoidancePotential:
     nq, nv = space.nq, space.nv
-    return Bumps(
+    return AvoidancePotential(
         np.array(centres, float, order="C"),
         np.array(masks, float, order="C").reshape(-1, nv),
         np.array(shapes, float, order="C").reshape(-1, 3),
@@ -52,10 +52,10 @@ def make_bumps(
     )
 
 
-def distances(space: Space, bumps: Bumps, q: Floats) -> Floats:
-    """(len(q), n): from each configuration to each bump's centre."""
-    out = np.empty((len(q), len(bumps.shapes)))
-    _distances(space, bumps, np.ascontiguousarray(q), out)
+def distances(space: Space, avoidance: AvoidancePotential, q: Floats) -> Floats:
+    """(len(q), n): from each configuration to each obstacle's centre."""
+    out = np.empty((len(q), len(avoidance.shapes)))
+    _distances(space, avoidance, np.ascontiguousarray(q), out)
     return out
 
 
@@ -73,50 +73,53 @@ def profile(s: float, height: float, steepness: float, reach: float) -> tuple[fl
 
 
 @inner
-def _squared_distance(space: Space, bumps: Bumps, b: int, q: Floats, centre: Floats) -> float:
-    """s to one element of bump b's fibre. Leaves Log α and its masked part in the scratch."""
-    log, counted = bumps.tangents[0], bumps.tangents[1]
+def _squared_distance(space: Space, avoidance: AvoidancePotential, b: int, q: Floats, centre: Floats) -> float:
+    """s to one element of obstacle b's fibre. Leaves Log α and its masked part in the scratch."""
+    log, counted = avoidance.tangents[0], avoidance.tangents[1]
     difference(space, q, centre, log)
     s = 0.0
     for v in range(space.nv):
-        if bumps.wrapped[v]:
+        if avoidance.wrapped[v]:
             log[v] = (log[v] + math.pi) % math.tau - math.pi
-        counted[v] = bumps.masks[b, v] * log[v]
+        counted[v] = avoidance.masks[b, v] * log[v]
         s += counted[v] * counted[v]
     return s
 
 
 @inner
 def _differentiate(space: Space, tangents: Floats) -> None:
-    """Finish the scratch that `_squared_distance` began."""
+    """Write ∂(s/2) by g and by g₀ to the scratch, after `_squared_distance`."""
     for v in range(space.nv):
         tangents[2, v], tangents[3, v] = 0.0, 0.0
     pull_back_difference(space, tangents[0], tangents[1], tangents[2], tangents[3])
 
 
 @inner
-def _squared_distance_to_fibre(space: Space, bumps: Bumps, b: int, q: Floats) -> float:
-    """As `_squared_distance`, to the nearest element: from the nearest sample, slide down the fibre."""
-    if len(bumps.vertical) == 0:
-        return _squared_distance(space, bumps, b, q, bumps.centres[b, 0])
+def _squared_distance_to_fibre(space: Space, avoidance: AvoidancePotential, b: int, q: Floats) -> float:
+    """As `_squared_distance`, to the nearest element: by gradient descent from the nearest sample."""
+    if len(avoidance.vertical) == 0:
+        return _squared_distance(space, avoidance, b, q, avoidance.centres[b, 0])
     least = math.inf
-    for sample in range(bumps.centres.shape[1]):
-        s = _squared_distance(space, bumps, b, q, bumps.centres[b, sample])
+    for sample in range(avoidance.centres.shape[1]):
+        s = _squared_distance(space, avoidance, b, q, avoidance.centres[b, sample])
         if s < least:
             least = s
             for i in range(space.nq):
-                bumps.centre[i] = bumps.centres[b, sample, i]
-    for _ in range(MOST_SLIDES):
-        s = _squared_distance(space, bumps, b, q, bumps.centre)
-        _differentiate(space, bumps.tangents)
-        if _slide(bumps.vertical, bumps.tangents[3], 1.0 / (1.0 + s / 6.0), bumps.tangents[2]) < 1e-26:
+                avoidance.centre[i] = avoidance.centres[b, sample, i]
+    for _ in range(MOST_DESCENT_STEPS):
+        s = _squared_distance(space, avoidance, b, q, avoidance.centre)
+        _differentiate(space, avoidance.tangents)
+        if (
+            _descent_step(avoidance.vertical, avoidance.tangents[3], 1.0 / (1.0 + s / 6.0), avoidance.tangents[2])
+            < 1e-26
+        ):
             break
-        integrate(space, bumps.centre, bumps.tangents[2], bumps.centre)
+        integrate(space, avoidance.centre, avoidance.tangents[2], avoidance.centre)
     return s
 
 
 @inner_inline
-def _slide(vertical: Floats, slope: Floats, rate: float, out: Floats) -> float:
+def _descent_step(vertical: Floats, slope: Floats, rate: float, out: Floats) -> float:
     """out = -rate × the vertical part of `slope`. Returns that part's squared length."""
     for v in range(len(out)):
         out[v] = 0.0
@@ -132,37 +135,39 @@ def _slide(vertical: Floats, slope: Floats, rate: float, out: Floats) -> float:
 
 
 @kernel
-def _distances(space: Space, bumps: Bumps, q: Floats, out: Floats) -> None:
+def _distances(space: Space, avoidance: AvoidancePotential, q: Floats, out: Floats) -> None:
     for i in range(len(q)):
-        for b in range(len(bumps.shapes)):
-            out[i, b] = math.sqrt(_squared_distance_to_fibre(space, bumps, b, q[i]))
+        for b in range(len(avoidance.shapes)):
+            out[i, b] = math.sqrt(_squared_distance_to_fibre(space, avoidance, b, q[i]))
 
 
 @inner_inline
-def is_within_reach(space: Space, bumps: Bumps, q: Floats) -> bool:
-    """Whether any bump is felt at q."""
+def is_within_reach(space: Space, avoidance: AvoidancePotential, q: Floats) -> bool:
+    """Whether q is within the reach D of any obstacle."""
     felt = False
-    for b in range(len(bumps.shapes)):
-        felt |= _squared_distance_to_fibre(space, bumps, b, q) < bumps.shapes[b, 2] ** 2
+    for b in range(len(avoidance.shapes)):
+        felt |= _squared_distance_to_fibre(space, avoidance, b, q) < avoidance.shapes[b, 2] ** 2
     return felt
 
 
 @inner
-def add_bumps(space: Space, bumps: Bumps, q: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
-    """Add the bumps to a potential's outputs (see `action`). `hessian` may be empty; it takes the space as flat."""
-    slope = bumps.tangents[2]
+def add_avoidance(
+    space: Space, avoidance: AvoidancePotential, q: Floats, value: Floats, gradient: Floats, hessian: Floats
+) -> None:
+    """Add V and its derivatives to these outputs (see `action`). `hessian` may be empty; it takes the space as flat."""
+    slope = avoidance.tangents[2]
     for i in range(len(q)):
-        for b in range(len(bumps.shapes)):
-            s = _squared_distance_to_fibre(space, bumps, b, q[i])
-            f, first, second = profile(s, bumps.shapes[b, 0], bumps.shapes[b, 1], bumps.shapes[b, 2])
+        for b in range(len(avoidance.shapes)):
+            s = _squared_distance_to_fibre(space, avoidance, b, q[i])
+            f, first, second = profile(s, avoidance.shapes[b, 0], avoidance.shapes[b, 1], avoidance.shapes[b, 2])
             if f == 0.0:
                 continue
-            _differentiate(space, bumps.tangents)
+            _differentiate(space, avoidance.tangents)
             value[i] += f
             for v in range(space.nv):
                 gradient[i, v] += 2.0 * first * slope[v]
             if len(hessian) > 0:
-                _add_curvature(bumps.masks[b], bumps.vertical, slope, first, second, hessian[i])
+                _add_curvature(avoidance.masks[b], avoidance.vertical, slope, first, second, hessian[i])
 
 
 @inner_inline
