@@ -37,6 +37,7 @@ PARAMETERS = {
     "refine": Parameter(Options.refine, "Refine each path with the integrators of the reduced equations"),
     "torque_limits": Parameter(Options.torque_limits, "Keep the effort limits, if the robot has usable inertias"),
     "feed_forward": Parameter(Options.feed_forward, "Send each point's torques; the controller needs that interface"),
+    "refuse_caveats": Parameter(Options.refuse_caveats, "Refuse or stop a goal that has a caveat, as NOT_PROVEN"),
     "execute": Parameter(Settings.execute, "Send trajectories to the controller"),
     "controller_interface": Parameter("auto", "action, topic, or auto: the action if control_msgs is installed"),
     "max_speed_scale": Parameter(
