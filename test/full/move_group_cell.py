@@ -143,6 +143,9 @@ class MoveGroupCell(Planners):
             self.process = self.cell.sandbox.start(
                 "move_group", self._file, parameters={}, log=log, package="moveit_ros_move_group"
             )
+        ended = self.process.poll
+        self.cell.wait(lambda: self.service.service_is_ready() or ended() is not None, "move_group", START_TIME)
+        assert ended() is None, self.log.read_text()[-3000:]
         self.wait()
         self.cell.wait(self._apply.service_is_ready, "move_group's scene")
 
@@ -158,6 +161,8 @@ class MoveGroupCell(Planners):
             self._launch = subprocess.Popen(
                 ["bash", "-c", command], env=self._environment, stdout=log, stderr=log, start_new_session=True
             )
+        self.cell.wait(lambda: self.cell.status or self._launch.poll() is not None, "the planner", START_TIME)
+        assert self._launch.poll() is None, self.cell.log.read_text()[-3000:]
         self.cell.wait_until_ready()
 
     def signal_planner(self, number):
