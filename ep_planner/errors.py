@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
+from ep_planner.report import PlanReport
+
 __all__ = ["Error", "ErrorCode", "InputError", "PlanningError"]
 
 
@@ -66,7 +68,10 @@ class PlanningError(Error):
         pair: the names of two solids that came too close, if that is why; else None, as are the others.
         positions: the joints' positions there, by name.
         time: seconds into the trajectory, unless it is the start or the goal that is refused.
+        report: what the planner tried.
     """
+
+    report: PlanReport | None = None
 
     def __init__(
         self,

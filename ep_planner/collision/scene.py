@@ -266,9 +266,11 @@ def with_attached(scene: Scene, attached: Mapping[str, Attachment]) -> Scene:
     return twin
 
 
-def without_motion(scene: Scene) -> Scene:
-    """A copy in which every obstacle stands where it is at time zero."""
+def without_motion(scene: Scene, time: float = 0.0) -> Scene:
+    """A copy in which every obstacle stands where it is at this time."""
     twin = scene.copy()
+    for name, motion in scene.obstacle_motions.items() if time else ():
+        twin.move(name, motion.moved(scene.pose_of(name), time))
     twin.obstacle_motions.clear()
     return twin
 
@@ -278,6 +280,13 @@ def names_with_rules(scene: Scene, names: Iterable[str]) -> set[str]:
     if any(scene._default_rules.values()):
         return set(names)
     return scene._ruled.intersection(names)
+
+
+def has_same_solids(first: Scene, second: Scene) -> bool:
+    """Whether two scenes are the same and in the same order, but for joint positions and forbidden configurations."""
+    tables = vars(first).keys() - {"joint_positions", "_forbidden"}
+    same_order = list(first.obstacles) == list(second.obstacles) and list(first.attached) == list(second.attached)
+    return same_order and all(getattr(first, table) == getattr(second, table) for table in tables)
 
 
 def _require_padding(name: str, metres: float) -> None:

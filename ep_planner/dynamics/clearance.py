@@ -6,11 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, kernel
-from ep_planner.collision.attachment import frame_pose
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.obstacles import pack_obstacles
-from ep_planner.collision.scene import Scene
-from ep_planner.collision.shapes import Pose, Solid
+from ep_planner.collision.scene import Scene, without_motion
 from ep_planner.geometry.vectors import apply, norm, row, sub, transform_at
 from ep_planner.robot.bodies import Geometry, World, measure
 from ep_planner.robot.description import JointValues
@@ -18,6 +16,7 @@ from ep_planner.robot.inertias import frame_inertias
 from ep_planner.robot.kinematics import NONE, Tree, place_frames
 from ep_planner.robot.loads import load
 from ep_planner.robot.model import Robot
+from ep_planner.robot.obstacle_pairs import obstacle_frames, obstacle_pairs, placed_solids, split_allowed
 
 FAR = 0.5  # m, beyond which clearance is not measured
 PRECISION = 1e-3  # of a distance
@@ -45,23 +44,18 @@ class ClearanceMonitor:
         self._tree, self._frames = tree, np.r_[origins, np.repeat(bodies.frames[mobile], 8)]
         self._corners = np.concatenate([np.zeros((len(origins), 3)), *boxes])
 
-        names = [name for name, solids in scene.obstacles.items() for _ in solids]
-        allowed = {(a, b): scene.allows(a, b) for a in set(geometry.owners) for b in scene.obstacles}
-        found = [
-            (body, other)
-            for body in mobile
-            for other, name in enumerate(names, len(bodies.frames))
-            if not allowed[geometry.owners[body], name]
-        ]
-        frames = {name: frame_pose(robot, scene.frames, scene.frame_of(name), start) for name in scene.obstacles}
-        pairs = np.array(found, np.int64).reshape(-1, 2)
-        self._scene, self._obstacle_frames = scene, frames
-        self._world = World(tree, bodies, pack_obstacles(_solids_at(scene, frames, 0.0)), pairs)
+        self._scene, self._obstacle_frames = scene, obstacle_frames(robot, scene, start)
+        owners, solids = placed_solids(scene, self._obstacle_frames)
+        pairs = obstacle_pairs(mobile, len(bodies.frames), len(solids))
+        self._world = World(
+            tree, bodies, pack_obstacles(solids), split_allowed(scene, geometry.owners + owners, pairs)[0]
+        )
 
     def world_at(self, time: float) -> World:
         if not self._scene.obstacle_motions:
             return self._world
-        return self._world._replace(obstacles=pack_obstacles(_solids_at(self._scene, self._obstacle_frames, time)))
+        solids = placed_solids(without_motion(self._scene, time), self._obstacle_frames)[1]
+        return self._world._replace(obstacles=pack_obstacles(solids))
 
     def strays(self, q: Floats, planned: Floats) -> Floats:
         """For each row, a bound on how far any joint or any point of the solids lies from where the plan has it."""
@@ -76,16 +70,6 @@ def clearances(worlds: Iterable[World], q: Floats, ceilings: Floats) -> Floats:
     return np.array(
         [measure(w, at, most, PRECISION).min(initial=most) if len(w.pairs) else most for w, at, most in rows]
     )
-
-
-def _solids_at(scene: Scene, frames: dict[str, Floats], time: float) -> list[Solid]:
-    """In the root frame, where `frames` gives the pose of each obstacle's own."""
-    solids = []
-    for name, (_, pose, parts) in scene.objects.items():
-        motion = scene.obstacle_motions.get(name)
-        placed = Pose.from_matrix(frames[name] @ (motion.moved(pose, time) if motion else pose).matrix)
-        solids += [Solid(part.shape, placed * part.pose) for part in parts]
-    return solids
 
 
 def _box_corners(hulls: Hulls, node: int) -> Floats:

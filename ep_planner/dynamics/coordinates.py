@@ -10,9 +10,9 @@ from ep_planner.dynamics.arguments import by_name, joint_list
 from ep_planner.errors import InputError
 from ep_planner.geometry import checks
 from ep_planner.geometry.groups import product_of
+from ep_planner.geometry.product import factors_of
 from ep_planner.robot.description import JointValues
-from ep_planner.robot.flatten import joint_factors, lay_out
-from ep_planner.robot.kinematics import LOCKED, NONE, lock_frames
+from ep_planner.robot.joint_group import JointGroup
 from ep_planner.robot.model import Robot
 
 PerJoint = ArrayLike | Mapping[str, ArrayLike]
@@ -20,26 +20,15 @@ PerJoint = ArrayLike | Mapping[str, ArrayLike]
 
 
 class Coordinates:
-    """Some of a robot's joints, and its tree over them, with the others locked at `positions`."""
+    """A joint group as a user names it, and the robot's tree over it, with the other joints locked at `positions`."""
 
     def __init__(self, robot: Robot, joints: Sequence[str] | None, positions: JointValues | None) -> None:
         self._robot, self.positions = robot, by_name(positions, "positions")
         self.names = tuple(joint_list(robot.joint_names if joints is None else joints, "a model"))
-        in_robot = {name: robot.q_slice(name) for name in self.names}  # this refuses an unknown name
-        moving = [robot.joints[name] for name in self.names]
-        self.space = product_of([factor for joint in moving for factor in joint_factors(joint.type)])
-        self.q_slices, self.v_slices = lay_out(moving)
-        self.joint_of_v = [name for name, at in self.v_slices.items() for _ in range(at.start, at.stop)]
-
-        whole = robot.flat.tree
-        q_index, v_index = np.full((2, len(whole.parents)), LOCKED)
-        for name, there in in_robot.items():
-            own = (there.start <= whole.q_index) & (whole.q_index < there.stop)
-            q_index[own] = whole.q_index[own] - there.start + self.q_slices[name].start
-            v_index[own] = whole.v_index[own] - robot.v_slice(name).start + self.v_slices[name].start
-        motions, placements = np.where(q_index == LOCKED, NONE, whole.motions), np.empty_like(whole.placements)
-        self.tree = whole._replace(motions=motions, placements=placements, q_index=q_index, v_index=v_index)
-        lock_frames(whole, self._whole(self.positions), self.tree)
+        group = JointGroup(robot, self.names)
+        self.space, self.joint_of_v = product_of(factors_of(group.space)), group.joint_of_v
+        self.q_slices, self.v_slices = group.q_slices, group.v_slices
+        self.tree = group.tree_at(self._whole(self.positions))
 
     def known(self, joint: str) -> str:
         if joint not in self.q_slices:

@@ -10,7 +10,7 @@ from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress
 from ep_planner.execution.motion import Motion
 from ep_planner.execution.replanning import ROUNDS, Replanning, unfinished
 from ep_planner.execution.station import Attempt, Station
-from ep_planner.planning.deadline import MOST_ROUNDS
+from ep_planner.planning.search.seed_order import MOST_ROUNDS
 from ep_planner.robot.description import JointValues
 from ep_planner.trajectory.braking import stopping_time
 

@@ -14,9 +14,9 @@ from ep_planner.execution.drive import Drive
 from ep_planner.execution.goal import Phase, Plan, Progress
 from ep_planner.execution.station import Station, unconstrained
 from ep_planner.planning.certificate.torque import TorqueModel
-from ep_planner.planning.problem import parts_of
-from ep_planner.planning.request import PoseGoal, Request
-from ep_planner.planning.timing.duration import least_duration
+from ep_planner.planning.problem.duration import least_duration
+from ep_planner.planning.replanning import recheck, torque_model_of
+from ep_planner.planning.request import PoseGoal, Request, parts_of
 from ep_planner.trajectory.braking import Braking, brake, stopping_time
 from ep_planner.trajectory.splicing import remainder, spliced, up_to_point
 from ep_planner.trajectory.trajectory import Trajectory
@@ -167,7 +167,9 @@ class Motion:
         (plan, loads, loading), present = self._weighed, self._station.surroundings.loads.scene
         if plan is not self.plan or loads is not present:
             with suppress(Error):
-                loading = self._station.planner._loading(self.plan.trajectory.joint_names, self._request, present)
+                loading = torque_model_of(
+                    self._station.planner, self.plan.trajectory.joint_names, self._request, present
+                )
             self._weighed = self.plan, present, loading
         return loading
 
@@ -227,7 +229,7 @@ class Motion:
         begin = offset + trajectory.duration - rest.duration
         scene = self._station.scene(now, begin - min(self._drive.elapsed(now), offset + trajectory.duration), caution)
         try:
-            return self._station.planner._recheck(rest, self._request, scene)
+            return recheck(self._station.planner, rest, self._request, scene)
         except PlanningError as error:
             since = self.threat.since if self.threat and not self.threat.moves else now
             if error.code is ErrorCode.PATH_BLOCKED:
@@ -244,7 +246,7 @@ class Motion:
             return 0.0
         if error.code is ErrorCode.GOAL_IN_COLLISION or self._station.surroundings.moving:
             try:
-                self._station.planner._recheck(up_to_point(rest, last), self._request, scene)
+                recheck(self._station.planner, up_to_point(rest, last), self._request, scene)
             except PlanningError:
                 return 0.0
         return float(rest.times[last])

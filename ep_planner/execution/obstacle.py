@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from ep_planner.collision.shapes import ORIGIN, Pose, Solid, bounded_numbers
 from ep_planner.errors import InputError
 from ep_planner.geometry.inertia import Inertia
-from ep_planner.planning.model.collision_model import MOST_OBSTACLES
 from ep_planner.robot.description import JointType
 from ep_planner.robot.model import Robot
+from ep_planner.robot.obstacle_pairs import MOST_OBSTACLES
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,8 @@ from ep_planner.errors import Error, ErrorCode, PlanningError
 from ep_planner.execution.goal import Plan
 from ep_planner.execution.motion import Motion, Schedule, Threat
 from ep_planner.execution.station import Attempt, Station
-from ep_planner.planning.objective import Remaining, is_hurried
-from ep_planner.planning.problem import goals_of, moving_joints
-from ep_planner.planning.request import JointGoal, Request
-from ep_planner.planning.route import is_route
-from ep_planner.planning.timing.duration import SHORTEST_DURATION
+from ep_planner.planning.replanning import resumed
+from ep_planner.planning.request import JointGoal, Request, goals_of, is_hurried, is_route, moving_joints
 from ep_planner.trajectory.splicing import remainder, switch_time
 from ep_planner.trajectory.trajectory import Trajectory
 
@@ -195,9 +192,8 @@ class Replanning:
 def unfinished(motion: Motion, time: float) -> Request:
     """What is left of a motion's request at a time of the drive's trajectory, with no start."""
     plan, via = motion.plan, motion.plan.request.via[motion.via_points_passed(time) :]
-    left = Remaining(max(plan.trajectory.duration - motion.plan_time(time), SHORTEST_DURATION))
-    duration = None if is_hurried(plan.request) else left
-    return replace(plan.request, start={}, start_velocity={}, start_acceleration={}, via=via, duration=duration)
+    rest = replace(plan.request, start={}, start_velocity={}, start_acceleration={}, via=via)
+    return resumed(rest, plan.trajectory.duration - motion.plan_time(time))
 
 
 def _same_posture(request: Request, plan: Plan) -> Request:

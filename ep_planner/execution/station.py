@@ -19,10 +19,10 @@ from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.prediction import Outlook
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Surroundings
-from ep_planner.planning.deadline import MOST_ROUNDS
 from ep_planner.planning.planner import Planner
-from ep_planner.planning.replanning import anchored
+from ep_planner.planning.replanning import plan_replannable, recheck
 from ep_planner.planning.request import Request
+from ep_planner.planning.search.seed_order import MOST_ROUNDS
 from ep_planner.trajectory.trajectory import Trajectory
 
 SLOWEST_PACE = 0.02  # that a paused controller is taken to run at
@@ -100,7 +100,7 @@ class Station:
         """Prove a plan again, if the obstacles have changed since its attempt began or its timing matters."""
         if self.surroundings.moving or self.surroundings.revision != attempt.revision:
             try:
-                plan.trajectory.clearance = self.planner._recheck(plan.trajectory, unconstrained(plan.request), scene)
+                plan.trajectory.clearance = recheck(self.planner, plan.trajectory, unconstrained(plan.request), scene)
             except PlanningError as error:
                 raise PlanningError._because(
                     error, "obstacles keep blocking each new plan", ErrorCode.PATH_BLOCKED
@@ -120,9 +120,10 @@ class Station:
     ) -> Plan:
         began = time.perf_counter()  # only reported
         try:
-            stage, (trajectory, goal_index, passes) = self.planner._solve(request, scene, seed, cancel, rounds)
+            trajectory, request, among_moving = plan_replannable(self.planner, request, scene, seed, cancel, rounds)
             took = time.perf_counter() - began
-            return Plan(anchored(stage, request), trajectory, took, goal_index, passes, stage.traffic is not None)
+            passes = tuple(end for _, end in trajectory.segments[:-1])
+            return Plan(request, trajectory, took, trajectory.goal_index or 0, passes, among_moving)
         except Error:
             raise
         except Exception as error:

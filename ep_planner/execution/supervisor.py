@@ -14,6 +14,7 @@ from ep_planner.execution.settings import Settings
 from ep_planner.execution.station import Attempt, Station
 from ep_planner.execution.surroundings import Surroundings
 from ep_planner.planning.planner import Planner
+from ep_planner.planning.replanning import with_padding
 
 MAX_WAITING_GOALS = 16
 
@@ -140,7 +141,7 @@ class Supervisor:
         if goal.scene is None:
             return station.attempt(station.started(request, now), station.scene(now), goal.seed)
         request = replace(request, start={**goal.scene.joint_positions, **request.start})
-        station.planner = station.planner._with_padding(0.0)  # whoever gives a scene says how far to keep from it
+        station.planner = with_padding(station.planner, 0.0)  # whoever gives a scene says how far to keep from it
         return station.attempt(station.started(request, now), goal.scene, goal.seed)
 
     def _answer(self, goal: Goal, attempt: Attempt) -> Outcome:

@@ -10,8 +10,7 @@ from ep_planner.collision.shapes import Cylinder, Pose, Sphere
 from ep_planner.errors import InputError
 from ep_planner.formats.fields import MessageField
 from ep_planner.formats.files import blame
-from ep_planner.planning.problem import MOST_GOALS
-from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, AllOf, Goal, JointGoal, PoseGoal
+from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, MOST_GOALS, AllOf, Goal, JointGoal, PoseGoal
 from ep_planner.robot.model import Robot
 
 LINE = "LIN"  # Pilz's name for a straight line

@@ -13,8 +13,7 @@ from ep_planner.formats.files import FilePath, blame
 from ep_planner.formats.state import State, attachment
 from ep_planner.formats.values import resembled
 from ep_planner.formats.yaml_text import read_message
-from ep_planner.planning.problem import goals_of
-from ep_planner.planning.request import AllOf, Goal, PoseGoal, Request
+from ep_planner.planning.request import AllOf, Goal, PoseGoal, Request, goals_of
 from ep_planner.robot.description import JointType
 from ep_planner.robot.model import Robot
 from ep_planner.trajectory.trajectory import Trajectory

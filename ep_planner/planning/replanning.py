@@ -1,22 +1,91 @@
-"""A request that means the same from any start, so that a motion can be planned again on the way."""
+"""What the execution of a motion asks of a planner, besides its public calls: planning again, and checking again."""
 
-from dataclasses import replace
+import copy
+from dataclasses import fields, replace
+from typing import NamedTuple
 
+from ep_planner.collision.scene import Scene, with_attached
 from ep_planner.collision.shapes import Pose
-from ep_planner.planning.model.collision_model import CollisionModel
-from ep_planner.planning.problem import START_TOLERANCE, goals_of, parts_of
-from ep_planner.planning.request import AllOf, Goal, JointGoal, PoseGoal, Request
+from ep_planner.planning.certificate.torque import TorqueModel
+from ep_planner.planning.certifying import prove_given
+from ep_planner.planning.deadline import Flag
+from ep_planner.planning.model.collision_checker import CollisionChecker
+from ep_planner.planning.plan import plan_request
+from ep_planner.planning.planner import Planner
+from ep_planner.planning.problem.duration import SHORTEST_DURATION
+from ep_planner.planning.problem.problem import torque_model
+from ep_planner.planning.request import (
+    START_TOLERANCE,
+    AllOf,
+    Goal,
+    JointGoal,
+    PoseGoal,
+    Request,
+    ResumedRequest,
+    goals_of,
+    is_hurried,
+    parts_of,
+)
+from ep_planner.trajectory.trajectory import Trajectory
 
 
-def anchored(stage: CollisionModel, request: Request) -> Request:
-    """With every pose in the root frame, and every joint that a joint goal leaves out named at its start.
+class Replannable(NamedTuple):
+    trajectory: Trajectory
+    request: Request  # `anchored`
+    among_moving_obstacles: bool
 
-    That start may lie a little past a limit, which the goal's tolerances allow for.
+
+def plan_replannable(
+    planner: Planner, request: Request, scene: Scene, seed: Trajectory | None, cancel: Flag | None, rounds: int
+) -> Replannable:
+    """`Planner.plan`, in at most so many rounds of seeds."""
+    planner.warm_up()
+    problem, trajectory = plan_request(planner._prepared, planner.options, request, scene, seed, cancel, rounds)
+    return Replannable(trajectory, anchored(problem.collision, request), problem.collision.moving_obstacles is not None)
+
+
+def resumed(request: Request, time_left: float) -> Request:
+    """A request that was under way, which keeps the time that it has left where it can, unless it is in a hurry."""
+    given = {item.name: getattr(request, item.name) for item in fields(request)}
+    return (
+        request if is_hurried(request) else replace(ResumedRequest(**given), duration=max(time_left, SHORTEST_DURATION))
+    )
+
+
+def recheck(planner: Planner, trajectory: Trajectory, request: Request, scene: Scene) -> float:
+    """`Planner.certify` for any part of a motion under way, whose caveats were given when it was planned."""
+    return prove_given(planner._prepared, planner.options, trajectory, request, scene).clearance
+
+
+def collision_checker(planner: Planner, names: tuple[str, ...], request: Request, scene: Scene) -> CollisionChecker:
+    """For a motion of these joints from a request's start."""
+    return planner._prepared.collision_checker(
+        names, request.start, with_attached(scene, request.attached), planner.options
+    )
+
+
+def torque_model_of(planner: Planner, names: tuple[str, ...], request: Request, scene: Scene) -> TorqueModel | None:
+    """Likewise. Only the attached objects of `scene` matter."""
+    return torque_model(planner._prepared, collision_checker(planner, names, request, scene), request)
+
+
+def with_padding(planner: Planner, padding: float) -> Planner:
+    """A planner that shares all that this one has prepared."""
+    twin = copy.copy(planner)
+    twin.options = replace(planner.options, padding=padding)
+    return twin
+
+
+def anchored(collision: CollisionChecker, request: Request) -> Request:
+    """A request that means the same from any start.
+
+    Every pose is in the root frame, and every joint that a joint goal leaves out is named at its start. That start may
+    lie a little past a limit, which the goal's tolerances allow for.
     """
-    started = {name: stage.positions[name] for name in stage.group.names}
+    started = {name: collision.positions[name] for name in collision.group.names}
 
     def in_root(goal: Goal) -> Goal:
-        return AllOf(*(_in_root(stage, part) if isinstance(part, PoseGoal) else part for part in parts_of(goal)))
+        return AllOf(*(_in_root(collision, part) if isinstance(part, PoseGoal) else part for part in parts_of(goal)))
 
     def complete(goal: Goal) -> Goal:
         parts = parts_of(goal)
@@ -34,7 +103,11 @@ def anchored(stage: CollisionModel, request: Request) -> Request:
     )
 
 
-def _in_root(stage: CollisionModel, goal: PoseGoal) -> PoseGoal:
+def _in_root(collision: CollisionChecker, goal: PoseGoal) -> PoseGoal:
     if not goal.frame:
         return goal
-    return replace(goal, frame="", pose=Pose.from_matrix(stage.frame_pose(goal.frame) @ goal.pose.matrix))
+    return replace(
+        goal,
+        frame="",
+        pose=Pose.from_matrix(collision.model.frame_pose(goal.frame, collision.positions) @ goal.pose.matrix),
+    )

@@ -6,10 +6,15 @@ from typing import Literal
 
 from ep_planner.collision.attachment import Attachment
 from ep_planner.collision.shapes import ORIGIN, Box, Cylinder, Pose, Sphere
+from ep_planner.errors import InputError
 from ep_planner.geometry.inertia import Inertia
 from ep_planner.robot.description import JointValues
+from ep_planner.robot.model import Robot
 
 DEFAULT_JOINT_TOLERANCE = 1e-4
+MOST_GOALS = 200
+START_TOLERANCE = 0.005  # rad or m by which a measured start may lie past a limit
+STANDSTILL = 1e-3  # rad/s or m/s, below which a joint counts as still
 
 
 @dataclass(frozen=True)
@@ -103,3 +108,67 @@ class Request:
     payload: Inertia | None = None
     objective: Literal["time", "energy"] = "time"
     duration: float | None = None
+
+
+def goals_of(request: Request) -> Sequence[Goal]:
+    goals = request.goals if isinstance(request.goals, Sequence) else [request.goals]
+    if not goals:
+        raise InputError("a request needs at least one goal")
+    if max(len(goals), len(request.via)) > MOST_GOALS:
+        raise InputError(f"a request may have at most {MOST_GOALS} goals, and as many via points")
+    return goals
+
+
+def parts_of(goal: Goal) -> Sequence[JointGoal | PoseGoal]:
+    parts = goal.parts if isinstance(goal, AllOf) else (goal,)
+    if not parts or not all(isinstance(p, PoseGoal) or (isinstance(p, JointGoal) and p.positions) for p in parts):
+        raise InputError("a goal must be a JointGoal that names a joint, a PoseGoal, or an AllOf of some of those")
+    return parts
+
+
+def has_line(request: Request) -> bool:
+    parts = (part for goal in (*request.via, *goals_of(request)) for part in parts_of(goal))
+    return any(isinstance(part, PoseGoal) and part.straight for part in parts)
+
+
+def is_route(request: Request) -> bool:
+    """Whether it is more than one free motion."""
+    return bool(request.via) or has_line(request)
+
+
+def is_hurried(request: Request) -> bool:
+    """Whether it asks for the quickest motion."""
+    return request.duration is None and request.objective == "time"
+
+
+def moving_joints(robot: Robot, request: Request) -> tuple[str, ...]:
+    """The request's group or, if it names none, the joints that its goals name or that carry their links."""
+    if request.group:
+        if request.group not in robot.groups:
+            known = f"its groups are {sorted(robot.groups)}" if robot.groups else "give an SRDF, or name no group"
+            raise InputError(f"the robot has no group {request.group!r}: {known}")
+        names = robot.groups[request.group]
+    else:
+        parts = [part for goal in (*goals_of(request), *request.via) for part in parts_of(goal)]
+        named = {
+            name for p in parts for name in (p.positions if isinstance(p, JointGoal) else _carriers(robot, p.link))
+        }
+        names = tuple(name for name in robot.joint_names if name in named)
+    if not names:
+        raise InputError(f"the request moves none of the robot's joints, which are {list(robot.joint_names)}")
+    return names
+
+
+def _carriers(robot: Robot, link: str) -> list[str]:
+    if link not in robot.links:
+        raise InputError(f"the robot has no link {link!r}: use one of {list(robot.link_names)}, or name a group")
+    above, names = {joint.child: joint for joint in robot.joints.values()}, []
+    while joint := above.get(link):
+        names += [robot.flat.mimics[joint.name].leader] if joint.name in robot.flat.mimics else []
+        link = joint.parent
+    return names
+
+
+@dataclass(frozen=True)
+class ResumedRequest(Request):
+    """The rest of a motion under way. Its `duration` is what is left, and is kept only where it can be."""

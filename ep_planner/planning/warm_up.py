@@ -5,6 +5,7 @@ Kernels see the same array types whatever the robot, so one toy serves all.
 
 import math
 import threading
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,19 +13,16 @@ from ep_planner.collision.hull_trees import mesh_hulls, primitive_hulls
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import ORIGIN, Cone, PointCloud, Pose, Solid, Sphere
 from ep_planner.geometry.batches import Operation, apply
-from ep_planner.planning.certificate.torque import EffortLimits
-from ep_planner.planning.constraints.goals import constrain, read_target
+from ep_planner.planning.costs.section_costs import evaluate_cost
+from ep_planner.planning.costs.torque import EnergyWeights, add_torque_terms, torque_cost
 from ep_planner.planning.deadline import Deadline
-from ep_planner.planning.model.collision_model import CollisionModel
-from ep_planner.planning.model.joint_group import JointGroup
-from ep_planner.planning.optimiser.settings import DIRECT
 from ep_planner.planning.options import Options
-from ep_planner.planning.point_to_point import PointToPoint
-from ep_planner.planning.problem import read_start
-from ep_planner.planning.refinement import Refinement
-from ep_planner.planning.request import JointGoal, PoseGoal, Request
-from ep_planner.planning.route import plan_route
-from ep_planner.planning.solving import solve_along
+from ep_planner.planning.plan import plan_request
+from ep_planner.planning.problem.prepared_robot import PreparedRobot
+from ep_planner.planning.problem.problem import Waypoint, read_problem
+from ep_planner.planning.problem.section import Section
+from ep_planner.planning.request import Goal, JointGoal, PoseGoal, Request
+from ep_planner.planning.seeds.rrt_connect import sample_path
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.description import Inertial, Joint, JointType, Limits, Link
 from ep_planner.robot.model import Robot
@@ -47,7 +45,14 @@ def warm_up(refine: bool = False) -> None:
 def _plan_for_a_toy(refine: bool) -> None:
     inertial = Inertial(1.0, (0.0, 0.0, 0.0), ((0.004, 0.0, 0.0), (0.0, 0.004, 0.0), (0.0, 0.0, 0.004)))
     links = [Link("base"), Link("puck", (Solid(Sphere(0.1)),), inertial)]
-    glide = Joint("glide", JointType.PLANAR, "base", "puck", axis=(0.0, 0.0, 1.0), limits=Limits(effort=100.0))
+    glide = Joint(
+        "glide",
+        JointType.PLANAR,
+        "base",
+        "puck",
+        axis=(0.0, 0.0, 1.0),
+        limits=Limits(velocity=1.0, acceleration=1.0, jerk=10.0, effort=100.0),
+    )
     robot = Robot("toy", links, [glide])
     scene, positions = Scene(), {"glide": (0.0, 0.0, 0.0)}
     scene.add("post", Sphere(0.1), Pose((0.5, 0.1, 0.0)))
@@ -55,25 +60,25 @@ def _plan_for_a_toy(refine: bool) -> None:
     scene.set_twist("bird", (1.0, 0.0, 0.0))
     scene.forbid("corner", {"glide": (2.0, 2.0, 0.0)}, 0.5)
     robot.link_poses(positions)
-    group = JointGroup(robot, robot.joint_names)
-    apply(group.space, Operation.INTEGRATE, np.zeros(3), np.zeros(3))  # for robots with ball joints
-    stage = CollisionModel(Geometry(robot), np.zeros((0, 2), np.int64), group, positions, scene, Options())
-    request = Request(positions, JointGoal(positions))
-    start = read_start(stage, request, EffortLimits(robot, True).loading(stage, request, scene, "warming up"))
-    distances = stage.start_distances(start.q)
-    leg = PointToPoint(stage, start, distances, np.array([1.0, 0.0, 0.0]), Deadline(math.inf))
-    path = leg.sample(1, 10, 0.003)
-    trajectory = None if path is None else solve_along(leg, path, DIRECT)
-    there = PoseGoal("puck", Pose((1.0, 0.0, 0.0)), orientation_tolerance=math.inf)
-    back = PoseGoal("puck", Pose((1.0, -0.1, 0.0)), straight=True)
-    start = constrain(stage, start, Request(positions, back, max_tool_speed=1.0))
-    via = [read_target(stage, goal, "via point") for goal in (JointGoal({"glide": (0.0, -0.5, 0.0)}), there)]
-    plan_route(stage, start, via, [read_target(stage, back, "goal")], leg.budget)
-    if trajectory is None:
-        raise RuntimeError("ep_planner failed its own start-up problem: clear its cache, and report this")
-    trajectory.sample(0.0)
+    prepared, options = PreparedRobot(robot, True), Options(time_limit=math.inf)
+    apply(
+        prepared.group(robot.joint_names).group.space, Operation.INTEGRATE, np.zeros(3), np.zeros(3)
+    )  # for ball joints
+    plain = Request(positions, JointGoal({"glide": (1.0, 0.0, 0.0)}))
+    problem = read_problem(prepared, options, plain, scene)
+    goal = Waypoint(np.array([1.0, 0.0, 0.0]), problem.start.distances)
+    sample_path(Section(problem, problem.start, [goal], "goal"), 1, 10, 0.003, None, False, Deadline(math.inf))
+    aside = PoseGoal("puck", Pose((0.0, -0.5, 0.0)), orientation_tolerance=math.inf)
+    back = PoseGoal("puck", Pose((1.0, -0.6, 0.0)), straight=True)
+    via: list[Goal] = [aside, JointGoal({"glide": (1.0, -0.5, 0.0)})]
+    route = Request(positions, back, via=via, max_tool_speed=1.0)
+    plan_request(prepared, options, route, scene).trajectory.sample(0.0)
+    assert problem.needs.torque
+    torque = torque_cost(problem.needs.torque, goal.q[None], EnergyWeights())
+    evaluate_cost(add_torque_terms, torque, 9, np.zeros(1), np.zeros((1, 9)))
     if refine:
-        Refinement(stage.without_traffic(), leg.start, trajectory, leg.budget).trajectory()
+        scene.remove("bird")
+        plan_request(prepared, replace(options, refine=True), plain, scene)
 
 
 def _prepare_toy_shapes() -> None:

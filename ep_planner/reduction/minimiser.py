@@ -89,7 +89,10 @@ class Place(NamedTuple):
 
 
 class Descent:
-    """A minimisation from `guess` (points, nq), which can be run in batches. `potential` is described in `action`."""
+    """A minimisation from `guess` (points, nq), which can be run in batches.
+
+    `potential` and its `data` are described in `action`, and `state_cost` and its `state_data` in `states`.
+    """
 
     def __init__(
         self,
@@ -100,7 +103,10 @@ class Descent:
         duration: float = 1.0,
         barrier: float = 0.0,
         states: States = NO_STATES,
+        state_cost: Any = None,
+        state_data: Any = None,
     ) -> None:
+        self._state_cost, self._state_data = state_cost, state_data
         self.action, self.potential, self.data = action, potential, data
         self.points = np.array(guess, float, order="C")
         self.progress = Progress(int(Status.RUNNING), 0, math.inf, math.inf, float(duration), float(barrier), 0.0)
@@ -115,7 +121,8 @@ class Descent:
         self._work.step[:] = 0.0
 
     def run(self, settings: Settings) -> Progress:
-        self.progress = _descend(self.action, self.potential, self.data, self._work, settings, self.progress)
+        costs = self.potential, self.data, self._state_cost, self._state_data
+        self.progress = _descend(self.action, *costs, self._work, settings, self.progress)
         return self.progress
 
 
@@ -187,11 +194,13 @@ def _potential_action(action: Action, potential: Any, data: Any, curve: Curve, f
 
 @inner_inline
 def _state_action(
-    action: Action, potential: Any, data: Any, states: States, curve: Curve, duration: float, slopes: bool
+    action: Action, cost: Any, data: Any, states: States, curve: Curve, duration: float, slopes: bool
 ) -> float:
+    if cost is None:
+        return 0.0
     if not len(states.phases):
         return 0.0
-    return state_action(action.space, potential, data, states, curve.points, curve.steps, duration, slopes)
+    return state_action(action.space, cost, data, states, curve.points, curve.steps, duration, slopes)
 
 
 @inner_inline
@@ -202,7 +211,16 @@ def _softness(settings: Settings, barrier: float) -> float:
 
 @inner
 def _search(
-    action: Action, potential: Any, data: Any, work: Work, settings: Settings, at: Place, step_t: float, slope: float
+    action: Action,
+    potential: Any,
+    data: Any,
+    state_cost: Any,
+    state_data: Any,
+    work: Work,
+    settings: Settings,
+    at: Place,
+    step_t: float,
+    slope: float,
 ) -> tuple[float, Place]:
     """Backtrack along the Newton step. Returns the fraction taken, 0 if none will do, and the place of `work.trial`."""
     step, tangent, softness = work.step, work.model.tangent, _softness(settings, at.barrier)
@@ -214,7 +232,7 @@ def _search(
         _retract(action, work.curve.points, step, fraction, tangent, work.trial.points)
         duration = at.duration * math.sqrt(1.0 + 2.0 * fraction * step_t)  # accelerations are linear in T²
         motion = motion_action(action, work.trial, duration, at.barrier, tangent)
-        motion += _state_action(action, potential, data, work.states, work.trial, duration, False)
+        motion += _state_action(action, state_cost, state_data, work.states, work.trial, duration, False)
         wanted = at.motion + softness * at.energy + SUFFICIENT_DECREASE * fraction * slope
         hopeless = is_timed(action) and motion + max(softness * at.energy + fraction * energy_slope, 0.0) > wanted
         if not hopeless:  # a step that already fails on the limits is not worth the potential's time
@@ -226,10 +244,19 @@ def _search(
 
 
 @kernel
-def _descend(action: Action, potential: Any, data: Any, work: Work, settings: Settings, progress: Progress) -> Progress:
+def _descend(
+    action: Action,
+    potential: Any,
+    data: Any,
+    state_cost: Any,
+    state_data: Any,
+    work: Work,
+    settings: Settings,
+    progress: Progress,
+) -> Progress:
     curve, trial, field, model, step, states = work
     motion = motion_action(action, curve, progress.duration, progress.barrier, model.tangent)
-    motion += _state_action(action, potential, data, states, curve, progress.duration, False)
+    motion += _state_action(action, state_cost, state_data, states, curve, progress.duration, False)
     energy = _potential_action(action, potential, data, curve, field, model.tangent)
     at, damping = Place(motion, energy, progress.duration, progress.barrier), progress.damping
     if progress.iterations == 0:
@@ -241,7 +268,7 @@ def _descend(action: Action, potential: Any, data: Any, work: Work, settings: Se
         done += 1
         softness, settled = _softness(settings, at.barrier), at.barrier <= settings.last_barrier
         motion_action(action, curve, at.duration, at.barrier, model.tangent)
-        _state_action(action, potential, data, states, curve, at.duration, True)
+        _state_action(action, state_cost, state_data, states, curve, at.duration, True)
         slope_t, curvature_t = build_model(
             action, curve, field, states, at.duration, at.barrier, softness, damping, model
         )
@@ -253,7 +280,7 @@ def _descend(action: Action, potential: Any, data: Any, work: Work, settings: Se
         if settled and -0.5 * slope * (1.0 + damping) < settings.tolerance:
             status = Status.CONVERGED
             break
-        fraction, new = _search(action, potential, data, work, settings, at, step_t, slope)
+        fraction, new = _search(action, potential, data, state_cost, state_data, work, settings, at, step_t, slope)
         if fraction == 0.0:
             status = Status.STALLED
             break
@@ -271,7 +298,7 @@ def _descend(action: Action, potential: Any, data: Any, work: Work, settings: Se
             elif not settled and gain < BARRIER_PATIENCE * at.barrier:
                 barrier = max(BARRIER_DECAY * at.barrier, settings.last_barrier)
                 motion = motion_action(action, curve, at.duration, barrier, model.tangent)
-                motion += _state_action(action, potential, data, states, curve, at.duration, False)
+                motion += _state_action(action, state_cost, state_data, states, curve, at.duration, False)
                 at = Place(motion, at.energy, at.duration, barrier)
     total = at.motion + at.energy
     return Progress(status.value, progress.iterations + done, total, at.energy, at.duration, at.barrier, damping)

@@ -9,7 +9,7 @@ running estimate of the multiplier, as primal-dual interior-point methods do.
 import math
 from typing import NamedTuple
 
-from ep_planner._jit import Floats, inner, inner_inline
+from ep_planner._jit import Floats, inner, inner_inline, kernel
 from ep_planner.geometry.product import Space
 from ep_planner.reduction.banded import add_entry
 from ep_planner.reduction.kinetic import point_weight
@@ -38,6 +38,13 @@ def _slack(ratio: float, barrier: float) -> float:
     return larger if room > 0.0 else barrier * ELASTICITY / larger
 
 
+@inner_inline
+def elastic_barrier(ratio: float, barrier: float) -> tuple[float, float]:
+    """The slack s for a ratio r, and the quadratic part of the barrier there."""
+    slack = _slack(ratio, barrier)
+    return slack, (slack + 0.5 * (ratio * ratio - 1.0)) ** 2 / (2.0 * ELASTICITY)
+
+
 @inner
 def limit_action(
     timing: Timing, rates: Floats, duration: float, barrier: float, ratios: Floats, slacks: Floats
@@ -57,7 +64,7 @@ def limit_action(
     return stretch / (2.0 * ELASTICITY) - barrier * (logs + math.log(product))
 
 
-@inner
+@kernel
 def update_multipliers(barrier: float, fraction: float, before: Floats, after: Floats, multipliers: Floats) -> None:
     """Follow λ s = μ to first order, over the `fraction` of a Newton step that took the slacks from `before`."""
     for k in range(len(multipliers)):

@@ -1,8 +1,8 @@
 """A term of a timed action that depends on velocity and acceleration too: ∫ L(q, ξ, ξ') over the phase.
 
-Torque is such a cost, and so is the kinetic energy of a metric that varies with q. The action's potential supplies L.
-It is called once more, with a state (q, ξ, ξ') per second in each row of its `q`, and with a gradient and a Hessian
-over all three. Those two have no rows when only the value is wanted.
+Torque is such a cost, and so is the kinetic energy of a metric that varies with q. L is a callback like a potential.
+It gets a state (q, ξ, ξ') per second in each row of its `q`, and a gradient and a Hessian over all three.
+Those two have no rows when only the value is wanted.
 """
 
 from typing import Any, NamedTuple
@@ -54,7 +54,7 @@ def make_states(space: Space, grid: Grid) -> States:
 @inner
 def state_action(
     space: Space,
-    potential: Any,
+    cost: Any,
     data: Any,
     states: States,
     points: Floats,
@@ -80,7 +80,7 @@ def state_action(
             for j in range(3 * nv):
                 states.hessian[s, i, j] = 0.0
     wanted = count if slopes else 0
-    potential(data, states.phases, states.rows, states.value, states.gradient[:wanted], states.hessian[:wanted])
+    cost(data, states.phases, states.rows, states.value, states.gradient[:wanted], states.hessian[:wanted])
     total = 0.0
     for s in range(count):
         total += states.weights[s] * states.value[s]

@@ -20,8 +20,8 @@ from ep_planner.execution.obstacle import Obstacle
 from ep_planner.execution.prediction import Forecast
 from ep_planner.execution.room import room_along
 from ep_planner.planning.planner import Planner
-from ep_planner.planning.problem import goals_of, parts_of
-from ep_planner.planning.request import JointGoal, PoseGoal, Request
+from ep_planner.planning.replanning import with_padding
+from ep_planner.planning.request import JointGoal, PoseGoal, Request, goals_of, parts_of
 from ep_planner.robot.description import JointType, JointValues
 from ep_planner.ros.conversions import pose_message
 from ep_planner.ros.solid_markers import OUTLINE_TRIANGLES, Colour, marker, points, rgba, solid_markers
@@ -72,7 +72,7 @@ class Drawing:
         line = marker(Marker.LINE_STRIP, (_LINE, 0.0, 0.0), _UNKNOWN, corners=[at.pose.position for at in path.poses])
         if scene:
             times = np.linspace(0.0, plan.trajectory.duration, len(path.poses))
-            planner = self._planner if padded else self._planner._with_padding(0.0)
+            planner = self._planner if padded else with_padding(self._planner, 0.0)
             for room in room_along(planner, plan, scene, times, ROOMY):
                 r, g, b = (float(np.interp(room, (0.0, ROOMY / 2, ROOMY), shade)) for shade in _TIGHT_TO_ROOMY.T)
                 line.colors.append(rgba((r, g, b, 1.0)))

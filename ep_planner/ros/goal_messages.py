@@ -12,8 +12,7 @@ from ep_planner.collision.shapes import ORIGIN, Pose
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.files import blame
 from ep_planner.msg import PoseConstraint, Target
-from ep_planner.planning.problem import MOST_GOALS
-from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, AllOf, Goal, JointGoal, PoseGoal, Request
+from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, MOST_GOALS, AllOf, Goal, JointGoal, PoseGoal, Request
 from ep_planner.robot.model import Robot
 from ep_planner.ros.conversions import by_name, read_inertia, read_pose, refuse_all_but
 from ep_planner.ros.running import seconds

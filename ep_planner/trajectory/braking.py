@@ -161,7 +161,7 @@ def brake(
 def _is_borne(trajectory: Trajectory, time: float, torques: TorqueLimits) -> bool:
     """Whether the torque limits are proven from this time on."""
     rest = remainder(trajectory, time)
-    return torques.is_proven(rest._knots, _bounds(rest))
+    return torques.is_proven(rest.knots, _bounds(rest))
 
 
 def _first_stop(
@@ -205,4 +205,4 @@ def _spline(trajectory: Trajectory) -> PPoly:
 
 
 def _bounds(trajectory: Trajectory, first_segment: int = 0) -> QuinticBounds:
-    return bound(trajectory._space, Knots(*(column[first_segment:] for column in trajectory._knots)))
+    return bound(trajectory.space, Knots(*(column[first_segment:] for column in trajectory.knots)))

@@ -8,6 +8,8 @@ from ep_planner._jit import Floats, Ints, brief, kernel
 from ep_planner.geometry.product import Space
 from ep_planner.trajectory.quintic import bound_quintics, fit_quintics, peak_rates, position_at, rates_at
 
+RATE_ROUND_OFF = 1e-9  # relative
+
 
 class Knots(NamedTuple):
     """A trajectory's points as kernels read them."""
@@ -19,7 +21,7 @@ class Knots(NamedTuple):
 
 
 class QuinticBounds(NamedTuple):
-    """The quintics between knots, with what `quintics` proves of them."""
+    """The quintics between knots, and the bounds that `quintic.bound_quintics` proves of them."""
 
     quintics: Floats
     ranges: Floats
@@ -41,6 +43,20 @@ def _bound(space: Space, knots: Knots, bounds: QuinticBounds) -> None:
     peak_rates(space, knots.times, bounds.peaks, bounds.rates)
 
 
+def resample(space: Space, knots: Knots, times: Floats) -> Knots:
+    """The same curve at other times, none before its first. From its last on, it is its last point."""
+    out = Knots(times, np.empty((len(times), space.nq)), *np.empty((2, len(times), space.nv)))
+    segments = np.minimum(np.searchsorted(knots.times, times, side="right"), len(knots.times) - 1) - 1
+    sample_knots(space, knots, np.zeros((len(knots.times) - 1, space.nq, 6)), segments, out)
+    ended = times >= knots.times[-1]
+    out.q[ended], out.v[ended], out.a[ended] = knots.q[-1], knots.v[-1], knots.a[-1]
+    return out
+
+
+def whole_nanoseconds(seconds: Floats) -> Floats:
+    return np.rint(seconds * 1e9) / 1e9
+
+
 @kernel
 def sample_knots(space: Space, knots: Knots, quintics: Floats, segments: Ints, out: Knots) -> None:
     fit_quintics(space, knots.times, knots.q, knots.v, knots.a, quintics)
@@ -52,4 +68,7 @@ def sample_knots(space: Space, knots: Knots, quintics: Floats, segments: Ints, o
         rates_at(space, quintics[k], h, u, out.v[i], out.a[i])
 
 
-RATE_ROUND_OFF = 1e-9  # relative
+def reached_range(space: Space, knots: Knots) -> Floats:
+    """(2, nq) bounds below and above on each coordinate that lies on a line, over the whole curve."""
+    reached = knots.q[:-1, :, None] + bound(space, knots).ranges
+    return np.array([reached[:, :, 0].min(axis=0), reached[:, :, 1].max(axis=0)])

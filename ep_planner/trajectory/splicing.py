@@ -1,8 +1,11 @@
 """Cutting and joining trajectories, with position, velocity and acceleration continuous."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ep_planner._jit import Floats
+from ep_planner.trajectory.knots import Knots, whole_nanoseconds
 from ep_planner.trajectory.trajectory import Trajectory
 
 SHORTEST_SEGMENT = 5e-4  # s: rounding would show in the jerk of a shorter one
@@ -16,12 +19,12 @@ def remainder(trajectory: Trajectory, time: float) -> Trajectory:
     after = int(np.clip(np.searchsorted(times, time, side="right"), 1, len(times) - 1))
     start = max(times[after - 1], round(min(time, times[after] - 0.01), 9))
     knots = np.append(start, times[after:])
-    return Trajectory(trajectory.joint_names, knots - start, *trajectory.sample(knots), _space=trajectory._space)
+    return Trajectory(trajectory.joint_names, knots - start, *trajectory.sample(knots), _space=trajectory.space)
 
 
 def up_to_point(trajectory: Trajectory, last: int) -> Trajectory:
-    times, q, v, a = (column[: last + 1] for column in trajectory._knots)
-    return Trajectory(trajectory.joint_names, times, q, v, a, _space=trajectory._space)
+    times, q, v, a = (column[: last + 1] for column in trajectory.knots)
+    return Trajectory(trajectory.joint_names, times, q, v, a, _space=trajectory.space)
 
 
 def switch_time(knots: Floats, time: float) -> float:
@@ -42,4 +45,18 @@ def spliced(old: Trajectory, kept_from: float, switch: float, new: Trajectory) -
     times = np.append(old.times[kept], switch + new.times)
     before, after = ((part.positions, part.velocities, part.accelerations) for part in (old, new))
     q, v, a = (np.vstack([earlier[kept], later]) for earlier, later in zip(before, after, strict=True))
-    return float(times[0]), Trajectory(old.joint_names, times - times[0], q, v, a, _space=old._space)
+    return float(times[0]), Trajectory(old.joint_names, times - times[0], q, v, a, _space=old.space)
+
+
+def concatenated(pieces: Sequence[Knots]) -> Knots:
+    """Curves that each begin at time zero, in the state in which the one before ends. Each keeps its own quintics."""
+    offsets = np.cumsum([0.0, *(piece.times[-1] for piece in pieces)])
+    shifted = [
+        piece._replace(times=whole_nanoseconds(piece.times + t)) for piece, t in zip(pieces, offsets, strict=False)
+    ]
+    return Knots._make(np.concatenate([first, *(x[1:] for x in rest)]) for first, *rest in zip(*shifted, strict=True))
+
+
+def waiting_until(knots: Knots, time: float) -> Knots:
+    """A curve that ends at rest, with a last point that holds it there."""
+    return Knots(np.append(knots.times, time), *(np.vstack([x, x[-1]]) for x in knots[1:]))

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from ep_planner._jit import Floats
 from ep_planner.errors import InputError
 from ep_planner.geometry.product import Factor, Space, make_space
-from ep_planner.trajectory.knots import Knots, sample_knots
+from ep_planner.report import PlanReport
+from ep_planner.trajectory.knots import Knots, resample, whole_nanoseconds
 
 
 class Trajectory:
@@ -22,7 +23,14 @@ class Trajectory:
         clearance: metres by which the whole curve is proven clear, up to the planner's margin; NaN if unproven.
         caveats: what its certificate does not prove, or takes on trust, as a sentence each.
         efforts: (points, coordinates) the torques and forces to feed forward, or None: see `Options.feed_forward`.
+        goal_index: which of the request's goals a plan ends at.
+        segments: (begin, end) in seconds of a plan's way to each via point, and then to the goal.
+        report: how a plan was made. These three are None or empty for any other trajectory.
     """
+
+    goal_index: int | None = None
+    segments: tuple[tuple[float, float], ...] = ()
+    report: PlanReport | None = None
 
     def __init__(
         self,
@@ -38,8 +46,8 @@ class Trajectory:
     ) -> None:
         self._joint_names, self.clearance, self.caveats = tuple(joint_names), float(clearance), tuple(caveats)
         self.efforts: Floats | None = None
-        self._space = space = _space or make_space([Factor.LINE] * len(self.joint_names))
-        seconds = np.rint(np.asarray(times, float) * 1e9) / 1e9
+        self.space = space = _space or make_space([Factor.LINE] * len(self.joint_names))
+        seconds = whole_nanoseconds(np.asarray(times, float))
         knots = Knots(seconds, *(np.array(x, float, order="C") for x in (positions, velocities, accelerations)))
         count = seconds.size
         if [x.shape for x in knots] != [(count,), (count, space.nq), (count, space.nv), (count, space.nv)] or not count:
@@ -51,7 +59,7 @@ class Trajectory:
         self._count = count
         if count == 1:  # a controller holds a lone point
             knots = Knots(seconds[0] + np.array([0, 1e-3]), *(np.repeat(x, 2, axis=0) for x in knots[1:]))
-        self._knots = knots
+        self.knots = knots
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -59,35 +67,30 @@ class Trajectory:
 
     @property
     def times(self) -> Floats:
-        return self._read_only(self._knots.times)
+        return self._read_only(self.knots.times)
 
     @property
     def positions(self) -> Floats:
-        return self._read_only(self._knots.q)
+        return self._read_only(self.knots.q)
 
     @property
     def velocities(self) -> Floats:
-        return self._read_only(self._knots.v)
+        return self._read_only(self.knots.v)
 
     @property
     def accelerations(self) -> Floats:
-        return self._read_only(self._knots.a)
+        return self._read_only(self.knots.a)
 
     @property
     def duration(self) -> float:
-        return float(self._knots.times[self._count - 1])
+        return float(self.knots.times[self._count - 1])
 
     def sample(self, t: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """Positions, velocities and accelerations at a time, or at each of an array of times, held beyond the ends."""
         instants = np.clip(np.asarray(t, float), self.times[0], self.times[-1])
         if np.isnan(instants).any():
             raise InputError("a trajectory cannot be sampled at a time that is NaN")
-        knots, space, count = self._knots, self._space, instants.size
-        out = Knots(instants.flatten(), np.empty((count, space.nq)), *np.empty((2, count, space.nv)))
-        segments = np.minimum(np.searchsorted(knots.times, out.times, side="right"), len(knots.times) - 1) - 1
-        sample_knots(space, knots, np.zeros((len(knots.times) - 1, space.nq, 6)), segments, out)
-        for sampled, points in zip(out[1:], (self.positions, self.velocities, self.accelerations), strict=True):
-            sampled[out.times == self.times[-1]] = points[-1]
+        out = resample(self.space, self.knots, instants.flatten())
         q, v, a = (x.reshape(*instants.shape, x.shape[1]) for x in out[1:])
         return q, v, a
 
@@ -99,3 +102,8 @@ class Trajectory:
         view = column[: self._count]
         view.flags.writeable = False
         return view
+
+
+def from_knots(joint_names: Sequence[str], space: Space, knots: Knots) -> Trajectory:
+    """A trajectory of joints that may have several coordinates."""
+    return Trajectory(joint_names, *knots, _space=space)

@@ -10,6 +10,7 @@ from referee_torque import TorqueReferee
 from supervised_cell import AWAY, HOME, WALL, Cell, box
 
 import ep_planner as ep
+from ep_planner.planning.replanning import torque_model_of
 from ep_planner.trajectory.braking import brake
 
 LOAD = ep.Inertia(13.0, (0.0, 0.0, 0.1))
@@ -31,7 +32,7 @@ def limits(demo_referee):
 def test_a_stop_keeps_the_torque_limits_that_the_hardest_would_break(demo_robot, judge, limits):
     planner = ep.Planner(demo_robot, ep.Options(time_limit=30.0))
     request = replace(LOWERING, velocity_scale=0.3)
-    trajectory, loading = planner.plan(request), planner._loading(DEMO_JOINTS, request, ep.Scene())
+    trajectory, loading = planner.plan(request), torque_model_of(planner, DEMO_JOINTS, request, ep.Scene())
     softened = 0
     for switch in np.linspace(0.1, 0.95, 12) * trajectory.duration:
         hardest, stop = (brake(trajectory, switch, switch, limits, given) for given in (None, loading))
@@ -46,7 +47,7 @@ def test_a_stop_keeps_the_torque_limits_that_the_hardest_would_break(demo_robot,
 def test_an_arm_that_is_overloaded_anyway_still_brakes(demo_robot, limits):
     planner = ep.Planner(demo_robot, ep.Options(time_limit=30.0))
     trajectory = planner.plan(replace(LOWERING, velocity_scale=0.3))
-    crushing = planner._loading(DEMO_JOINTS, replace(LOWERING, payload=ep.Inertia(100.0)), ep.Scene())
+    crushing = torque_model_of(planner, DEMO_JOINTS, replace(LOWERING, payload=ep.Inertia(100.0)), ep.Scene())
     switch = trajectory.duration / 2
     assert (
         brake(trajectory, switch, switch, limits, crushing).reached == brake(trajectory, switch, switch, limits).reached

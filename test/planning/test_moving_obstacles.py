@@ -10,7 +10,7 @@ from referee_moving import least_distances
 from scipy.spatial.transform import Rotation
 
 import ep_planner as ep
-from ep_planner.planning.replanning import anchored
+from ep_planner.planning.replanning import plan_replannable
 
 HOME = dict(zip(DEMO_JOINTS, (-1.0, 0.5, 1.4, -0.33, -1.57, 0.0), strict=True))
 SWING = ep.Request(HOME, ep.JointGoal({"shoulder_pan": 1.0}), "arm", velocity_scale=0.4, time_limit=30.0)
@@ -157,13 +157,16 @@ def test_a_twist_is_along_the_axes_of_the_obstacles_frame(planner, direct):
     assert times[0] == pytest.approx(times[1], abs=1e-3)
 
 
-def test_a_route_is_proven_against_what_moves(planner):
+def test_a_route_is_proven_against_what_moves(planner, demo_referee):
     request = ep.Request(HOME, SWING.goals, "arm", via=[ep.JointGoal({"shoulder_pan": 0.0})], time_limit=30.0)
     route = planner.plan(request)
     position, linear, _ = crossing(planner, route, 0)
     with pytest.raises(ep.PlanningError, match="moving obstacle"):
-        planner.plan(request, bar_scene(position, linear))
-    assert planner.plan(request, bar_scene(position + 5.0, linear)).duration == route.duration
+        planner.certify(route, request, bar_scene(position, linear))
+    assert (
+        distances(demo_referee, planner.plan(request, bar_scene(position, linear)), position, linear)[1].min() >= 0.002
+    )
+    assert planner.plan(request, bar_scene(position + 5.0, linear)).duration == pytest.approx(route.duration, rel=1e-3)
 
 
 def test_a_move_keeps_the_twist_and_adding_again_drops_it(planner, direct):
@@ -199,5 +202,5 @@ def test_a_bad_twist_is_refused(name, value):
 def test_a_request_anchored_a_little_past_a_limit_can_be_planned_again(planner):
     upper = planner.robot.limits["wrist_2"].upper
     request = replace(SWING, start=HOME | {"wrist_2": upper + 0.003})
-    stage, _ = planner._solve(request, None, None, None)
-    assert planner.plan(anchored(stage, request)).positions[-1, 4] == upper
+    anchored = plan_replannable(planner, request, ep.Scene(), None, None, rounds=1).request
+    assert planner.plan(anchored).positions[-1, 4] == upper

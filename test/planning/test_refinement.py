@@ -12,7 +12,10 @@ import ep_planner as ep
 from ep_planner.geometry import SO3, Metric, Rn
 from ep_planner.geometry.flow import NO_POTENTIAL, flow
 from ep_planner.planning.deadline import Deadline
-from ep_planner.planning.refinement import Refinement
+from ep_planner.planning.pipeline import Pipeline
+from ep_planner.planning.plan import quickest_motion
+from ep_planner.planning.record import SearchRecord
+from ep_planner.planning.search.refinement import Refinement
 
 START, GOAL = np.array([-1.0, 0.5, 0.8, 0.0, 0.3, 0.0]), np.array([1.0, 0.5, 0.8, 0.0, 0.3, 0.0])
 PATIENT = ep.Options(time_limit=120)
@@ -39,8 +42,9 @@ def ball_joint(tmp_path):
 
 def refinement_of(planner, request, scene):
     planner.warm_up()
-    stage, start, solution = planner._search(request, scene, None, Deadline(math.inf))
-    return Refinement(stage, start, solution.trajectory, Deadline(math.inf))
+    pipeline = Pipeline(Deadline(math.inf), SearchRecord())
+    problem, solution = quickest_motion(pipeline, planner._prepared, planner.options, request, scene)
+    return Refinement(pipeline, problem, solution.found)
 
 
 def restart_error(group, dynamics, field, curve):

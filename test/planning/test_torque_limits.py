@@ -12,7 +12,9 @@ from referee_torque import TorqueReferee
 import ep_planner as ep
 from ep_planner.formats.robot import parse_robot
 from ep_planner.planning.certificate.torque_bounds import prove_torques
+from ep_planner.planning.replanning import plan_replannable, torque_model_of
 from ep_planner.robot.description import Inertial, Joint, JointType, Limits, Link, Mimic
+from ep_planner.robot.joint_group import JointGroup
 from ep_planner.robot.model import Robot
 from ep_planner.robot.plausibility import inertia_fault
 from ep_planner.trajectory.knots import bound
@@ -68,7 +70,7 @@ def swing(start, goal, **fields):
 
 def briefly(planner, request):
     """Give up after two rounds of seeds, whatever the clock says."""
-    return planner._solve(request, None, None, None, rounds=2)
+    return plan_replannable(planner, request, ep.Scene(), None, None, rounds=2)
 
 
 def refusal(code, pattern, call, *arguments):
@@ -150,11 +152,11 @@ def test_the_bound_on_the_second_derivative_holds_for_every_kind_of_joint(seed):
     rng = np.random.default_rng(seed)
     robot = random_tree(rng)
     planner, names = ep.Planner(robot), robot.joint_names
-    group, rest = planner._group(names), {name: robot.flat.neutral[robot.q_slice(name)].tolist() for name in names}
-    loading = planner._loading(names, ep.Request(rest, ep.JointGoal(rest)), ep.Scene())
+    group, rest = JointGroup(robot, names), {name: robot.flat.neutral[robot.q_slice(name)].tolist() for name in names}
+    loading = torque_model_of(planner, names, ep.Request(rest, ep.JointGoal(rest)), ep.Scene())
     steps, v, a = rng.uniform(-0.5, 0.5, (3, 2, group.space.nv))
     curve = ep.Trajectory(names, [0, 0.7], group.moved(robot.flat.neutral, steps), v, a, _space=group.space)
-    assert prove_torques(loading._check, curve._knots, bound(group.space, curve._knots), 0) == 1
+    assert prove_torques(loading._check, curve.knots, bound(group.space, curve.knots), 0) == 1
     q, v, a = curve.sample(np.linspace(0.0, 0.699, 700))
     for torques in (robot.inverse_dynamics(q, v, a), robot.inverse_dynamics(q, 0 * v, 0 * a)):
         assert (np.abs(np.diff(torques, 2, axis=0)).max(axis=0) / 1e-6 <= loading._check.bends + 1e-6).all()
@@ -210,12 +212,12 @@ def test_a_switch_is_true_or_false(switch):
 @pytest.mark.parametrize("field", ["times", "q", "v", "a"])
 @pytest.mark.parametrize("bad", [math.nan, math.inf, 1e200])
 def test_the_proof_fails_on_a_number_that_is_absurd(field, bad):
-    loading = lever(20.0)._loading(("hinge",), swing(0.0, 0.0), ep.Scene())
+    loading = torque_model_of(lever(20.0), ("hinge",), swing(0.0, 0.0), ep.Scene())
     curve = ep.Trajectory(["hinge"], [0, 1.3], [[-0.2], [0.3]], [[0], [0]], [[0], [0]])
-    knots = curve._knots
-    assert loading.is_proven(knots, bound(curve._space, knots))
+    knots = curve.knots
+    assert loading.is_proven(knots, bound(curve.space, knots))
     getattr(knots, field)[-1] = 1 / bad if field == "times" else bad
-    assert not loading.is_proven(knots, bound(curve._space, knots))
+    assert not loading.is_proven(knots, bound(curve.space, knots))
 
 
 def test_the_arm_folds_to_pass_where_it_could_not_hold_its_load_stretched_out(planner, unlimited, demo_files):

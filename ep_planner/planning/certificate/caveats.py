@@ -1,22 +1,28 @@
 """Caveats: what a trajectory's certificate does not prove, or takes on trust. Each is one sentence."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ep_planner._jit import Floats, Ints
 from ep_planner.errors import ErrorCode, PlanningError
-from ep_planner.planning.caveat_text import caveat
-from ep_planner.planning.model.collision_model import CONTACT, CollisionModel
-from ep_planner.planning.model.joint_group import JointGroup
-from ep_planner.planning.model.margins import WAIVED
-from ep_planner.planning.problem import STANDSTILL, START_TOLERANCE, StartState
+from ep_planner.planning.model.collision_checker import CollisionChecker
+from ep_planner.planning.model.margins import CONTACT, WAIVED
+from ep_planner.planning.request import STANDSTILL, START_TOLERANCE
 from ep_planner.robot.bodies import Geometry
+from ep_planner.robot.joint_group import JointGroup
 from ep_planner.robot.pairs import assumed_exempt_pairs
 from ep_planner.trajectory.knots import Knots
 
+MOST_NAMES = 6  # in one caveat; the rest are counted
 BULKY_MASS = 0.05  # kg, from which a link is taken to be a body and not a mere frame
+
+
+def caveat(sentence: str, names: Iterable[str]) -> tuple[str, ...]:
+    """The sentence and what it applies to, or nothing if there are no names."""
+    distinct = list(dict.fromkeys(names))
+    more = f", and {len(distinct) - MOST_NAMES} more" if len(distinct) > MOST_NAMES else ""
+    return (f"{sentence}: {', '.join(distinct[:MOST_NAMES])}{more}",) if distinct else ()
 
 
 def refuse_caveats(caveats: Sequence[str]) -> None:
@@ -24,7 +30,6 @@ def refuse_caveats(caveats: Sequence[str]) -> None:
         raise PlanningError(f"refuse_caveats is set, and {'; '.join(caveats)}", ErrorCode.NOT_PROVEN)
 
 
-@lru_cache(maxsize=64)
 def robot_caveats(group: JointGroup, geometry: Geometry) -> tuple[str, ...]:
     """What the robot's files leave open, for the joints of a group."""
     robot = group.robot
@@ -51,32 +56,35 @@ def _bare_links(group: JointGroup) -> Iterator[str]:
             yield name
 
 
-def scene_caveats(stage: CollisionModel, distances: Floats) -> tuple[str, ...]:
+def scene_caveats(collision: CollisionChecker, distances: Floats) -> tuple[str, ...]:
     """The pairs that are not held to the least margin, given the `distances` that the certificate was given."""
-    pairs, required, guards = stage.world.pairs, stage.required(distances), stage.guards
-    relaxed = required < stage.padding + stage.options.least_margin - CONTACT
-    relaxed[guards] = False
+    model, required, guards = collision.model, collision.required(distances), collision.guards
+    relaxed = np.flatnonzero(required < collision.padding + (collision.options.least_margin - CONTACT))
+    if not (len(relaxed) or len(model.allowed) or len(collision.near_still_pairs) or collision.moving_obstacles):
+        return ()
+    relaxed = relaxed[relaxed < len(model.pairs)]
     waived, resting = guards[required[guards] == WAIVED], guards[required[guards] != WAIVED]
-    unchecked = (stage.pair_names(pair, "with") for pair in (*stage.allowed, *pairs[waived]))
-    touching = (stage.pair_names(pair, "with") for pair in pairs[stage.touching])
-    sinking = _with_lengths(stage, pairs[resting], stage.standoff - required[resting], max)
-    margins = _with_lengths(stage, pairs[relaxed], required[relaxed], min)
+    unchecked = (model.describe(pair, "with") for pair in (*collision.unchecked, *map(collision.pair, waived)))
+    touching = (model.describe(pair, "with") for pair in collision.near_still_pairs)
+    sinking = _with_lengths(collision, resting, collision.standoff - required[resting], max)
+    margins = _with_lengths(collision, relaxed, required[relaxed], min)
+    moving = map(repr, model.scene.obstacle_motions if collision.moving_obstacles else ())
     return (
         *caveat("contact is allowed, so it is not checked", unchecked),
         *caveat("contact is allowed, and a resting load may sink a little further", sinking),
-        *caveat("pairs that the request cannot move are in contact, or within their padding", touching),
+        *caveat("pairs that the request cannot move are in contact, or within the margin", touching),
         *caveat("the margin is relaxed for pairs that begin or end within it", margins),
-        *caveat("moving obstacles are assumed to keep their course", map(repr, stage.moving_obstacles)),
+        *caveat("moving obstacles are assumed to keep their course", moving),
     )
 
 
 def _with_lengths(
-    stage: CollisionModel, pairs: Ints, lengths: Floats, worst: Callable[[float, float], float]
+    collision: CollisionChecker, pairs: Ints, lengths: Floats, worst: Callable[[float, float], float]
 ) -> list[str]:
     """Each pair of links or obstacles, with the worst length among the pairs of their solids."""
     by_name: dict[str, float] = {}
     for pair, length in zip(pairs, lengths.tolist(), strict=True):
-        names = stage.pair_names(pair, "with")
+        names = collision.model.describe(collision.pair(pair), "with")
         by_name[names] = worst(by_name.get(names, length), length)
     return [f"{names} ({1e3 * length:.2f} mm)" for names, length in by_name.items()]
 
@@ -88,11 +96,10 @@ def range_caveats(group: JointGroup, q: Floats) -> tuple[str, ...]:
     return caveat("joints start past a position limit", (repr(group.joint_of_q[i]) for i in np.flatnonzero(outside)))
 
 
-def end_caveats(start: StartState, knots: Knots) -> tuple[str, ...]:
-    """For a trajectory from elsewhere, which need not begin in the request's start state, nor end at rest."""
-    group = start.group
-    offset = np.abs(group.steps_between(start.q, knots.q[0])) > START_TOLERANCE
-    jumps = np.flatnonzero(offset | (np.abs(knots.v[0] - start.rates[0]) > STANDSTILL))
+def end_caveats(group: JointGroup, q: Floats, velocity: Floats, knots: Knots) -> tuple[str, ...]:
+    """For a trajectory from elsewhere, which need not begin at the request's q and velocity, nor end at rest."""
+    offset = np.abs(group.steps_between(q, knots.q[0])) > START_TOLERANCE
+    jumps = np.flatnonzero(offset | (np.abs(knots.v[0] - velocity) > STANDSTILL))
     moving = np.flatnonzero(np.abs(knots.v[-1]) > 0)
     return (
         *caveat(

@@ -1,4 +1,4 @@
-"""Proving clearance over whole spans of time, on geometry that contains the true solids.
+"""Continuous collision checking: clearance proven over whole spans of time, on geometry that contains the true solids.
 
 Over a span Δ, a point whose acceleration is at most A strays at most A Δ²/8 from the chord between its two ends.
 So if the hull of a solid's two end poses clears another solid by a level plus that much, the solid clears it by the
@@ -18,6 +18,7 @@ from ep_planner.geometry.product import Space
 from ep_planner.geometry.vectors import ZERO, apply, norm, row, set_row, sub, transform_at
 from ep_planner.planning.certificate.motion_bounds import bound_frames, point_acceleration
 from ep_planner.planning.model.margins import LEVEL_SHARE, PRECISION, WAIVED
+from ep_planner.planning.model.workspace import WORKSPACE
 from ep_planner.robot.bodies import World, against_tree, coarse_distance, outer_distance, pair_distance, pair_transform
 from ep_planner.robot.kinematics import place_frames
 from ep_planner.trajectory.knots import QuinticBounds
@@ -61,13 +62,22 @@ class CollisionScratch(NamedTuple):
     stack: Ints
 
 
-def make_collision_scratch(world: World, space: Space) -> CollisionScratch:
-    frames, pairs, depths = len(world.tree.parents), len(world.pairs), DEEPEST + 2
+def collision_scratch(world: World, space: Space) -> CollisionScratch:
+    """This thread's, ready for a new proof."""
+    scratch = WORKSPACE.take(
+        _make_scratch, len(world.tree.parents), len(world.bodies.frames), len(world.pairs), space.nq
+    )
+    scratch.gaps[:] = 0.0
+    return scratch
+
+
+def _make_scratch(frames: int, bodies: int, pairs: int, nq: int) -> CollisionScratch:
+    depths = DEEPEST + 2
     poses = np.empty((frames, 4, 3)), np.empty((depths, frames, 4, 3))
     lists = np.empty((depths, pairs), np.int64), np.zeros(depths, np.int64)
-    bounds = np.empty((len(world.bodies.frames), 5)), np.empty(pairs), np.zeros(pairs)
+    bounds = np.empty((bodies, 5)), np.empty(pairs), np.empty(pairs)
     stack = np.empty((STACK_SIZE, 2), np.int64)
-    return CollisionScratch(np.zeros((frames, 3)), np.empty(space.nq), *poses, *lists, *bounds, stack)
+    return CollisionScratch(np.zeros((frames, 3)), np.empty(nq), *poses, *lists, *bounds, stack)
 
 
 @inner

@@ -7,11 +7,16 @@ obstacle as it is packed: its twist only adds to the rate of the advected parame
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner.collision.distance import STACK_SIZE
 from ep_planner.geometry.product import Space
 from ep_planner.geometry.vectors import relative, transform_at
 from ep_planner.planning.certificate.motion_bounds import OFFSET, SPEED, bound_frames
-from ep_planner.planning.model.obstacle_courses import LEAST_SLACK, displacement, grown_margin
+from ep_planner.planning.deadline import Deadline
+from ep_planner.planning.model.moving_obstacles import MovingObstacles
+from ep_planner.planning.model.obstacle_courses import ANGULAR, GROWTH, LEAST_SLACK, LINEAR, displacement, grown_margin
 from ep_planner.robot.bodies import World, coarse_distance, pair_distance
 from ep_planner.robot.kinematics import SLIDE, Tree, place_frames
 from ep_planner.trajectory.knots import Knots, QuinticBounds
@@ -100,3 +105,37 @@ def prove_clear_of_moving(
                 check.slack[pair] -= (reached - time) * check.closing[pair]
             time, work = reached, work + done
     return math.inf, NO_PAIR
+
+
+class Encounter(NamedTuple):
+    pair: int  # among those of the moving obstacles
+    distance: float  # m that it cannot be proven to keep
+    time: float
+
+
+def first_encounter(
+    moving: MovingObstacles, space: Space, knots: Knots, bounds: QuinticBounds, least_margin: float, deadline: Deadline
+) -> Encounter | None:
+    """The first pair that fails, over a curve whose times are on the obstacles' clock."""
+    world, courses, count = moving.world, moving.pair_courses, len(moving.padding)
+    balls = world.obstacles.hulls.balls[world.pairs[:, 1] - len(world.bodies.frames)]
+    radii = np.linalg.norm(balls[:, :3] - courses[:, :LINEAR], axis=1) + balls[:, 3]
+    speeds, turn_rates = np.linalg.norm(courses[:, LINEAR : ANGULAR + 3].reshape(-1, 2, 3), axis=2).T
+    check = ClearanceCheck(
+        courses,
+        moving.padding + least_margin,
+        speeds + turn_rates * radii + courses[:, GROWTH],
+        np.zeros(count),
+        np.empty(count),
+        np.zeros((len(world.tree.parents), 3)),
+        np.empty(space.nq),
+        np.empty_like(world.tree.placements),
+        np.empty((STACK_SIZE, 2), np.int64),
+    )
+    time = float(knots.times[0])
+    while time < math.inf:
+        deadline.check()
+        time, pair = prove_clear_of_moving(world, space, knots, bounds, check, time)
+        if pair != NO_PAIR:
+            return Encounter(pair, check.required[pair] + moving.grown_margins(time)[pair], time)
+    return None

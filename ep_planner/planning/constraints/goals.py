@@ -1,23 +1,21 @@
-"""Goals and path constraints in numbers: rules on frames, and ranges of joints."""
+"""Goals in numbers: the region of configurations that each one accepts."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.collision.shapes import Box, Cylinder, Pose, Sphere
-from ep_planner.errors import ErrorCode, InputError, PlanningError
-from ep_planner.planning.certificate.tool import SpeedCap, ToolLimits
-from ep_planner.planning.constraints.pose import EULER, NO_POSE_CONSTRAINTS, ConstraintKind, PoseConstraints, slacks
-from ep_planner.planning.model.collision_model import CollisionModel
-from ep_planner.planning.problem import StartState, goal_positions, goals_of, parts_of, tolerances_of
-from ep_planner.planning.request import Goal, JointGoal, PoseGoal, Request
-from ep_planner.robot.validation import SINGLE_AXIS
+from ep_planner.errors import InputError
+from ep_planner.planning.constraints.pose import EULER, NO_POSE_CONSTRAINTS, ConstraintKind, PoseConstraints
+from ep_planner.planning.model.collision_checker import CollisionChecker
+from ep_planner.planning.request import Goal, JointGoal, PoseGoal, parts_of
+from ep_planner.robot.kinematics import Tree, frame_matrices
 
 LEAST_TOLERANCE = 1e-6  # m or rad: what a tolerance of zero means
-AIM_SHARE = 0.6  # of a tolerance, that the minimiser may use
+AIM_SHARE = 0.6  # of a tolerance, that the optimiser may use
 TIGHT = (0.002, 0.02)  # m and rad: within a tolerance up to this, the aim is its middle
 TURN_WEIGHT = 0.1  # m² per rad², between errors of orientation and of position
 _FREE = {ConstraintKind.EULER: (math.pi, math.pi / 2, math.pi), ConstraintKind.ROTATION_VECTOR: (math.pi,) * 3}
@@ -44,15 +42,21 @@ class GoalRegion:
     def straight(self) -> bool:
         return any(pose.straight for pose in self.poses)
 
+    @property
+    def is_loose(self) -> bool:
+        """Whether a tolerance is finite, but wide enough for the optimiser to use."""
+        aims = self.constraints.aims
+        return bool(((aims > 0) & (aims < math.inf)).any())
 
-def read_target(stage: CollisionModel, goal: Goal, name: str) -> GoalRegion:
+
+def goal_region(collision: CollisionChecker, goal: Goal, name: str) -> GoalRegion:
     parts = parts_of(goal)
     poses = tuple(part for part in parts if isinstance(part, PoseGoal))
     joints = parts[0] if len(parts) == 1 and isinstance(parts[0], JointGoal) else _merged(parts)
     return GoalRegion(
         joints,
         poses,
-        pack_constraints([constraint for pose in poses for constraint in pose_constraints(stage, pose)]),
+        pack_constraints([constraint for pose in poses for constraint in pose_constraints(collision, pose)]),
         name,
     )
 
@@ -66,12 +70,15 @@ def _merged(parts: Sequence[JointGoal | PoseGoal]) -> JointGoal:
     return JointGoal(positions, {name: pair for goal in goals for name, pair in goal.tolerances.items()})
 
 
-def pose_constraints(stage: CollisionModel, goal: PoseGoal) -> list[PoseConstraint]:
-    """The rule on a goal's position, then that on its orientation; one that leaves all free is left out."""
+def pose_constraints(collision: CollisionChecker, goal: PoseGoal) -> list[PoseConstraint]:
+    """The constraint on a goal's position, then that on its orientation; one that leaves all free is left out."""
     if not isinstance(goal.pose, Pose) or not isinstance(goal.offset, Pose):
         raise InputError(f"the pose and the offset for {goal.link!r} must each be a Pose")
-    frame, T_frame_link = stage.mount(goal.link)
-    tool, target = T_frame_link @ goal.offset.matrix, stage.frame_pose(goal.frame) @ goal.pose.matrix
+    frame, T_frame_link = collision.model.mount(goal.link)
+    tool, target = (
+        T_frame_link @ goal.offset.matrix,
+        collision.model.frame_pose(goal.frame, collision.positions) @ goal.pose.matrix,
+    )
     turn = ConstraintKind.ROTATION_VECTOR if goal.rotation_vector else ConstraintKind.EULER
     angles = _tolerances(goal.orientation_tolerance, f"the orientation tolerance for {goal.link!r}")
     both = _region(goal), (turn, np.where(angles >= np.array(_FREE[turn]) - 1e-9, np.inf, angles))
@@ -121,78 +128,18 @@ def joined(first: PoseConstraints, second: PoseConstraints) -> PoseConstraints:
     return PoseConstraints._make(map(np.concatenate, zip(first, second, strict=True))) if len(second.kinds) else first
 
 
-def joint_ranges(start: StartState, goal: JointGoal) -> Floats:
-    """(2, nq) within which a goal's tolerances leave the group's joints."""
-    group = start.group
-    ranges, wanted = np.tile([[-math.inf], [math.inf]], group.space.nq), goal_positions(start, goal)
-    for name in goal.positions.keys() & group.q_slices.keys():
-        if group.robot.joints[name].type not in SINGLE_AXIS:
-            raise InputError(f"{name!r} has several coordinates, so it cannot be given a range", ErrorCode.UNSUPPORTED)
-        i, (below, above) = group.q_slices[name].start, tolerances_of(goal, name)
-        if not (group.wraps[i] and below + above >= math.tau):
-            ranges[:, i] = wanted[i] - below, wanted[i] + above
-    return ranges
-
-
-def constrain(stage: CollisionModel, start: StartState, request: Request) -> StartState:
-    """The start, with the request's path constraints and its cap on the tool's speed."""
-    if request.max_tool_speed is not None:
-        start = replace(start, tool=start.tool._replace(cap=_speed_cap(stage, request)))
-    if request.path_constraints is None:
-        return start
-    target = read_target(stage, request.path_constraints, "path")
-    if target.straight:
-        raise InputError("a path constraint cannot be straight: set that on a goal or via point")
-    for pose in target.poses:
-        if _moves(stage, pose.frame):
-            message = f"a path constraint is given in {pose.frame!r}, which moves: give it in a frame that stands still"
-            raise InputError(message, ErrorCode.UNSUPPORTED)
-    if mimics := [name for name in target.joints.positions if getattr(start.group.robot.joints.get(name), "mimic", 0)]:
-        raise InputError(
-            f"a path constraint names the mimic joints {mimics}: name their leaders", ErrorCode.UNSUPPORTED
-        )
-    names = tuple(
-        f"the path constraint on the {'orientation' if constraint[0] >= EULER else 'position'} of {pose.link!r}"
-        for pose in target.poses
-        for constraint in pose_constraints(stage, pose)
-    )
-    tool = ToolLimits(target.constraints, names, start.tool.cap)
-    start = replace(start, tool=tool, corridor=joint_ranges(start, target.joints))
-    require_constraints(stage, start, start.q, "start")
-    return start
-
-
-def _moves(stage: CollisionModel, frame: str) -> bool:
-    try:
-        return bool(stage.group.carriers[stage.mount(frame).frame])
-    except InputError:  # no part of the robot
-        return False
-
-
-def require_constraints(stage: CollisionModel, start: StartState, q: Floats, end: str) -> None:
-    """Refuse a start, via point or goal that breaks a path constraint."""
-    if start.corridor is not None and (excess := np.maximum(start.corridor[0] - q, q - start.corridor[1])).max() > 0:
-        joint = start.group.joint_of_q[int(excess.argmax())]
-        message = f"the {end} breaks the path constraint on {joint!r} by {excess.max():.4g}"
-        raise PlanningError(message, ErrorCode.CONSTRAINT_VIOLATED)
-    if start.tool.names and (room := slacks(stage.world.tree, start.tool.constraints, q)).min() <= 0:
-        worst = int(room.argmin())
-        unit = "rad" if start.tool.constraints.kinds[worst] >= EULER else "m"
-        message = f"the {end} breaks {start.tool.names[worst]} by {-room[worst]:.4g} {unit}"
-        raise PlanningError(message, ErrorCode.CONSTRAINT_VIOLATED)
-
-
-def _speed_cap(stage: CollisionModel, request: Request) -> SpeedCap:
-    speed = request.max_tool_speed
-    if speed is None or not speed > 0:
-        raise InputError(f"the cap on the tool's speed is {speed!r}: it must be above zero")
-    poses = [part for goal in goals_of(request) for part in parts_of(goal) if isinstance(part, PoseGoal)]
-    points = (
-        {(request.tool_link, (0.0, 0.0, 0.0))} if request.tool_link else {(p.link, p.offset.position) for p in poses}
-    )
-    if len(points) != 1:
-        raise InputError("a cap on the tool's speed needs `tool_link`, unless the goals are poses of one frame")
-    link, offset = points.pop()
-    frame, T_frame_link = stage.mount(link)
-    x, y, z, _ = (T_frame_link @ [*offset, 1.0]).tolist()
-    return SpeedCap(frame, (x, y, z), float(speed))
+def pinned_at(tree: Tree, constraints: PoseConstraints, q: Floats) -> PoseConstraints:
+    """Equalities in place of the constraints that have room: each now aims at the pose that its tool has at q."""
+    loose = np.flatnonzero(((constraints.aims > 0) & (constraints.aims < math.inf)).any(axis=1))
+    if not len(loose):
+        return constraints
+    kinds, targets, aims = constraints.kinds.copy(), constraints.targets.copy(), constraints.aims.copy()
+    frames = frame_matrices(tree, q)
+    for k in loose:
+        tool = constraints.tools[k] @ frames[constraints.frames[k], :3, :3].T
+        if kinds[k] >= EULER:
+            targets[k, :3], aims[k] = tool[:3], 0.0
+        else:
+            kinds[k], targets[k, 3] = ConstraintKind.BOX, tool[3] + frames[constraints.frames[k], :3, 3]
+            aims[k] = np.where(aims[k] < math.inf, 0.0, math.inf)
+    return constraints._replace(kinds=kinds, targets=targets, aims=aims)

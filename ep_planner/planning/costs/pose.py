@@ -1,5 +1,7 @@
 """The cost of breaking a pose constraint."""
 
+import numpy as np
+
 from ep_planner._jit import Floats, inner
 from ep_planner.geometry.vectors import (
     ZERO,
@@ -20,6 +22,8 @@ from ep_planner.planning.constraints.pose import (
 )
 from ep_planner.robot.batched_kinematics import batch_transform, wrench_to_joints
 from ep_planner.robot.kinematics import Tree
+
+FIRMNESS = 0.1  # m or rad: a path constraint with a tighter bound weighs more than the obstacles, in proportion
 
 
 @inner
@@ -60,3 +64,12 @@ def add_pose_terms(
                 for u in range(len(joint_force)):
                     hessian[v, u] += weight * joint_force[v] * joint_force[u]
     return value
+
+
+def firm_constraints(constraints: PoseConstraints) -> PoseConstraints:
+    """Path constraints, weighted the more heavily the tighter they are."""
+    if not len(constraints.kinds):
+        return constraints
+    return constraints._replace(
+        weights=constraints.weights * np.maximum(FIRMNESS / constraints.bounds.min(axis=1), 1.0)
+    )

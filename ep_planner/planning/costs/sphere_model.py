@@ -10,6 +10,7 @@ from ep_planner.collision.convex import Hulls
 from ep_planner.collision.distance import STACK_SIZE
 from ep_planner.collision.sphere_trees import SphereTree
 from ep_planner.geometry.vectors import Vector, apply, cross, dot, row, set_row, sub
+from ep_planner.planning.model.workspace import WORKSPACE
 from ep_planner.robot.batched_kinematics import BATCH_SIZE, batch_transform, batch_vector, place_batch, set_batch_vector
 from ep_planner.robot.kinematics import Tree
 
@@ -50,10 +51,16 @@ class SphereBatch(NamedTuple):
     stack: Ints
 
 
-def make_sphere_batch(model: SphereModel) -> SphereBatch:
-    poses, bodies = np.empty((len(model.tree.parents), 12 * BATCH_SIZE)), len(model.frames)
-    spheres = np.empty((bodies, 3 * BATCH_SIZE)), np.empty((bodies, 4))
-    scalars, contacts = np.zeros((4, BATCH_SIZE)), np.zeros((BATCH_SIZE, 8))
+def sphere_batch(model: SphereModel) -> SphereBatch:
+    """This thread's, with no contacts and no distance from either end."""
+    batch = WORKSPACE.take(_make_sphere_batch, len(model.tree.parents), len(model.frames))
+    batch.scalars[:] = batch.contacts[:] = 0.0
+    return batch
+
+
+def _make_sphere_batch(frames: int, bodies: int) -> SphereBatch:
+    poses, spheres = np.empty((frames, 12 * BATCH_SIZE)), (np.empty((bodies, 3 * BATCH_SIZE)), np.empty((bodies, 4)))
+    scalars, contacts = np.empty((4, BATCH_SIZE)), np.empty((BATCH_SIZE, 8))
     return SphereBatch(
         poses, *spheres, np.empty(12 * BATCH_SIZE), scalars, contacts, np.empty((STACK_SIZE, 2), np.int64)
     )

@@ -1,151 +1,216 @@
-"""The configurations that meet a goal, the most promising first."""
+"""The configurations that meet a pose goal, the most promising first."""
 
 import math
 from collections.abc import Iterator
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from ep_planner._jit import Bools, Floats
 from ep_planner.errors import ErrorCode, PlanningError
-from ep_planner.planning.constraints.goals import GoalRegion, joined, joint_ranges
-from ep_planner.planning.constraints.pose import EULER, PoseConstraints, slacks
-from ep_planner.planning.costs.potential import make_field
+from ep_planner.planning.constraints.goals import GoalRegion, joined
+from ep_planner.planning.constraints.joints import joint_ranges
+from ep_planner.planning.constraints.pose import EULER, slacks
+from ep_planner.planning.costs.obstacles import ObstacleCost, obstacle_cost, sphere_model
+from ep_planner.planning.costs.sphere_model import sphere_batch
 from ep_planner.planning.deadline import Deadline
-from ep_planner.planning.ik.solver import SOLVED, converge, make_ik_solver, push_clear, unwind
-from ep_planner.planning.model.collision_model import CollisionModel
-from ep_planner.planning.problem import StartState, read_goal
+from ep_planner.planning.ik.solver import POLISH_ITERATIONS, SOLVED, converge, ik_solver, push_clear, unwind
+from ep_planner.planning.model.collision_checker import Refusal
+from ep_planner.planning.problem.problem import Problem
 from ep_planner.robot.batched_kinematics import BATCH_SIZE
-from ep_planner.robot.kinematics import LOCKED
+from ep_planner.robot.joint_group import JointGroup
+from ep_planner.robot.kinematics import LOCKED, SLIDE, frame_matrices
 
-BATCHES = 60  # of LANES seeds, after which there are taken to be no more solutions
+BATCHES = 60  # of BATCH_SIZE seeds, after which there are taken to be no more solutions
+GLANCE_SEEDS = 4
 ITERATIONS = 30
 SPREADS = (0.5, 1.0)  # of the joints' ranges around the start, that the first batch and the later ones sample
 SAME = 0.3  # rad in every joint, within which two solutions count as one at first; less with each batch
-INSET = 1e-4  # rad or m that solutions keep from the limits
-DEEP = 0.002  # m² of the obstacles' potential: a solution still this deep in them waits for the end of its batch
+INSET = 1e-4  # rad or m that solutions keep from the limits, unless the goal needs them
+NEARLY_SOLVED = 1e-6  # of the constraints' cost: what the inset alone can leave
+HOPELESS = 1e-2  # likewise, above which no tolerance is worth checking
+DEEP = 0.002  # m² of the obstacles' cost: a solution still this deep in them waits for the end of its batch
 
 
 class IkSolutions:
-    """Solves a target's rules, with the path constraints, for a motion from `start`."""
+    """Solves a goal's constraints, with the path constraints, for a motion from `q_from`.
 
-    def __init__(self, stage: CollisionModel, start: StartState, target: GoalRegion) -> None:
-        group = start.group
-        self.stage, self.start, self.target = stage, start, target
-        self.constraints = joined(target.constraints, start.tool.constraints)
-        self.span = np.array([np.minimum(group.soft[0] + INSET, start.q), np.maximum(group.soft[1] - INSET, start.q)])
-        for ranges in (start.corridor, joint_ranges(start, target.joints) if target.joints.positions else None):
+    Attributes:
+        empty_range: the refusal of a goal that leaves some joint no position.
+        free_region: the goal, if the optimiser may move a solution within it.
+    """
+
+    def __init__(self, problem: Problem, region: GoalRegion, q_from: Floats) -> None:
+        self._problem, self._region, self._from, group = problem, region, q_from, problem.group
+        self._constraints = joined(region.constraints, problem.needs.tool.constraints)
+        whole = np.array([np.minimum(group.soft[0], q_from), np.maximum(group.soft[1], q_from)])
+        inner_span = np.array([np.minimum(group.soft[0] + INSET, q_from), np.maximum(group.soft[1] - INSET, q_from)])
+        own = joint_ranges(problem.collision, region.joints, q_from) if region.joints.positions else None
+        for ranges in (problem.path_constraints.joint_ranges, own):
             if ranges is not None:
                 inset = np.minimum(INSET, (ranges[1] - ranges[0]) / 4)
-                self.span = np.array(
-                    [np.maximum(self.span[0], ranges[0] + inset), np.minimum(self.span[1], ranges[1] - inset)]
-                )
-        if (empty := self.span[0] > self.span[1]).any():
+                whole, inner_span = _common(whole, ranges), _common(inner_span, ranges + np.array([inset, -inset]))
+        self._span = np.where(inner_span[0] <= inner_span[1], inner_span, whole)
+        self.empty_range = None
+        if (empty := whole[0] > whole[1]).any():
             message = (
-                f"the {target.name} leaves {group.joint_of_q[int(empty.argmax())]!r} no position within its limits"
+                f"the {region.name} leaves {group.joint_of_q[int(empty.argmax())]!r} no position within its limits"
             )
-            raise PlanningError(message, ErrorCode.GOAL_OUT_OF_LIMITS)
-        ends = np.array([start.q, start.q])
-        self.field = make_field(
-            stage.spheres(ends)._replace(sweep=0), group.space, stage.forbidden.avoidance(ends), 1e3
-        )
-        self.solver = make_ik_solver(self.span, group.space.nv)
-        self._steering = self._joints_that_matter(target.constraints)
-        self.redundant = bool(self._steering.sum() > np.count_nonzero(target.constraints.aims == 0))
-
-    def _joints_that_matter(self, constraints: PoseConstraints) -> Bools:
-        """(nv,) the coordinates between the root and the rules' frames."""
-        tree, matter = self.stage.world.tree, np.zeros(self.start.group.space.nv, bool)
-        for frame in set(constraints.frames.tolist()):
-            while frame:
-                if (v := tree.v_index[frame]) != LOCKED:
-                    matter[self.start.group.v_slices[self.start.group.joint_of_v[v]]] = True
-                frame = tree.parents[frame]
-        return matter
+            self.empty_range = Refusal.of(PlanningError(message, ErrorCode.GOAL_OUT_OF_LIMITS))
+        self._solver = ik_solver(problem.collision.tree, group.space, self._span)
+        self.solver_to_limits = self._solver._replace(span=whole)
+        self._steering = _coordinates_above(group, frozenset(region.constraints.frames.tolist()))
+        is_redundant = self._steering.sum() > np.count_nonzero(region.constraints.aims == 0)
+        self.free_region = region if is_redundant and not region.joints.positions else None
+        self._nearest, self._least_error = q_from, math.inf
 
     def settle(self, q: Floats) -> Floats | None:
-        """The solution that q leads to, if any."""
-        solution = np.clip(q, *self.span)[None]
-        converge(self.field, self.constraints, self.solver, ITERATIONS, solution)
-        return solution[0] if self._meets(solution[0], self.solver.errors[0]) else None
+        """The solution that q leads to, if any. It is exact to round-off, since via points may lie very close."""
+        solutions, errors = self._solved(np.clip(q, *self._span)[None], ITERATIONS)
+        if errors[0] <= SOLVED:
+            converge(self._constraints, self.solver_to_limits._replace(solved=0.0), 1, solutions)
+        return solutions[0] if self._meets(solutions[0], errors[0]) else None
 
-    def _meets(self, q: Floats, error: float) -> bool:
-        return error < 1e-2 and bool(slacks(self.stage.world.tree, self.constraints, q).min(initial=1.0) > 0)
+    def glance(self) -> Floats | None:
+        """The quickest solution that a few seeds lead to, whatever it collides with."""
+        seeds = self._seeds(_first_draws(self._problem.group.space.nv), 0)[:GLANCE_SEEDS]
+        return next(self._quickest_first(*self._solved(seeds, ITERATIONS // 2)), None)
 
-    def solutions(self, budget: Deadline) -> Iterator[Floats]:
-        """Distinct solutions, in each batch by their least duration. Raises if there is none at all."""
-        start, space = self.start, self.start.group.space
-        if self._meets(start.q, 0.0) and (np.clip(start.q, *self.span) == start.q).all():
-            yield start.q
-        random, found = np.random.default_rng(0), np.empty((0, space.nq))
-        nearest, least_error = start.q, math.inf
+    def batches(self, deadline: Deadline) -> Iterator[Iterator[Floats]]:
+        """For each batch of seeds, its new solutions, pushed clear of obstacles and in the order of their durations."""
+        random, shape = np.random.default_rng(0), (BATCH_SIZE, self._problem.group.space.nv)
+        found: list[Floats] = []
         for batch in range(BATCHES):
-            budget.check()
-            q = self._seeds(random, batch)
-            converge(self.field, self.constraints, self.solver, ITERATIONS if batch else ITERATIONS // 2, q)
-            errors, deep = self.solver.errors.copy(), []
-            if errors.min() < least_error:
-                nearest, least_error = q[errors.argmin()].copy(), errors.min()
-            unwind(start.q, start.group.turns, self.span, q)
-            for solution in self._quickest_first(q, errors):
-                if (np.abs(found - solution).max(axis=1) < SAME / (1 + batch)).any():
-                    continue
-                found = np.vstack([found, solution])
-                budget.check()
-                pushed, depth = self._pushed(solution)
-                if depth > DEEP:
-                    deep.append(pushed)
-                else:
-                    yield pushed
-            yield from deep
-        if not len(found):
-            raise self._unreachable(nearest)
+            yield self._batch(batch, random.random(shape), found, deadline)
 
-    def _seeds(self, random: np.random.Generator, batch: int) -> Floats:
-        start, space = self.start, self.start.group.space
-        below, above = start.group.by_tangent(self.span, np.inf) - start.group.by_tangent(np.array([start.q] * 2), 0.0)
-        lower = np.maximum(below, np.minimum(-np.pi, above - 2 * np.pi))  # a whole turn, where the range has one
-        upper = np.minimum(above, lower + 2 * np.pi)
-        steps = random.uniform(lower, upper, (BATCH_SIZE, space.nv)) * (SPREADS[min(batch, 1)] * self._steering)
-        steps[0] *= batch > 0
-        return np.clip(start.group.moved(start.q, steps), *self.span)
-
-    def _quickest_first(self, q: Floats, errors: Floats) -> Iterator[Floats]:
-        start, near = self.start, errors < 1e-2
-        travel = start.group.steps_between(start.q, q)
-        effort = np.sqrt(np.abs(travel) / start.limits[1]) + np.abs(travel) / start.limits[0]
-        for slot in np.argsort(effort.max(axis=1) + 0.1 * effort.sum(axis=1), kind="stable"):
-            if near[slot] and (errors[slot] <= SOLVED or self._meets(q[slot], errors[slot])):
-                yield q[slot]
-
-    def _pushed(self, solution: Floats) -> tuple[Floats, float]:
+    def pushed(self, solution: Floats) -> tuple[Floats, float]:
+        """A solution moved away from obstacles as far as the goal allows, and their cost there."""
         pushed = solution[None].copy()
-        depth = push_clear(self.field, self.constraints, self.solver, pushed)
-        return (pushed[0], depth) if self._meets(pushed[0], self.solver.errors[0]) else (solution, math.inf)
+        depth = push_clear(
+            self._obstacles._replace(batch=sphere_batch(self._obstacles.model)), self._constraints, self._solver, pushed
+        )
+        return (pushed[0], depth) if self._meets(pushed[0], self._solver.errors[0]) else (solution, math.inf)
 
-    def _unreachable(self, nearest: Floats) -> PlanningError:
-        short = np.maximum(-slacks(self.stage.world.tree, self.constraints, nearest), 0.0)
+    def is_beyond_reach(self) -> bool:
+        """Whether some tool would have to be further from the first moving joint than the links between are long."""
+        constraints, tree, group = self._region.constraints, self._problem.collision.tree, self._problem.group
+        strokes = np.abs(self.solver_to_limits.span).max(axis=0)
+        for k in np.flatnonzero(constraints.kinds < EULER):
+            frame, reach = (
+                constraints.frames[k],
+                math.hypot(
+                    *constraints.tools[k, 3],
+                )
+                + math.hypot(*constraints.bounds[k]),
+            )
+            while frame:
+                reach += (
+                    abs(tree.gearing[frame]) * strokes[tree.q_index[frame]] if tree.motions[frame] == SLIDE else 0.0
+                )
+                if not group.carriers[tree.parents[frame]]:
+                    break
+                frame, reach = tree.parents[frame], reach + math.hypot(*tree.placements[frame, 3])
+            T_root_base = frame_matrices(tree, self._from)[tree.parents[frame]]
+            if math.dist(T_root_base[:3] @ (*tree.placements[frame, 3], 1.0), constraints.targets[k, 3]) > reach:
+                return True
+        return False
+
+    def unreachable(self) -> PlanningError:
+        if self._least_error == math.inf:
+            self.glance()
+        short = np.maximum(-slacks(self._problem.collision.tree, self._constraints, self._nearest), 0.0)
         turns, links = (
-            self.constraints.kinds >= EULER,
-            " and ".join(sorted({repr(pose.link) for pose in self.target.poses})),
+            self._constraints.kinds >= EULER,
+            " and ".join(sorted({repr(pose.link) for pose in self._region.poses})),
         )
         distance, angle = short[~turns].max(initial=0.0), short[turns].max(initial=0.0)
-        constraints = " and the path constraints" if self.start.tool.names else ""
+        constraints = " and the path constraints" if self._problem.needs.tool.names else ""
         return PlanningError(
-            f"the {self.target.name} is out of reach for {links} within the joint limits{constraints}: "
+            f"the {self._region.name} is out of reach for {links} within the joint limits{constraints}: "
             f"the nearest pose found misses it by {1e3 * distance:.1f} mm and {angle:.3f} rad",
             ErrorCode.GOAL_UNREACHABLE,
         )
 
+    @cached_property
+    def _obstacles(self) -> ObstacleCost:
+        collision, ends = self._problem.collision, np.array([self._from, self._from])
+        model = sphere_model(collision, ends)._replace(sweep=0)
+        return obstacle_cost(model, collision.group.space, collision.forbidden.avoidance(ends), 1e3)
 
-def configurations(
-    stage: CollisionModel, start: StartState, target: GoalRegion, budget: Deadline, near: Floats | None = None
-) -> Iterator[tuple[Floats, IkSolutions | None]]:
-    """Each with the solver that may move it further, if it is free to. The first is the one that `near` leads to."""
-    if not target.poses:
-        yield read_goal(start, target.joints), None
-        return
-    postures = IkSolutions(stage, start, target)
-    if near is not None and (q := postures.settle(near)) is not None:
-        yield q, None
-    for q in postures.solutions(budget):
-        yield q, postures if postures.redundant and not target.joints.positions else None
+    def _batch(self, batch: int, draws: Floats, found: list[Floats], deadline: Deadline) -> Iterator[Floats]:
+        if batch == 0 and self._meets(self._from, 0.0) and (np.clip(self._from, *self._span) == self._from).all():
+            yield self._from
+        deadline.check()
+        deep = []
+        for solution in self._quickest_first(
+            *self._solved(self._seeds(draws, batch), ITERATIONS if batch else ITERATIONS // 2)
+        ):
+            if found and (np.abs(np.array(found) - solution).max(axis=1) < SAME / (1 + batch)).any():
+                continue
+            found.append(solution)
+            deadline.check()
+            pushed, depth = self.pushed(solution)
+            if depth > DEEP:
+                deep.append(pushed)
+            else:
+                yield pushed
+        yield from deep
+
+    def _solved(self, q: Floats, iterations: int) -> tuple[Floats, Floats]:
+        """Where seeds lead, and the constraints' costs there."""
+        solver = self._solver
+        converge(self._constraints, solver, iterations, q)
+        errors = solver.errors[: len(q)].copy()
+        if len(rows := np.flatnonzero((errors > SOLVED) & (errors < NEARLY_SOLVED))):
+            polished = q[rows]
+            converge(self._constraints, self.solver_to_limits, POLISH_ITERATIONS, polished)
+            better = solver.errors[: len(rows)] <= SOLVED
+            q[rows[better]], errors[rows[better]] = polished[better], 0.0
+        if errors.min() < self._least_error:
+            self._nearest, self._least_error = q[errors.argmin()].copy(), errors.min()
+        return q, errors
+
+    def _meets(self, q: Floats, error: float) -> bool:
+        return error < HOPELESS and bool(
+            slacks(self._problem.collision.tree, self._constraints, q).min(initial=1.0) > 0
+        )
+
+    def _seeds(self, draws: Floats, batch: int) -> Floats:
+        """From uniform numbers (BATCH_SIZE, nv) in [0, 1). The very first is `q_from` itself."""
+        group = self._problem.group
+        below, above = group.by_tangent(self._span - self._from, np.inf)
+        lower = np.maximum(below, np.minimum(-np.pi, above - 2 * np.pi))  # a whole turn, where the range has one
+        upper = np.minimum(above, lower + 2 * np.pi)
+        steps = (lower + (upper - lower) * draws) * (SPREADS[min(batch, 1)] * self._steering)
+        steps[0] *= batch > 0
+        return np.clip(group.moved(self._from, steps), *self._span)
+
+    def _quickest_first(self, q: Floats, errors: Floats) -> Iterator[Floats]:
+        """The rows that meet the goal, each the fewest whole turns from `q_from`."""
+        unwind(self._from, self._problem.group.turns, self.solver_to_limits.span, q)
+        travel, limits = np.abs(self._problem.group.steps_between(self._from, q)), self._problem.needs.rate_limits
+        seconds = np.sqrt(travel / limits[1]) + travel / limits[0]
+        for row in np.argsort(seconds.max(axis=1) + 0.1 * seconds.sum(axis=1), kind="stable"):
+            if errors[row] <= SOLVED or self._meets(q[row], errors[row]):
+                yield q[row]
+
+
+def _common(first: Floats, second: Floats) -> Floats:
+    return np.array([np.maximum(first[0], second[0]), np.minimum(first[1], second[1])])
+
+
+@lru_cache(maxsize=16)
+def _first_draws(nv: int) -> Floats:
+    return np.random.default_rng(0).random((BATCH_SIZE, nv))
+
+
+@lru_cache(maxsize=64)
+def _coordinates_above(group: JointGroup, frames: frozenset[int]) -> Bools:
+    """(nv,) those between the root and any of the frames."""
+    above, tree = np.zeros(group.space.nv, bool), group.unplaced_tree
+    for frame in frames:
+        while frame:
+            if (v := tree.v_index[frame]) != LOCKED:
+                above[group.v_slices[group.joint_of_v[v]]] = True
+            frame = tree.parents[frame]
+    return above

@@ -1,4 +1,4 @@
-"""Inverse kinematics: Levenberg-Marquardt on the same potential as the planner's, for LANES seeds at once."""
+"""Inverse kinematics: Levenberg-Marquardt on the planner's own costs, for BATCH_SIZE seeds at once."""
 
 import math
 from typing import NamedTuple
@@ -6,48 +6,60 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Bools, Floats, inner, kernel
-from ep_planner.geometry.product import integrate
+from ep_planner.geometry.product import Space, integrate
 from ep_planner.planning.constraints.pose import PoseConstraints
+from ep_planner.planning.costs.obstacles import ObstacleCost, add_obstacle_terms
 from ep_planner.planning.costs.pose import add_pose_terms
-from ep_planner.planning.costs.potential import ArmPotential, add_obstacle_terms
+from ep_planner.planning.model.workspace import WORKSPACE
 from ep_planner.reduction.action import clear
 from ep_planner.reduction.banded import add_entry, factorise, make_band, solve
 from ep_planner.reduction.kinetic import add_block
 from ep_planner.robot.batched_kinematics import BATCH_SIZE, place_batch
+from ep_planner.robot.kinematics import Tree
 
-SOLVED = 1e-15  # the rules' potential: errors of about 1e-7
+SOLVED = 1e-15  # the constraints' potential: errors of about 1e-7
 DAMPING = 0.3  # per unit of potential, so steps are short far off and Newton's close by
 LEAST_DAMPING = 1e-9
 LONGEST_STEP = 0.6  # rad
 PUSH_ITERATIONS = 8
-PUSH_WEIGHT = 0.02  # of the obstacles against the rules, so that they only move what the rules leave free
+PUSH_WEIGHT = 0.02  # of the obstacles against the constraints, so that they only move what the constraints leave free
 PUSH_DAMPING = 2e-5
 PUSH_PROGRESS = 0.9  # the share of the obstacles' potential that one push may leave
 POLISH_ITERATIONS = 12
 
 
 class IkSolver(NamedTuple):
-    """Joint ranges, and scratch."""
+    """A robot, its joints' ranges, and scratch."""
 
+    tree: Tree
+    space: Space
     span: Floats  # (2, nq)
+    solved: float  # the constraints' cost at which a seed stops
     value: Floats  # (1,), as are the first axes of the next three
     phase: Floats
     gradient: Floats
     hessian: Floats
     band: Floats
-    steps: Floats  # (2, nv)
-    errors: Floats  # (LANES,) the rules' potential of each seed, where it ended
+    steps: Floats  # (3, nv)
+    errors: Floats  # (BATCH_SIZE,) the constraints' cost for each seed, where it ended
+    angles: Floats  # (BATCH_SIZE,)
+    poses: Floats  # (F, 12 × BATCH_SIZE)
 
 
-def make_ik_solver(span: Floats, nv: int) -> IkSolver:
+def ik_solver(tree: Tree, space: Space, span: Floats) -> IkSolver:
+    return IkSolver(tree, space, span, SOLVED, *WORKSPACE.take(_make_scratch, len(tree.parents), space.nv))
+
+
+def _make_scratch(frames: int, nv: int) -> tuple[Floats, ...]:
     terms = np.zeros(1), np.full(1, 0.5), np.zeros((1, nv)), np.zeros((1, nv, nv))
-    return IkSolver(np.array(span), *terms, make_band(nv, nv), np.zeros((2, nv)), np.zeros(BATCH_SIZE))
+    batch = np.zeros(BATCH_SIZE), np.zeros(BATCH_SIZE), np.zeros((frames, 12 * BATCH_SIZE))
+    return *terms, make_band(nv, nv), np.zeros((3, nv)), *batch
 
 
 @inner
-def _step(field: ArmPotential, solver: IkSolver, damping: float, q: Floats) -> None:
+def _step(solver: IkSolver, damping: float, q: Floats) -> None:
     """Move q by the damped Newton step of the solver's terms, holding a joint that they press against its limit."""
-    space, gradient, step = field.space, solver.gradient[0], solver.steps[0]
+    space, gradient, step = solver.space, solver.gradient[0], solver.steps[0]
     clear(solver.band)
     add_block(solver.band, 0, 0, 1.0, solver.hessian[0])
     for v in range(space.nv):
@@ -71,38 +83,38 @@ def _step(field: ArmPotential, solver: IkSolver, damping: float, q: Floats) -> N
 
 
 @kernel
-def converge(field: ArmPotential, constraints: PoseConstraints, solver: IkSolver, iterations: int, q: Floats) -> None:
-    """Move each row of q towards the rules' aims, and leave what remains in `solver.errors`."""
-    tree, batch = field.model.tree, field.batch
+def converge(constraints: PoseConstraints, solver: IkSolver, iterations: int, q: Floats) -> None:
+    """Move each row of q towards the constraints' aims, and leave what remains in `solver.errors`."""
+    tree, poses = solver.tree, solver.poses
     for slot in range(len(q)):
         solver.errors[slot] = math.inf
     for iteration in range(iterations + 1):
-        place_batch(tree, q, batch.scalars[-1], batch.poses)
+        place_batch(tree, q, solver.angles, poses)
         busy = False
         for slot in range(len(q)):
-            if solver.errors[slot] > SOLVED:
+            if solver.errors[slot] > solver.solved:
                 clear(solver.gradient)
                 clear(solver.hessian)
                 error = add_pose_terms(
-                    tree, constraints, batch.poses, slot, field.joint_force, solver.gradient[0], solver.hessian[0]
+                    tree, constraints, poses, slot, solver.steps[2], solver.gradient[0], solver.hessian[0]
                 )
                 solver.errors[slot] = error
-                if error > SOLVED and iteration < iterations:
-                    _step(field, solver, DAMPING * error + LEAST_DAMPING, q[slot])
+                if error > solver.solved and iteration < iterations:
+                    _step(solver, DAMPING * error + LEAST_DAMPING, q[slot])
                     busy = True
         if not busy:
             return
 
 
 @kernel
-def push_clear(field: ArmPotential, constraints: PoseConstraints, solver: IkSolver, q: Floats) -> float:
-    """Move one solution (1, nq) away from obstacles as far as the rules let it. Returns the obstacles' potential."""
+def push_clear(obstacles: ObstacleCost, constraints: PoseConstraints, solver: IkSolver, q: Floats) -> float:
+    """Move one solution (1, nq) away from obstacles as far as the constraints let it. Returns their cost."""
     before = math.inf
     for _ in range(PUSH_ITERATIONS):
         clear(solver.value)
         clear(solver.gradient)
         clear(solver.hessian)
-        add_obstacle_terms(field, solver.phase, q, solver.value, solver.gradient, solver.hessian)
+        add_obstacle_terms(obstacles, solver.phase, q, solver.value, solver.gradient, solver.hessian)
         if solver.value[0] == 0.0 or solver.value[0] > PUSH_PROGRESS * before:
             break
         before = solver.value[0]
@@ -111,22 +123,22 @@ def push_clear(field: ArmPotential, constraints: PoseConstraints, solver: IkSolv
             gradient[v] *= PUSH_WEIGHT
             for u in range(len(gradient)):
                 hessian[v, u] *= PUSH_WEIGHT
-        add_pose_terms(field.model.tree, constraints, field.batch.poses, 0, field.joint_force, gradient, hessian)
-        _step(field, solver, PUSH_DAMPING, q[0])
-        converge(field, constraints, solver, 2, q)
-    converge(field, constraints, solver, POLISH_ITERATIONS, q)
+        add_pose_terms(solver.tree, constraints, obstacles.batch.poses, 0, solver.steps[2], gradient, hessian)
+        _step(solver, PUSH_DAMPING, q[0])
+        converge(constraints, solver, 2, q)
+    converge(constraints, solver, POLISH_ITERATIONS, q)
     return solver.value[0]
 
 
 @kernel
-def track(field: ArmPotential, constraints: PoseConstraints, solver: IkSolver, targets: Floats, path: Floats) -> int:
-    """Follow `targets` (n, 4, 3) for all rules from path[0], on one branch. Returns how many points were solved."""
+def track(constraints: PoseConstraints, solver: IkSolver, targets: Floats, path: Floats) -> int:
+    """Follow `targets` (n, 4, 3) for all constraints from path[0], on one branch. Returns how many are solved."""
     for k in range(1, len(path)):
         for i in range(path.shape[1]):
             path[k, i] = path[k - 1, i]
         for i in range(constraints.targets.size):
             constraints.targets.flat[i] = targets[k].flat[i % 12]
-        converge(field, constraints, solver, 3 * POLISH_ITERATIONS, path[k : k + 1])
+        converge(constraints, solver, 3 * POLISH_ITERATIONS, path[k : k + 1])
         if not solver.errors[0] <= SOLVED:
             return k
     return len(path)

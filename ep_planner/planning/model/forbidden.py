@@ -7,14 +7,13 @@ import numpy as np
 
 from ep_planner._jit import Bools, Floats
 from ep_planner.collision.scene import Scene
-from ep_planner.errors import ErrorCode, InputError, PlanningError
+from ep_planner.errors import InputError
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.planning.deadline import Deadline
-from ep_planner.planning.model.joint_group import JointGroup
 from ep_planner.reduction.avoidance import AvoidancePotential, distances, make_avoidance
 from ep_planner.robot.description import JointValues
-from ep_planner.trajectory.knots import Knots, QuinticBounds
-from ep_planner.trajectory.trajectory import Trajectory
+from ep_planner.robot.joint_group import JointGroup
+from ep_planner.trajectory.knots import Knots, QuinticBounds, resample
 
 HEIGHT = 0.01  # m², as the potential of solids is half a squared depth
 STEEPNESS = 1.0  # the least flat on top, so that a seed through the middle is still pushed out
@@ -48,12 +47,9 @@ class ForbiddenRegions:
         centres_of_fibres = np.array(centres).reshape(-1, 1, group.space.nq)
         self._avoidance = make_avoidance(group.space, centres_of_fibres, np.array(masks), shapes, _wrapped(group))
 
-    def refuse(self, q: Floats, end: str, code: ErrorCode) -> None:
-        """Raise if the start or goal is forbidden."""
-        if self.names and (inside := self._inside(q[None])[0]).any():
-            raise PlanningError(
-                f"the {end} is within the forbidden configuration {self.names[inside.argmax()]!r}", code
-            )
+    def region_at(self, q: Floats) -> str | None:
+        """The name of one that holds q."""
+        return self.names[inside.argmax()] if self.names and (inside := self._inside(q[None])[0]).any() else None
 
     def avoidance(self, ends: Floats) -> AvoidancePotential:
         """What steers a motion between two configurations."""
@@ -73,18 +69,17 @@ class ForbiddenRegions:
             avoidance.shapes[:, 2] *= 1 - RESOLUTION
         return avoidance
 
-    def first_entry(self, knots: Knots, bounds: QuinticBounds, budget: Deadline) -> tuple[str, float] | None:
+    def first_entry(self, knots: Knots, bounds: QuinticBounds, deadline: Deadline) -> tuple[str, float] | None:
         """A ball that the curve cannot be proven to keep out of, and when. Between instants, speed bounds the rest."""
         if not self.names:
             return None
-        curve = Trajectory(self.group.names, *knots, _space=self.group.space)
         speeds = np.sqrt(self._avoidance.masks @ bounds.rates[0] ** 2)
         time, end = knots.times[0], knots.times[-1]
         interval = 2 * RESOLUTION / max((speeds / self._clearances).max(), 1e-9)
         while time < end + interval:
-            budget.check()
+            deadline.check()
             times = time + interval * np.arange(min(CHUNK, math.ceil((end - time) / interval) + 1) or 1)
-            if (inside := self._inside(curve.sample(times)[0])).any():
+            if (inside := self._inside(resample(self.group.space, knots, times).q)).any():
                 instant, ball = np.argwhere(inside)[0]
                 return self.names[ball], float(min(times[instant], end))
             time = times[-1] + interval

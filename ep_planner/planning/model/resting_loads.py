@@ -8,6 +8,7 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.collision.shapes import Pose, Solid
+from ep_planner.planning.model.margins import WAIVED
 from ep_planner.robot.bodies import World, measure
 from ep_planner.robot.overlap import overlap, shift_directions
 
@@ -45,3 +46,10 @@ def _contact_normal(alone: World, q: Floats, lift: float) -> tuple[Floats, float
             break
         normal = slope / np.linalg.norm(slope)
     return normal, distance(lift * normal)
+
+
+def guard_requirements(distances: Floats, standoff: float) -> Floats:
+    """What loads must keep from their guards, given their least distances from them at the motion's waypoints."""
+    kept = np.minimum(distances, standoff)
+    inserted = kept < max(standoff - RESTING_DEPTH, 2 * SINKING)
+    return np.where(inserted, WAIVED, kept - SINKING / 2)

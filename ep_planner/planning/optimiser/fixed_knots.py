@@ -1,164 +1,153 @@
-"""Minimising a leg's action from one guess, and repairing the curve until it is certified."""
+"""One segment, by the Euler-Poincaré minimiser: a B-spline whose spans keep their shares of the duration."""
+
+import math
 
 import numpy as np
 
-from ep_planner._jit import Floats
-from ep_planner.errors import ErrorCode
-from ep_planner.planning.certificate.certify import Fault
-from ep_planner.planning.costs.potential import UNCONSTRAINED, Costs, arm_potential
-from ep_planner.planning.costs.sphere_model import AT_GOAL, AT_START, GAIN, WANTED
-from ep_planner.planning.costs.torque import NO_TORQUE_COST
+from ep_planner.planning.constraints.pose import NO_POSE_CONSTRAINTS
+from ep_planner.planning.costs.potential import add_potential_terms
+from ep_planner.planning.costs.section_costs import SectionCosts, compiled
+from ep_planner.planning.costs.torque import add_torque_terms
+from ep_planner.planning.deadline import Deadline
+from ep_planner.planning.ik.solutions import IkSolutions
+from ep_planner.planning.optimiser.base import RANGE_INSET, START_ROOM, Aim, Optimiser
 from ep_planner.planning.optimiser.grids import lead_of
-from ep_planner.planning.optimiser.guess import Guess
-from ep_planner.planning.optimiser.settings import OptimiserSettings
-from ep_planner.planning.point_to_point import EnergyWeights, PointToPoint
-from ep_planner.planning.timing.retiming import paced
+from ep_planner.planning.optimiser.guess import Guess, first_guess
+from ep_planner.planning.problem.duration import refuse_endless
+from ep_planner.planning.problem.section import Section, TimedCurve
+from ep_planner.planning.seeds.seed import Seed
+from ep_planner.planning.timing.retiming import retimed_spline, tool_speed_ratios
+from ep_planner.planning.timing.spline import spline_knots
 from ep_planner.reduction.action import Action
 from ep_planner.reduction.minimiser import Descent, Progress, Settings, Status
 from ep_planner.reduction.rates import Timing
 from ep_planner.reduction.states import NO_STATES, make_states
-from ep_planner.trajectory.knots import Knots
-from ep_planner.trajectory.trajectory import Trajectory
+from ep_planner.trajectory.knots import bound, whole_nanoseconds
 
 KINETIC_WEIGHT = 0.4  # of ∫|ξ|² over the path's squared length, against log T: it buys a short path with a little time
 SMOOTHING_WEIGHT = 3e-3  # likewise, of ∫|ξ'|²
-GOAL_WEIGHT = 5.0  # of a goal's rules against the obstacles, where the end is free
+ENERGY_METRIC = 0.1  # of KINETIC_WEIGHT, that stays beside the robot's own metric: a wrist weighs next to nothing
 LAST_BARRIER = 3e-4
 TOLERANCE = 4e-3  # of the action, so roughly a share of the duration
 TRIAL_ITERATIONS = 3
-CAUGHT = 30  # times an effort's `stuck`
+CAUGHT = 30  # times the settings' `stuck`
 BATCH_SAMPLES = 400  # evaluations of the potential, between looks at the clock
 SHALLOW = 0.02  # a potential's share of the action above which it is dear, so that a batch is a quarter of that
-RANGE_INSET = 0.01  # of a joint's range, up to 0.01 rad: control points keep this far inside
-MOVING_HEADROOM = 0.98  # of the limits, where the timing cannot be stretched afterwards
-TRAFFIC_REPAIR = 4.0  # times the weight of moving obstacles, after a refusal
-SLIGHT_SLOWING = 1.02  # up to which a torque over its limit is left to the final timing
-MOST_SLOWING = 100.0  # of a curve, for its torques
-STRAIN_REPAIR = 4.0  # times the stiffness of the torque limits, after a refusal
-THRIFTY_METRIC = 0.1  # of KINETIC_WEIGHT, that stays beside the robot's own metric: a wrist weighs next to nothing
 
 
-class TorqueMattersError(Exception):
-    """A curve that was minimised without regard to torque is sound but for that."""
+class FixedKnotOptimiser(Optimiser):
+    def __init__(self, section: Section, seed: Seed, aim: Aim, guess: Guess | None = None) -> None:
+        super().__init__(section, seed, aim)
+        self._guess = guess = guess or first_guess(section, seed, aim.slowing)
+        self._free_region = section.waypoints[0].region if self.settings.hopeful else None
+        goal = self._free_region.constraints if self._free_region else NO_POSE_CONSTRAINTS
+        self.costs = costs = SectionCosts(section, guess.length, aim.duration, aim.energy, goal)
+        if self.settings.hopeful:
+            costs.leave_out_neighbours()
+        states = make_states(section.group.space, guess.grid) if costs.has_torque else NO_STATES
+        potential, torque = compiled(add_potential_terms, costs.potential), compiled(add_torque_terms, costs.torque)
+        duration, barrier = aim.duration or guess.duration, self.settings.barrier
+        self._descent = Descent(
+            self._action(), potential, costs.potential, guess.points, duration, barrier, states, torque, costs.torque
+        )
+        batch = 1 if section.collision.model.has_meshes else max(1, BATCH_SAMPLES // self.settings.samples)
+        self._batch = Settings(batch, TOLERANCE, self.settings.longest_step, LAST_BARRIER)
 
-    def __init__(self, knots: Knots, slowing: float) -> None:
-        self.knots, self.slowing = knots, slowing if slowing <= MOST_SLOWING else 1.0
+    @property
+    def duration(self) -> float:
+        return self._descent.progress.duration
 
+    @property
+    def iterations(self) -> int:
+        return self._descent.progress.iterations
 
-def make_descent(
-    leg: PointToPoint,
-    guess: Guess,
-    effort: OptimiserSettings,
-    duration: float | None = None,
-    energy: EnergyWeights | None = None,
-    limits: Floats | None = None,
-) -> Descent:
-    """With a `duration`, that is held, and moving obstacles are felt. `limits` (3, nv) replace the start's."""
-    start, required, held = leg.start, UNCONSTRAINED, duration is not None
-    inset = RANGE_INSET * np.minimum(leg.span[1] - leg.span[0], 1.0)
-    lower, upper = start.group.by_tangent(leg.widened(leg.span[0] + inset, leg.span[1] - inset), np.inf)
-    limits = (start.limits if limits is None else limits) * (MOVING_HEADROOM if leg.moving or held else 1.0)
-    pace = Timing(limits, lower, upper, lead_of(guess.grid.breaks, start.rates), held)
-    weights = np.array([KINETIC_WEIGHT, SMOOTHING_WEIGHT, 0.0]) / max(guess.length, 1e-3) ** 2
-    if energy:
-        weights[0] *= THRIFTY_METRIC
-    if guess.vias:
-        required = required._replace(via_samples=guess.vias.samples, via_q=guess.vias.q)
-    elif leg.postures and effort.hopeful:
-        goal = leg.postures.target.constraints
-        required = required._replace(goal=goal._replace(weights=goal.weights * GOAL_WEIGHT))
-    free_end = required.goal.kinds.size > 0
-    action = Action(leg.space, guess.grid, np.eye(leg.space.nv), weights, effort.stiffness, pace, free_end)
-    field = leg.field(guess.length, required, held)
-    field.moving_obstacles.duration[0] = duration = duration or guess.duration
-    if effort.hopeful:
-        field.active[np.flatnonzero(leg.stage.neighbours())] = False
-    costs = Costs(field, leg.torque_cost(energy))
-    states = NO_STATES if costs.torque_cost is NO_TORQUE_COST else make_states(leg.space, guess.grid)
-    return Descent(action, arm_potential(costs), costs, guess.points, duration, effort.barrier, states)
+    def potential(self) -> float:
+        progress = self._descent.progress
+        return (progress if progress.iterations else self._descent.run(self._batch._replace(iterations=0))).potential
 
+    def optimise(self, deadline: Deadline) -> bool:
+        if self.section.collision.model.has_meshes and self.settings.hopeful and self._is_caught(deadline):
+            return False
+        progress = self._descend(self.settings.iterations, deadline)
+        if self._descent.action.free_end:
+            if not self._settle_end():
+                return False
+            progress = self._descend(self.settings.iterations, deadline)
+        return math.isfinite(progress.action)
 
-def settings_for(leg: PointToPoint, guess: Guess, effort: OptimiserSettings) -> Settings:
-    batch = 1 if leg.stage.costly else max(1, BATCH_SAMPLES // len(guess.grid.samples.phases))
-    return Settings(batch, TOLERANCE, effort.longest_step, LAST_BARRIER)
+    def timed(self) -> TimedCurve:
+        section, times = self.section, self._guess.grid.breaks * self.duration
+        points = np.clip(self._descent.points, *section.needs.position_limits)
+        if self.is_rigid:
+            knots = spline_knots(section.group.space, points, whole_nanoseconds(times), section.start.rates)
+        else:
+            knots = retimed_spline(section.needs, points, times)
+        return TimedCurve(knots, knots.times[-1:])
 
+    def held_for(self, duration: float, from_seed: bool) -> "FixedKnotOptimiser":
+        guess = self._guess if from_seed else self._guess._replace(points=self._descent.points)
+        return FixedKnotOptimiser(self.section, self.seed, self.aim._replace(duration=duration), guess)
 
-def minimise(leg: PointToPoint, descent: Descent, guess: Guess, effort: OptimiserSettings) -> Trajectory | None:
-    stage, settings = leg.stage, settings_for(leg, guess, effort)
-    for repairs_left in range(effort.repairs, -1, -1):
-        if stage.costly and effort.hopeful and guess.vias is None and _is_caught(leg, descent, settings, effort):
-            return None
-        progress = descend(leg, descent, settings, effort.iterations)
-        if descent.action.free_end:
-            if not settle_end(leg, descent):
-                return None
-            progress = descend(leg, descent, settings, effort.iterations)
-        if not np.isfinite(progress.action):
-            return None
-        last = not (repairs_left and progress.potential < effort.stuck)
-        trajectory, fault = conclude(leg, descent, guess, last)
-        if fault is None or last:
-            return trajectory
-        _repair(descent, fault)
-    return None
+    def within_tool_cap(self, deadline: Deadline) -> Optimiser:
+        section, needs = self.section, self.section.needs
+        if needs.tool.cap is None:
+            return self
+        knots = spline_knots(
+            section.group.space, self._descent.points, self._guess.grid.breaks * self.duration, section.start.rates
+        )
+        bounds = bound(section.group.space, knots)
+        if not (excess := float(tool_speed_ratios(needs, knots, bounds).max())) > 1:
+            return self
+        refuse_endless(excess * self.duration)
+        limits = needs.rate_limits.copy()
+        limits[0] *= (bounds.rates[0] / limits[0]).max() / excess
+        limits[0] = np.clip(limits[0], START_ROOM * np.abs(section.start.rates[0]), needs.rate_limits[0])
+        guess = self._guess._replace(duration=excess * self._guess.duration)
+        slower = FixedKnotOptimiser(section, self.seed, self.aim._replace(limits=limits), guess)
+        slower.optimise(deadline)
+        return slower
 
+    def _lower_limits(self, factor: float) -> None:
+        self.limits *= factor
 
-def conclude(leg: PointToPoint, descent: Descent, guess: Guess, last: bool) -> tuple[Trajectory | None, Fault | None]:
-    """Time and certify a descent's curve as it stands. Only the `last` may be slowed much for torque."""
-    rigid, strained = leg.moving or descent.action.timing.held, descent.data.torque_cost is not NO_TORQUE_COST
-    points, times = np.clip(descent.points, *leg.span), guess.grid.breaks * descent.progress.duration
-    knots = paced(leg.stage.world.tree, leg.start, points, times, guess.vias, rigid)
-    trajectory, fault = leg.accept(knots, 1.0 if rigid else MOST_SLOWING if strained and last else SLIGHT_SLOWING)
-    if fault and fault.code is ErrorCode.OVERLOADED and not strained:
-        raise TorqueMattersError(knots, fault.excess)
-    return trajectory, fault
+    def _action(self) -> Action:
+        section, guess, space = self.section, self._guess, self.section.group.space
+        lower, upper = section.needs.position_limits
+        inset = RANGE_INSET * np.minimum(upper - lower, 1.0)
+        lower, upper = section.group.by_tangent(section.widened(lower + inset, upper - inset), np.inf)
+        timing = Timing(
+            self.limits, lower, upper, lead_of(guess.grid.breaks, section.start.rates), self.aim.duration is not None
+        )
+        weights = np.array([KINETIC_WEIGHT, SMOOTHING_WEIGHT, 0.0]) / max(guess.length, 1e-3) ** 2
+        if self.aim.energy and self.aim.energy.torque:
+            weights[0] *= ENERGY_METRIC
+        return Action(
+            space, guess.grid, np.eye(space.nv), weights, self.settings.stiffness, timing, self._free_region is not None
+        )
 
+    def _is_caught(self, deadline: Deadline) -> bool:
+        """Whether a few iterations leave the curve deep in a surface, which has no inside to push it out."""
+        return self._descend(TRIAL_ITERATIONS, deadline).potential > CAUGHT * self.settings.stuck
 
-def _is_caught(leg: PointToPoint, descent: Descent, settings: Settings, effort: OptimiserSettings) -> bool:
-    """Whether a few iterations leave the curve deep in a surface, which has no inside to push it out."""
-    return descend(leg, descent, settings, TRIAL_ITERATIONS).potential > CAUGHT * effort.stuck
+    def _descend(self, iterations: int, deadline: Deadline) -> Progress:
+        descent, enough = self._descent, self.iterations + iterations
+        while True:
+            deadline.check()
+            is_deep = not descent.progress.potential < SHALLOW
+            progress = descent.run(
+                self._batch._replace(iterations=1 + self._batch.iterations // 4) if is_deep else self._batch
+            )
+            if progress.status != Status.RUNNING or progress.iterations >= enough:
+                return progress
 
-
-def descend(leg: PointToPoint, descent: Descent, settings: Settings, iterations: int) -> Progress:
-    enough = descent.progress.iterations + iterations
-    while True:
-        leg.budget.check()
-        deep = not descent.progress.potential < SHALLOW
-        progress = descent.run(settings._replace(iterations=1 + settings.iterations // 4) if deep else settings)
-        if progress.status != Status.RUNNING or progress.iterations >= enough:
-            return progress
-
-
-def settle_end(leg: PointToPoint, descent: Descent) -> bool:
-    """Bring a free end exactly onto its target, easing the control points before it along, and pin it."""
-    assert leg.postures is not None
-    points = descent.points
-    if (end := leg.postures.settle(points[-1])) is None:
-        return False
-    shares = np.linspace(0.0, 1.0, len(points) - 4)[1:-1, None]
-    shifts = shares**2 * (3 - 2 * shares) * leg.start.group.steps_between(points[-1], end)
-    points[3:-3], points[-3:] = leg.start.group.moved(points[3:-3], shifts), end
-    descent.pin_end()
-    return True
-
-
-def _repair(descent: Descent, fault: Fault) -> None:
-    """Ask more of what the certificate refused."""
-    field, torque_cost = descent.data
-    if fault.pair >= 0 and not field.active[fault.pair]:
-        field.active[:] = True
-    elif fault.code is ErrorCode.PATH_BLOCKED:
-        field.moving_obstacles.weight[0] *= TRAFFIC_REPAIR
-    elif fault.pair >= 0:
-        margins = field.model.margins[fault.pair]
-        margins[WANTED] += 0.005
-        margins[AT_START : AT_GOAL + 1] += 0.001
-        margins[GAIN] *= 3
-    elif fault.constraint >= 0:
-        field.required.path.weights[fault.constraint] *= 5
-    elif fault.code is ErrorCode.OVERLOADED:
-        torque_cost.stiffness[:] *= STRAIN_REPAIR
-    elif fault.code == ErrorCode.NO_PATH:  # a forbidden configuration
-        field.avoidance.shapes[:] *= 3.0, 1.0, 1.05
-    else:
-        descent.action.timing.limits[:] *= MOVING_HEADROOM / fault.excess
+    def _settle_end(self) -> bool:
+        """Bring a free end exactly onto its goal, easing the control points before it along, and pin it."""
+        assert self._free_region
+        section, points = self.section, self._descent.points
+        if (end := IkSolutions(section.problem, self._free_region, section.start.q).settle(points[-1])) is None:
+            return False
+        shares = np.linspace(0.0, 1.0, len(points) - 4)[1:-1, None]
+        shifts = shares**2 * (3 - 2 * shares) * section.group.steps_between(points[-1], end)
+        points[3:-3], points[-3:] = section.group.moved(points[3:-3], shifts), end
+        self._descent.pin_end()
+        return True

@@ -5,18 +5,18 @@ from functools import lru_cache
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints
+from ep_planner._jit import Floats
 from ep_planner.reduction.spline import Grid, make_grid
 
 SHORTEST_RAMP = 0.004  # of the duration
 
 
-def choose_grid(limits: Floats, duration: float, segments: int, samples: int) -> Grid:
-    """Even segments, but for short ones at each end in which the acceleration, and a quick velocity, ramp."""
+def choose_grid(limits: Floats, duration: float, spans: int, samples: int) -> Grid:
+    """Even spans, but for short ones at each end in which the acceleration, and a quick velocity, ramp."""
     velocity, acceleration, _ = limits.tolist()
     speeding = max(v / a for v, a in zip(velocity, acceleration, strict=True)) / duration
-    ramp = _ramp(limits, duration, 1 / segments)
-    return _grid(segments, samples, round(2 * math.log2(ramp)), speeding < 1.5 / segments and ramp < 0.2 / segments)
+    ramp = _ramp(limits, duration, 1 / spans)
+    return _grid(spans, samples, round(2 * math.log2(ramp)), speeding < 1.5 / spans and ramp < 0.2 / spans)
 
 
 def _ramp(limits: Floats, duration: float, longest: float) -> float:
@@ -26,10 +26,10 @@ def _ramp(limits: Floats, duration: float, longest: float) -> float:
 
 
 @lru_cache(maxsize=256)
-def _grid(segments: int, samples: int, log_ramp: int, graded: bool) -> Grid:
+def _grid(spans: int, samples: int, log_ramp: int, graded: bool) -> Grid:
     ramp = 2 ** (log_ramp / 2)
-    lead = np.array([0, ramp, ramp + 0.3 / segments] if graded else [0, ramp])
-    breaks = np.r_[lead[:-1], np.linspace(lead[-1], 1 - lead[-1], segments - 1), 1 - lead[-2::-1]]
+    lead = np.array([0, ramp, ramp + 0.3 / spans] if graded else [0, ramp])
+    breaks = np.r_[lead[:-1], np.linspace(lead[-1], 1 - lead[-1], spans - 1), 1 - lead[-2::-1]]
     even = np.linspace(0, 1, samples)
     return _evenly_weighted(breaks, even + 0.06 * np.sin(2 * np.pi * even))  # denser mid-way, where the arm is fast
 
@@ -38,17 +38,6 @@ def _evenly_weighted(breaks: Floats, phases: Floats) -> Grid:
     """Neighbouring samples share the contacts of the chord between them, so they must weigh the same."""
     grid = make_grid(breaks, 3, phases)
     return grid._replace(samples=grid.samples._replace(weights=np.full(len(phases), 1 / len(phases))))
-
-
-def grid_through(
-    limits: Floats, duration: float, passes: Floats, segments: int, samples: int
-) -> tuple[Grid, Ints, Ints]:
-    """A grid with a break and a sample at each phase in `passes`, and their indices. The counts are per leg."""
-    edges, legs = np.r_[0, passes, 1], np.arange(len(passes) + 2)
-    breaks, phases = (np.interp(np.arange(legs[-1] * n + 1) / n, legs, edges) for n in (segments, samples - 1))
-    first, last = _ramp(limits, duration, breaks[1] / 2), _ramp(limits, duration, (1 - breaks[-2]) / 2)
-    grid = _evenly_weighted(np.r_[0, first, breaks[1:-1], 1 - last, 1], phases)
-    return grid, 1 + segments * legs[1:-1], (samples - 1) * legs[1:-1]
 
 
 def lead_of(breaks: Floats, rates: Floats) -> Floats:

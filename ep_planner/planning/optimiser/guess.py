@@ -1,4 +1,4 @@
-"""First guesses for the minimiser: a grid, control points on it, and a duration."""
+"""First guesses for one segment: a grid, control points on it, and a duration."""
 
 from typing import NamedTuple
 
@@ -6,17 +6,16 @@ import numpy as np
 
 from ep_planner._jit import Floats, brief
 from ep_planner.geometry.product import Space, integrate
-from ep_planner.planning.optimiser.grids import choose_grid, grid_through
-from ep_planner.planning.optimiser.settings import OptimiserSettings
-from ep_planner.planning.problem import StartState
-from ep_planner.planning.timing.duration import least_duration
-from ep_planner.planning.timing.retiming import Vias
+from ep_planner.planning.optimiser.grids import choose_grid
+from ep_planner.planning.problem.duration import least_duration
+from ep_planner.planning.problem.section import Section, TimedCurve
+from ep_planner.planning.seeds.seed import OptimiserSettings, Seed
 from ep_planner.planning.timing.spline import path_lengths
 from ep_planner.reduction.spline import Grid, control_phases
-from ep_planner.trajectory.trajectory import Trajectory
+from ep_planner.trajectory.knots import Knots, resample
 
 LEISURE = 1.5  # a guess takes this many times its least duration, which leaves room inside the limits
-RELAXED = 1.1  # likewise, of an earlier trajectory's duration
+RELAXED = 1.1  # likewise, of an earlier curve's duration
 
 
 class Guess(NamedTuple):
@@ -24,54 +23,38 @@ class Guess(NamedTuple):
     points: Floats
     duration: float  # s
     length: float  # rad
-    vias: Vias | None = None
 
 
-def along_path(start: StartState, path: Floats, effort: OptimiserSettings, slowing: float = 1.0) -> Guess:
+def first_guess(section: Section, seed: Seed, slowing: float) -> Guess:
+    if isinstance(seed.shape, TimedCurve):
+        return _like(
+            section, seed.shape.knots, seed.shape.knots.q[-1] if seed.end is None else seed.end, seed.settings, slowing
+        )
+    return _along_path(section, seed.shape, seed.settings, slowing)
+
+
+def _along_path(section: Section, path: Floats, settings: OptimiserSettings, slowing: float) -> Guess:
     """Easing along a polyline, `slowing` times as slowly as the limits on rates ask."""
-    space = start.group.space
+    space, limits, rates = section.group.space, section.needs.rate_limits, section.start.rates
     steps, along = path_lengths(space, path)
-    duration, length = least_duration(np.abs(steps).sum(axis=0), start.limits), float(along[-1])
-    if start.rates.any():
-        braking = float((np.abs(start.rates) / start.limits[1:]).sum(axis=0).max())
-        duration, length = duration + 1.5 * braking, length + braking * float(np.linalg.norm(start.rates[0]))
+    duration, length = least_duration(np.abs(steps).sum(axis=0), limits), float(along[-1])
+    if section.starts_moving:
+        braking = float((np.abs(rates) / limits[1:]).sum(axis=0).max())
+        duration, length = duration + 1.5 * braking, length + braking * float(np.linalg.norm(rates[0]))
     duration *= slowing
-    grid = choose_grid(start.limits, duration, effort.segments, effort.samples)
+    grid = choose_grid(limits, duration, settings.spans, settings.samples)
     points = np.empty((len(grid.breaks) + 2, space.nq))
     spread_points(space, grid, path, steps, along, np.empty(space.nv), points)
     return Guess(grid, points, LEISURE * duration, length)
 
 
-def like(
-    start: StartState, earlier: Trajectory, goal: Floats, effort: OptimiserSettings, slowing: float = 1.0
-) -> Guess:
-    """Following an earlier trajectory, `slowing` times as slowly."""
-    grid = choose_grid(start.limits, slowing * earlier.duration, effort.segments, effort.samples)
-    points = earlier.sample(earlier.duration * control_phases(grid))[0]
-    points[:3], points[-3:] = start.q, goal
-    length = float(path_lengths(start.group.space, points)[1][-1])
-    return Guess(grid, points, RELAXED * slowing * earlier.duration, length)
-
-
-def through_stops(
-    start: StartState, stopping: Trajectory, stops: Floats, effort: OptimiserSettings, slowing: float = 1.0
-) -> Guess:
-    """Following a trajectory that is at each via point, often at rest, at the times `stops`."""
-    duration = stopping.duration
-    grid, breaks, samples = grid_through(
-        start.limits, slowing * duration, stops / duration, effort.segments, effort.samples
-    )
-    points = stopping.sample(duration * control_phases(grid))[0]
-    points[:3], points[-3:] = stopping.positions[0], stopping.positions[-1]
-    length = float(path_lengths(start.group.space, points)[1][-1])
-    return Guess(grid, points, LEISURE * slowing * duration, length, Vias(stopping.sample(stops)[0], breaks, samples))
-
-
-def slower(start: StartState, earlier: Trajectory, passes: Floats, effort: OptimiserSettings, slowing: float) -> Guess:
-    """Following a trajectory to its own end, and through its via points at the times `passes`, if it has any."""
-    if len(passes):
-        return through_stops(start, earlier, passes, effort, slowing)
-    return like(start, earlier, earlier.positions[-1], effort, slowing)
+def _like(section: Section, earlier: Knots, end: Floats, settings: OptimiserSettings, slowing: float) -> Guess:
+    """Following an earlier curve, `slowing` times as slowly."""
+    space, duration = section.group.space, float(earlier.times[-1])
+    grid = choose_grid(section.needs.rate_limits, slowing * duration, settings.spans, settings.samples)
+    points = resample(space, earlier, np.maximum(duration * control_phases(grid), earlier.times[0])).q
+    points[:3], points[-3:] = section.start.q, end
+    return Guess(grid, points, RELAXED * slowing * duration, float(path_lengths(space, points)[1][-1]))
 
 
 @brief

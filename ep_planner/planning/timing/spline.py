@@ -1,4 +1,4 @@
-"""From a path to control points, and from control points to a trajectory's timed points."""
+"""From a B-spline's control points to a trajectory's timed points."""
 
 import numpy as np
 
@@ -16,9 +16,9 @@ def path_lengths(space: Space, path: Floats) -> tuple[Floats, Floats]:
 
 
 def spline_knots(space: Space, points: Floats, times: Floats, rates: Floats) -> Knots:
-    """The cubic at its breaks, which fall at `times` rounded to nanoseconds. It starts with these `rates`."""
+    """The cubic at its breaks, which fall at `times`. It starts with these `rates`."""
     count = len(times)
-    knots = Knots(np.rint(times * 1e9) / 1e9, np.empty((count, space.nq)), *np.zeros((2, count, space.nv)))
+    knots = Knots(times, np.empty((count, space.nq)), *np.zeros((2, count, space.nv)))
     _fill_knots(space, points.copy(), rates, np.empty((len(points) - 1, space.nv)), np.empty(space.nv), knots)
     return knots
 

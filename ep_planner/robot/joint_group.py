@@ -1,4 +1,4 @@
-"""The joints that one request moves, as a space of their own."""
+"""Some of a robot's joints, as a space of their own."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from ep_planner.robot.validation import SINGLE_AXIS
 
 
 class JointGroup:
-    """Some of a robot's joints. The others are locked where the start puts them.
+    """Some of a robot's joints. The others are locked, where `tree_at` says.
 
     Attributes:
         q_index, v_index: where each of the group's coordinates lies in the robot's q and v.
@@ -29,10 +29,10 @@ class JointGroup:
 
     def __init__(self, robot: Robot, names: Sequence[str]) -> None:
         self.robot, self.names = robot, tuple(names)
+        self.q_index, self.v_index = _indices(map(robot.q_slice, names)), _indices(map(robot.v_slice, names))
         joints = [robot.joints[name] for name in names]
         self.space = make_space([factor for joint in joints for factor in joint_factors(joint.type)])
         self.q_slices, self.v_slices = lay_out(joints)
-        self.q_index, self.v_index = _indices(map(robot.q_slice, names)), _indices(map(robot.v_slice, names))
         self.joint_of_q = [name for name, at in self.q_slices.items() for _ in range(at.stop - at.start)]
         self.joint_of_v = [name for name, at in self.v_slices.items() for _ in range(at.stop - at.start)]
         rates = [(x.velocity, x.acceleration, x.jerk) for x in map(robot.limits.__getitem__, self.joint_of_v)]
@@ -51,7 +51,9 @@ class JointGroup:
 
         whole = robot.flat.tree
         q_at, v_at = _places(whole.q_index, self.q_index), _places(whole.v_index, self.v_index)
-        self._tree = whole._replace(motions=np.where(q_at == LOCKED, NONE, whole.motions), q_index=q_at, v_index=v_at)
+        self.unplaced_tree = whole._replace(
+            motions=np.where(q_at == LOCKED, NONE, whole.motions), q_index=q_at, v_index=v_at
+        )
         self.turns, driven = np.zeros(self.space.nq, bool), q_at != LOCKED
         self.turns[q_at[driven]] = True
         self.turns[q_at[driven & ((whole.motions != TURN) | (whole.gearing % 1 != 0))]] = False
@@ -82,7 +84,7 @@ class JointGroup:
 
     def tree_at(self, q_robot: Floats) -> Tree:
         """The robot's frames over the group's coordinates."""
-        tree = self._tree._replace(placements=np.empty_like(self._tree.placements))
+        tree = self.unplaced_tree._replace(placements=np.empty_like(self.unplaced_tree.placements))
         lock_frames(self.robot.flat.tree, q_robot, tree)
         return tree
 

@@ -14,21 +14,19 @@ from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry import checks
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.geometry.flow import BoundPotential, Dynamics, check_spheres, make_dynamics
-from ep_planner.planning.certificate.certify import Fault, certify
-from ep_planner.planning.costs.potential import Costs, arm_potential
-from ep_planner.planning.deadline import Deadline
-from ep_planner.planning.model.collision_model import CollisionModel
-from ep_planner.planning.optimiser.settings import SAMPLED
-from ep_planner.planning.point_to_point import PointToPoint
-from ep_planner.planning.problem import StartState
-from ep_planner.planning.solving import solve_along
+from ep_planner.planning.certificate.certify import Fault, Requirements, certify
+from ep_planner.planning.costs.potential import add_potential_terms
+from ep_planner.planning.costs.section_costs import SectionCosts, compiled
+from ep_planner.planning.pipeline import Pipeline
+from ep_planner.planning.problem.problem import Problem
+from ep_planner.planning.problem.section import CertifiedCurve, section_along
+from ep_planner.planning.seeds.seed import SAMPLED, Seed
 from ep_planner.planning.timing.spline import path_lengths
 from ep_planner.reduction import shooting
 from ep_planner.reduction.motion import Motion
 from ep_planner.reduction.two_point import minimise
 from ep_planner.reduction.variational import discrete_velocities, sample_path
-from ep_planner.trajectory.knots import Knots
-from ep_planner.trajectory.trajectory import Trajectory
+from ep_planner.trajectory.knots import Knots, resample
 
 # Of V, per m² and per squared speed. At the first, a contact sinks a few millimetres into its margin.
 STIFFNESSES = (500.0, 2e3, 8e3, 3.2e4)
@@ -52,36 +50,52 @@ class Equations(NamedTuple):
 class Refinement:
     """The curves of least action on the way that a planned trajectory takes."""
 
-    def __init__(self, stage: CollisionModel, start: StartState, planned: Trajectory, budget: Deadline) -> None:
-        self._planned, self._budget, self._space = planned, budget, start.group.space
-        self._path = planned.sample(np.linspace(0.0, planned.duration, 4 * len(planned.times)))[0]
+    def __init__(self, pipeline: Pipeline, problem: Problem, planned: CertifiedCurve) -> None:
+        self._pipeline, self._planned, self._deadline, self._space = (
+            pipeline,
+            planned,
+            pipeline.deadline,
+            problem.group.space,
+        )
+        knots = planned.curve.knots
+        self._path = resample(self._space, knots, np.linspace(0.0, planned.duration, 4 * len(knots.times))).q
         self._steps, self._along = path_lengths(self._space, self._path)
-        distances = stage.start_distances(start.q)
-        self._leg = PointToPoint(stage, start, distances, planned.positions[-1].copy(), budget)
+        self._section = section_along(problem, planned)
 
-    def trajectory(self) -> Trajectory:
+    def timed(self) -> CertifiedCurve:
         """The solution of the equations, timed and certified like any seed.
 
         Where shooting does not converge the discrete solution serves, and where that fails too, the plan as it was.
         """
-        equations = self.equations(np.eye(self._space.nv), 1.0)
-        if not self._leg.travel.any() or (path := self._minimum(equations, equations.steps)) is None:
+        section, report = self._section, self._pipeline.record.report
+        if not section.travel.any():
             return self._planned
-        try:
-            path = self._curve(equations, path, refine=True).q
-        except PlanningError as error:
-            if error.code != ErrorCode.NOT_CONVERGED:
-                raise
-        return solve_along(self._leg, np.clip(path, *self._leg.span), SAMPLED[0]) or self._planned
+        equations, found = self.equations(np.eye(self._space.nv), 1.0), None
+        if (path := self._minimum(equations, equations.steps)) is not None:
+            try:
+                path = self._curve(equations, path, refine=True).q
+            except PlanningError as error:
+                if error.code != ErrorCode.NOT_CONVERGED:
+                    raise
+                report.fallbacks.append(f"the refined curve solves only the discrete equations, since {error}")
+            report.end_step("refine", section.name)
+            found = self._pipeline.solve(
+                section, Seed("refined curve", SAMPLED, np.clip(path, *section.needs.position_limits))
+            )
+        if found is None:
+            report.fallbacks.append("no refined curve was proven, so the plan is not refined")
+        return found or self._planned
 
     def motion(
         self, duration: float = 1.0, steps: int | None = None, inertia: ArrayLike | None = None, refine: bool = False
     ) -> Motion:
         """The curve itself, with V made stiffer until the quintics through its points are proven clear."""
-        leg, matrix = self._leg, checks.inertia_matrix(inertia, self._space.nv)
-        if leg.moving:
+        section, matrix = self._section, checks.inertia_matrix(inertia, self._space.nv)
+        if section.starts_moving:
             raise InputError("the curve of least action has its own start velocity: give none", ErrorCode.UNSUPPORTED)
-        unlimited = np.full_like(leg.start.limits, np.inf)
+        needs = Requirements(
+            section.collision, np.full_like(section.needs.rate_limits, np.inf), section.needs.position_limits
+        )
         for stiffness in STIFFNESSES:
             equations = self.equations(matrix, duration, stiffness)
             path = self._minimum(equations, equations.steps if steps is None else checks.count(steps, "steps", 2))
@@ -89,7 +103,7 @@ class Refinement:
                 raise PlanningError("the minimiser did not converge on the arm's action", ErrorCode.NOT_CONVERGED)
             curve = self._curve(equations, path, refine)
             knots = Knots(curve.times, curve.q, curve.velocity, np.gradient(curve.velocity, curve.times, axis=0))
-            outcome = certify(leg.stage, knots, unlimited, leg.span, leg.distances, self._budget)
+            outcome = certify(needs, knots, self._planned.distances, self._deadline)
             if not isinstance(outcome, Fault):
                 return curve
             fault = outcome
@@ -102,19 +116,20 @@ class Refinement:
         weight = float(stiffness * (max(length, 1e-3) / checks.positive(duration, "the duration")) ** 2)
         dynamics = make_dynamics(self._space, inertia / weight, 1.0, float(duration))
         check_spheres(dynamics)
-        field = self._leg.field(self._along[-1])
-        data = Costs(field._replace(model=field.model._replace(sweep=0)))  # V is needed at single configurations
+        data = SectionCosts(self._section, self._along[-1]).potential
+        unswept = data.obstacles.model._replace(sweep=0)  # V is needed at single configurations
+        data = data._replace(obstacles=data.obstacles._replace(model=unswept))
         steps = np.clip(self._along[-1] / SPACING * (stiffness / STIFFNESSES[0]) ** 0.5, FEWEST_STEPS, MOST_STEPS)
-        return Equations(dynamics, BoundPotential(arm_potential(data), data), weight, int(steps))
+        return Equations(dynamics, BoundPotential(compiled(add_potential_terms, data), data), weight, int(steps))
 
     def _minimum(self, equations: Equations, steps: int) -> Floats | None:
-        found = minimise(*equations[:2], self._guess(steps), LONGEST_STEP, TOLERANCE, self._budget.check)
+        found = minimise(*equations[:2], self._guess(steps), LONGEST_STEP, TOLERANCE, self._deadline.check)
         return None if found is None else found[0]
 
     def _curve(self, equations: Equations, q: Floats, refine: bool) -> Motion:
         dynamics, field = equations[:2]
         if refine:
-            q, velocity = shooting.refine(dynamics, field, q, ACCURACY, check=self._budget.check)
+            q, velocity = shooting.refine(dynamics, field, q, ACCURACY, check=self._deadline.check)
         else:
             velocity = discrete_velocities(dynamics, field, q)
         return Motion(np.linspace(0.0, dynamics.duration, len(q)), q, velocity, self._action(equations, q))
@@ -125,7 +140,7 @@ class Refinement:
         before = np.minimum(places.astype(int), len(self._steps) - 1)
         offsets = (places - before)[:, None] * self._steps[before]
         points = apply(self._space, Operation.INTEGRATE, self._path[before], offsets)
-        points[[0, -1]] = self._leg.ends
+        points[[0, -1]] = self._section.ends
         return points
 
     def _action(self, equations: Equations, q: Floats) -> float:

@@ -1,4 +1,4 @@
-"""The longest motion that the planner gives."""
+"""Bounds on a motion's duration."""
 
 import math
 

@@ -1,0 +1,208 @@
+"""The cost of coming near obstacles, the robot's own links and forbidden configurations.
+
+V = ½ Σ e², where e is how deep a sphere lies within its margin of an obstacle or of another link. Signed distance
+keeps it pushing from inside a solid. Its derivative is the momentum map: a wrench on the link, which Ad* carries to
+each joint between the two members of the pair.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Bools, Floats, Ints, inner
+from ep_planner.collision.shapes import Pose
+from ep_planner.geometry.product import Space
+from ep_planner.geometry.vectors import add, compose, cross, relative, rotate, transform_at
+from ep_planner.planning.costs.sphere_collision import find_contacts, may_touch, relax_ends
+from ep_planner.planning.costs.sphere_model import (
+    AT_GOAL,
+    AT_START,
+    FORCE,
+    FROM_GOAL,
+    FROM_START,
+    GAIN,
+    SQUARES,
+    TORQUE,
+    WANTED,
+    SphereBatch,
+    SphereModel,
+    bound_bodies,
+    clear_contact,
+    place_bodies,
+    sphere_batch,
+)
+from ep_planner.planning.model.collision_checker import CollisionChecker
+from ep_planner.planning.model.moving_obstacles import MovingObstacles
+from ep_planner.planning.model.obstacle_courses import GROWTH, HORIZON, displacement, grown_margin
+from ep_planner.reduction.avoidance import AvoidancePotential, add_avoidance
+from ep_planner.robot.batched_kinematics import BATCH_SIZE, batch_transform, set_batch_transform, wrench_to_joints
+
+# Against a moving obstacle the optimiser aims wider than it must, and softly: the next prediction will differ a
+# little, but a margin that cannot be had must not cost the limits.
+MOVING_EXTRA_MARGIN = 0.02  # m
+MOVING_CAUTION = 1.4  # times the growth of its margin
+MOVING_WEIGHT = 0.05
+
+
+class ObstacleCourses(NamedTuple):
+    """M moving obstacles."""
+
+    courses: Floats  # (M, 11) as `obstacle_courses` lays them out
+    starts: Ints  # (M + 1,) where each one's pairs begin among the model's; those before the first stand still
+    clock: Floats  # (2,) s: when the curve starts, and how long it lasts
+    weight: Floats  # (1,) of their cost, against that of what stands still
+
+
+class ObstacleCost(NamedTuple):
+    model: SphereModel
+    batch: SphereBatch
+    fade: float  # a sample is fade × phase² from the start, and likewise from the goal: see `sphere_model.GAIN`
+    active: Bools  # (P,) the pairs that count
+    joint_force: Floats  # (nv,) scratch
+    space: Space
+    avoidance: AvoidancePotential  # the forbidden configurations
+    moving: ObstacleCourses
+
+
+_NO_COURSES, _UNUSED = np.zeros((0, HORIZON + 1)), np.ones(2)
+
+
+def obstacle_cost(
+    model: SphereModel, space: Space, avoidance: AvoidancePotential, fade: float, moving: ObstacleCourses | None = None
+) -> ObstacleCost:
+    moving = moving or ObstacleCourses(_NO_COURSES, np.array([len(model.pairs)]), _UNUSED, _UNUSED)
+    active = np.ones(len(model.pairs), bool)
+    return ObstacleCost(model, sphere_batch(model), float(fade), active, np.zeros(space.nv), space, avoidance, moving)
+
+
+def sphere_model(collision: CollisionChecker, ends: Floats) -> SphereModel:
+    """The spheres for a motion between two configurations, with margins no wider there than those allow."""
+    geometry, obstacles, pairs = collision.model.geometry, collision.world.obstacles, collision.world.pairs
+    wanted = collision.options.margin + collision.padding
+    wanted[collision.guards] += collision.standoff
+    margins = np.repeat(wanted[:, None], 4, axis=1)
+    margins[:, GAIN] = 1.0
+    robot = collision.tree, geometry.bodies.frames, geometry.spheres, geometry.sphere_roots
+    model = SphereModel(*robot, obstacles.sizes, obstacles.poses, obstacles.trees, obstacles.roots, pairs, margins, 0)
+    relax_ends(model, ends, sphere_batch(model))
+    return model._replace(sweep=1)
+
+
+def with_moving_obstacles(
+    model: SphereModel, moving: MovingObstacles, margin: float, start: float, duration: float
+) -> tuple[SphereModel, ObstacleCourses]:
+    """The model with their pairs after its own, for a curve of these times. Their margins grow from AT_START."""
+    margins = np.full((len(moving.padding), 4), math.inf)
+    margins[:, AT_START], margins[:, GAIN] = margin + MOVING_EXTRA_MARGIN + moving.padding, 1.0
+    margins[:, WANTED] = margins[:, AT_START]
+    courses, starts = moving.courses.copy(), len(model.pairs) + moving.starts
+    courses[:, GROWTH] *= MOVING_CAUTION
+    return _with_pairs(model, moving, margins), ObstacleCourses(
+        courses, starts, np.array([start, duration]), np.full(1, MOVING_WEIGHT)
+    )
+
+
+def with_frozen_obstacles(
+    model: SphereModel, moving: MovingObstacles, margin: float, time: float, ends: Floats
+) -> SphereModel:
+    """The model with the moving obstacles standing where they are at `time`, for a motion between two `ends`."""
+    poses = model.poses.copy()
+    for origin, motion, solids in moving.obstacles:
+        T_then_now = motion.moved(Pose(origin), time).matrix @ Pose(tuple(-x for x in origin)).matrix
+        own = slice(solids.start - len(model.frames), solids.stop - len(model.frames))
+        poses[own] = poses[own] @ T_then_now[:3, :3].T
+        poses[own, 3] += T_then_now[:3, 3]
+    margins = np.ones((len(moving.padding), 4))
+    margins[:, : AT_GOAL + 1] = (margin + moving.padding + moving.grown_margins(time))[:, None]
+    alone = model._replace(poses=poses, pairs=moving.world.pairs, margins=margins, sweep=0)
+    relax_ends(alone, ends, sphere_batch(alone))
+    return _with_pairs(model._replace(poses=poses), moving, margins)
+
+
+def _with_pairs(model: SphereModel, moving: MovingObstacles, margins: Floats) -> SphereModel:
+    pairs = np.concatenate([model.pairs, moving.world.pairs])
+    return model._replace(pairs=pairs, margins=np.concatenate([model.margins, margins]))
+
+
+@inner
+def _add_contact(cost: ObstacleCost, pair: int, slot: int, weight: float, gradient: Floats, hessian: Floats) -> float:
+    """Add one pair's contacts in one slot, as the single residual √(Σ e²). Returns its potential."""
+    model, batch, joint_force = cost.model, cost.batch, cost.joint_force
+    a, b, contact = model.pairs[pair, 0], model.pairs[pair, 1], batch.contacts[slot]
+    if b < len(model.frames):
+        other, T_root_b = model.frames[b], batch_transform(batch.poses[model.frames[b]], slot)
+    else:
+        other, T_root_b = 0, transform_at(model.poses, b - len(model.frames))
+    force = rotate(T_root_b, (contact[FORCE], contact[FORCE + 1], contact[FORCE + 2]))
+    torque = add(
+        rotate(T_root_b, (contact[TORQUE], contact[TORQUE + 1], contact[TORQUE + 2])), cross(T_root_b[3], force)
+    )
+    wrench_to_joints(model.tree, batch.poses, slot, model.frames[a], other, force, torque, joint_force)
+    squares = contact[SQUARES]
+    for v in range(len(joint_force)):
+        gradient[v] -= weight * joint_force[v]
+        share = weight * joint_force[v] / squares
+        for u in range(len(joint_force)):
+            hessian[v, u] += share * joint_force[u]
+    clear_contact(batch, slot)
+    return 0.5 * weight * squares
+
+
+@inner
+def _add_contacts(
+    cost: ObstacleCost,
+    begin: int,
+    end: int,
+    count: int,
+    weight: float,
+    value: Floats,
+    gradient: Floats,
+    hessian: Floats,
+) -> None:
+    """For a range of pairs, in the batch as it is placed."""
+    model, batch = cost.model, cost.batch
+    for pair in range(begin, end):
+        if cost.active[pair] and may_touch(model, pair, count, batch):
+            touched = find_contacts(model, pair, count, False, batch)
+            for slot in range(count if touched else 0):
+                if touched >> slot & 1:
+                    value[slot] += _add_contact(cost, pair, slot, weight, gradient[slot], hessian[slot])
+
+
+@inner
+def _view_from_obstacle(cost: ObstacleCost, obstacle: int, phases: Floats) -> None:
+    """See the placed batch from a moving obstacle, which then stands still, and grow its margins with each time."""
+    moving, batch, margins = cost.moving, cost.batch, cost.model.margins
+    course, start, duration = moving.courses[obstacle], moving.clock[0], moving.clock[1]
+    for slot in range(len(phases)):
+        T_seen_obstacle = compose(
+            batch_transform(batch.poses[0], slot), displacement(course, start + duration * phases[slot])
+        )
+        for pose in batch.poses:
+            set_batch_transform(pose, slot, relative(T_seen_obstacle, batch_transform(pose, slot)))
+        batch.scalars[FROM_START, slot] = grown_margin(
+            course, start + duration * phases[min(slot + 1, len(phases) - 1)]
+        )
+    for pair in range(moving.starts[obstacle], moving.starts[obstacle + 1]):
+        margins[pair, WANTED] = margins[pair, AT_START] + batch.scalars[FROM_START, len(phases) - 1]
+    bound_bodies(cost.model, len(phases), batch)
+
+
+@inner
+def add_obstacle_terms(
+    cost: ObstacleCost, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats
+) -> None:
+    model, batch, starts = cost.model, cost.batch, cost.moving.starts
+    add_avoidance(cost.space, cost.avoidance, q, value, gradient, hessian)
+    for first in range(0, len(q) - model.sweep, BATCH_SIZE - model.sweep):
+        count = min(BATCH_SIZE, len(q) - first)
+        place_bodies(model, q[first : first + count], batch)
+        for slot in range(count):
+            batch.scalars[FROM_START, slot] = cost.fade * phases[first + slot] ** 2
+            batch.scalars[FROM_GOAL, slot] = cost.fade * (1.0 - phases[first + slot]) ** 2
+        _add_contacts(cost, 0, starts[0], count, 1.0, value[first:], gradient[first:], hessian[first:])
+        for obstacle in range(len(starts) - 1):
+            _view_from_obstacle(cost, obstacle, phases[first : first + count])
+            begin, end, weight = starts[obstacle], starts[obstacle + 1], cost.moving.weight[0]
+            _add_contacts(cost, begin, end, count, weight, value[first:], gradient[first:], hessian[first:])

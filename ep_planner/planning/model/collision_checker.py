@@ -1,0 +1,194 @@
+"""A collision model for one request, with the other joints locked: distances, and what each pair must keep."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Bools, Floats, Ints
+from ep_planner.collision.obstacles import pack_obstacles
+from ep_planner.collision.scene import Scene
+from ep_planner.errors import ErrorCode, PlanningError
+from ep_planner.planning.model.collision_model import CollisionModel
+from ep_planner.planning.model.forbidden import ForbiddenRegions
+from ep_planner.planning.model.margins import CONTACT, LEVEL_SHARE, PRECISION, required_gaps
+from ep_planner.planning.model.moving_obstacles import MovingObstacles
+from ep_planner.planning.model.resting_loads import RESTING_DEPTH, guard, guard_requirements
+from ep_planner.planning.options import Options
+from ep_planner.robot.bodies import World, measure
+from ep_planner.robot.description import JointValues
+from ep_planner.robot.overlap import DEEPEST, overlap
+
+FINE_PRECISION = 1e-5  # relative, of a distance near the least margin
+
+
+class Refusal(NamedTuple):
+    """Why a configuration or a curve will not do. The error is worked out only if it is the one that is reported."""
+
+    code: ErrorCode
+    error: Callable[[], PlanningError]
+    pairs: Ints | None = None  # (n, 2) in contact
+
+    @classmethod
+    def of(cls, error: PlanningError) -> "Refusal":
+        return cls(error.code, lambda: error)
+
+
+class CollisionChecker:
+    """
+    Attributes:
+        positions, q_robot: of all the joints, at the start.
+        world: its pairs are the model's, and then the guards.
+        guards: the indices of the pairs that keep a resting load from sinking: see `resting_loads`.
+        padding: (P,) m.
+        unchecked: (n, 2) the model's allowed pairs that have no guard.
+        near_still_pairs: (n, 2) those that the group cannot move, and that lie within the least margin.
+        still_clearance: m by which all that it cannot move is clear, but for the pairs in contact.
+        moving_obstacles: None if there are none.
+    """
+
+    def __init__(
+        self,
+        model: CollisionModel,
+        scene: Scene,
+        positions: JointValues,
+        options: Options,
+        rests: Sequence[Floats] = (),
+    ) -> None:
+        """`rests` are the configurations besides the start at which a load may rest on an obstacle."""
+        self.model, self.group, self.positions, self.options = model, model.group, positions, options
+        self.forbidden = ForbiddenRegions(model.group, positions, scene)
+        for held in scene.attached.values():
+            model.frame_pose(held.link, positions)  # refuses a start that leaves out a joint that carries it
+        self.q_robot = model.group.robot.configuration(positions)
+        self.tree, q = model.group.tree_at(self.q_robot), self.q_robot[model.group.q_index]
+        self.world = World(self.tree, model.geometry.bodies, model.obstacles, model.pairs)
+        self.standoff = options.margin / LEVEL_SHARE  # from which a pair no longer lowers the reported clearance
+        self.padding, self.unchecked, self._named_pairs = model.padding, model.allowed, model.pairs
+        if model.load_mounts and len(model.allowed):
+            self._add_guards([q, *rests])
+        self.guards = np.arange(len(model.pairs), len(self.world.pairs))
+        self._enough = self.standoff + float(self.padding.max(initial=0.0))
+        self.near_still_pairs, self.still_clearance = self._measure_still_pairs(q)
+        self.moving_obstacles = None
+        if len(pairs := model.moving_pairs):
+            self.moving_obstacles = MovingObstacles(
+                self.world._replace(pairs=pairs), model.moving_solids, model.padding_of(pairs)
+            )
+
+    def pair(self, index: int) -> Ints:
+        """The model's numbers for one of the world's pairs. A guard stands for its obstacle."""
+        return np.asarray(self._named_pairs[index])
+
+    def distances(self, q: Floats, place: str, code: ErrorCode) -> Floats | Refusal:
+        """Each pair's distance at the start, a via point or the goal, as far as it matters; refused if it collides."""
+        if name := self.forbidden.region_at(q):
+            return Refusal.of(PlanningError(f"the {place} is within the forbidden configuration {name!r}", code))
+        distances = measure(self.world, q, self._enough, PRECISION)
+        gaps = distances - self.padding
+        if len(self.guards):
+            distances[self.guards], gaps[self.guards] = self._measure_finely(self.guards, q), math.inf
+        if not len(gaps) or gaps.min() >= self.options.least_margin / (1 - PRECISION) + CONTACT:
+            return distances
+        if gaps.min() + self.padding[gaps.argmin()] > 0:
+            close = np.flatnonzero(gaps < self._enough * PRECISION + self.options.least_margin)
+            distances[close] = self._measure_finely(close, q)
+            gaps[close] = distances[close] - self.padding[close]
+        if gaps[pair := int(gaps.argmin())] >= CONTACT:
+            return distances
+        error = partial(self._collision_error, q, pair, float(distances[pair]), place, code)
+        return Refusal(code, error, self.world.pairs[gaps < CONTACT])
+
+    def start_distances(self, q: Floats) -> Floats:
+        """`distances` for the start. Raises if it collides, or if a moving obstacle is too near to it."""
+        if moving := self.moving_obstacles:
+            required = moving.required(self.options.least_margin)
+            distances = measure(moving.world, q, required.max(), 1e-3)
+            if (distances - required).min() < 0:
+                worst = int((distances - required).argmin())
+                pair, how = moving.world.pairs[worst], f"are within {1e3 * required[worst]:.1f} mm"
+                message = f"at the start, {self.model.describe(pair)} {how if distances[worst] else 'collide'}"
+                raise self.error_at(message, ErrorCode.PATH_BLOCKED, pair, q, 0.0)
+        if isinstance(found := self.distances(q, "start", ErrorCode.START_IN_COLLISION), Refusal):
+            raise found.error()
+        return found
+
+    def distances_once_moved(self, distances: Floats, q: Floats) -> Floats:
+        """A waypoint's `distances` once it has moved to q: a margin stays relaxed only if the pair is as near there."""
+        near = np.flatnonzero(distances - self.padding < self.options.least_margin + CONTACT)
+        if len(near):
+            distances = distances.copy()
+            distances[near] = np.maximum(distances[near], self._measure_finely(near, q))
+        return distances
+
+    def required(self, distances: Floats) -> Floats:
+        """What must be proven of each pair, given the least of its distances at the motion's waypoints."""
+        required = self.padding + required_gaps(distances - self.padding, self.options.least_margin)
+        if len(self.guards):
+            required[self.guards] = guard_requirements(distances[self.guards], self.standoff)
+        return required
+
+    def load_may_rest_at(self, q: Floats) -> bool:
+        """Whether at q a load is near enough to rest on an obstacle that it may touch, and has no guard against."""
+        pairs = self.unchecked[self._may_rest(self.unchecked)]
+        gaps = measure(self.world._replace(pairs=pairs), q, 2 * RESTING_DEPTH, PRECISION)
+        return bool((gaps <= RESTING_DEPTH).any())
+
+    def error_at(
+        self, message: str, code: ErrorCode, pair: Ints, q: Floats, time: float | None = None
+    ) -> PlanningError:
+        """An error that shows where a pair came too close."""
+        names = self.model.names[pair[0]], self.model.names[pair[1]]
+        return PlanningError(message, code, pair=names, positions={**self.positions, **self.group.named(q)}, time=time)
+
+    def _may_rest(self, pairs: Ints) -> Bools:
+        """Which are of a load and an obstacle that stands still."""
+        model = self.model
+        found = (
+            a >= model.link_bodies and b >= model.bodies and model.names[b] not in model.scene.obstacle_motions
+            for a, b in pairs.tolist()
+        )
+        return np.fromiter(found, bool, len(pairs))
+
+    def _add_guards(self, rests: Sequence[Floats]) -> None:
+        model, guards, guarded = self.model, [], np.zeros(len(self.model.allowed), bool)
+        world = self.world._replace(pairs=model.allowed)
+        for pair in np.flatnonzero(self._may_rest(model.allowed)).tolist():
+            support = model.solids[model.allowed[pair, 1] - model.bodies]
+            if solid := next(filter(None, (guard(world, pair, support, q, self.standoff) for q in rests)), None):
+                guards.append(solid)
+                guarded[pair] = True
+        if guards:
+            pairs = np.column_stack([model.allowed[guarded, 0], len(model.names) + np.arange(len(guards))])
+            self.world = world._replace(
+                obstacles=pack_obstacles(model.solids + guards), pairs=np.vstack([model.pairs, pairs])
+            )
+            self.padding, self.unchecked = np.r_[model.padding, np.zeros(len(guards))], model.allowed[~guarded]
+            self._named_pairs = np.vstack([model.pairs, model.allowed[guarded]])
+
+    def _measure_still_pairs(self, q: Floats) -> tuple[Ints, float]:
+        pairs, least = self.model.still_pairs, self.options.least_margin
+        if not len(pairs):
+            return pairs, math.inf
+        padding = self.model.padding_of(pairs)
+        distances = measure(self.world._replace(pairs=pairs), q, self.standoff + padding.max(), 1e-3)
+        gaps = distances - padding
+        proven = np.maximum(LEVEL_SHARE * distances, padding + np.minimum(gaps, least))
+        return pairs[gaps < least - CONTACT], float(proven[gaps >= CONTACT].min(initial=math.inf))
+
+    def _measure_finely(self, pairs: Ints, q: Floats) -> Floats:
+        return measure(self.world._replace(pairs=self.world.pairs[pairs]), q, self._enough, FINE_PRECISION)
+
+    def _collision_error(self, q: Floats, pair: int, distance: float, place: str, code: ErrorCode) -> PlanningError:
+        if distance >= CONTACT:
+            how = f"are {1e3 * distance:.1f} mm apart, within the padding of {1e3 * self.padding[pair]:.1f} mm"
+        elif (depth := overlap(self.world, pair, q, 0.03)[0]) > DEEPEST:
+            how = f"collide, more than {1e3 * DEEPEST:.0f} mm deep"
+        else:
+            how = f"collide, about {1e3 * depth:.{0 if depth > 0.01 else 1}f} mm deep"
+        members = self.pair(pair)
+        return self.error_at(
+            f"at the {place}, {self.model.describe(members)} {how}{self.model.remedy(members)}", code, members, q
+        )

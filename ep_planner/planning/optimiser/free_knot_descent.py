@@ -1,0 +1,297 @@
+"""Gauss-Newton on a cubic B-spline's control points and the durations of all its spans together.
+
+It minimises the same action as `reduction.minimiser`: log T, the path's length, barriers at the limits and the sampled
+costs. Here each span has its own duration, and the spline passes exactly through waypoints. The normal equations stay
+banded, so an iteration takes time in proportion to the spans. Each trial step is put back onto the waypoints with the
+same Cholesky factor before it is judged.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.planning.deadline import Deadline
+from ep_planner.planning.optimiser.spline_rows import (
+    ACCELERATION,
+    CONTROL_POINT,
+    CONTROL_STEP,
+    DURATIONS,
+    JERK,
+    VELOCITY_CONTROL_POINT,
+    Rows,
+    add_dense_hessian,
+    add_diagonal_hessian,
+    add_gradient,
+    barrier_cost,
+    differentiate_rows,
+    evaluate_rows,
+    make_rows,
+)
+from ep_planner.planning.optimiser.waypoints import WaypointTerms
+from ep_planner.reduction.banded import TILE, factorise, make_band, solve
+from ep_planner.reduction.minimiser import (
+    BACKTRACK,
+    BARRIER_DECAY,
+    BARRIER_PATIENCE,
+    FULL_ENOUGH,
+    SOFTENING,
+    SUFFICIENT_DECREASE,
+)
+from ep_planner.reduction.rates import ELASTICITY, RANGE_STIFFNESS, update_multipliers
+from ep_planner.reduction.spline import take_steps
+from ep_planner.robot.joint_group import JointGroup
+
+PLAIN_SPANS = 16  # of a plain move. The costs of a longer spline are scaled up, to keep their ratio to its barriers.
+KINETIC_WEIGHT = 0.15  # of ∫|ξ|² over the path's squared length, against log T
+EVENNESS = 2e-3  # action per squared change in the logarithm of the ratio of two neighbouring durations
+SHORTEST_SPAN = 2e-4  # s, below which round-off would show in the jerk
+FIRST_BARRIER, LAST_BARRIER = 1e-2, 3e-4
+TOLERANCE = 1e-3  # of the action, so roughly a share of the duration
+LONGEST_STEP, LONGEST_LOG_STEP = 0.4, 0.7  # of a control point in rad, and of the logarithm of a duration
+DURATION_DAMPING = 0.02  # action per squared step in a duration's logarithm, for each unit of damping
+SHORTEST_FRACTION = 1e-3
+RESTORED = 1e-6  # of the waypoints' penalty
+RESTORATIONS = 8
+FIXED = 1e40  # on the diagonal, for an unknown that must not move
+
+
+class Spline(NamedTuple):
+    points: Floats  # (spans + 3, nq) control points
+    durations: Floats  # (spans,) s
+
+
+class SampledCost(NamedTuple):
+    """A cost on a spline's position at samples or, with three rows for each, on its whole state.
+
+    `evaluate` takes (samples, nq) or (samples, nq + 2 nv), and gives values, gradients and Hessians.
+    """
+
+    rows: Rows
+    weight: float  # of the mean over the samples
+    evaluate: Callable[[Floats], tuple[Floats, Floats, Floats]]
+    softened: bool  # whether it is felt less while the barrier is large
+
+
+class _Evaluation(NamedTuple):
+    spline: Spline
+    steps: Floats
+    action: float
+    ratios: Floats  # of each rate to its limit, and the barriers' slacks for them
+    slacks: Floats
+    sampled: list[tuple[Floats, Floats, Floats]]
+
+
+class FreeKnotDescent:
+    """
+    Attributes:
+        limits: (spans, 3, nv) on velocity, acceleration and jerk. They may be changed between runs.
+        held: whether the durations stay as they are.
+    """
+
+    def __init__(
+        self,
+        group: JointGroup,
+        guess: Spline,
+        waypoints: WaypointTerms,
+        limits: Floats,
+        ranges: Floats,
+        costs: Sequence[SampledCost],
+        held: bool = False,
+    ) -> None:
+        """`ranges` (2, spans, nv) bound the third control point of each span, where the group is flat."""
+        self.spline, self.held, self.iterations = guess, held, 0
+        self._group, self._waypoints, self._ranges, self._costs = group, waypoints, ranges, costs
+        nv, spans = group.space.nv, np.arange(len(guess.durations))
+        self.limits = np.tile(limits, (len(spans), 1, 1))
+        self._rates = make_rows(nv, spans, (VELOCITY_CONTROL_POINT, ACCELERATION, JERK), 1.0)
+        self._polygon = make_rows(nv, spans, (CONTROL_STEP, CONTROL_POINT))
+        self._scale = max(len(spans) / PLAIN_SPANS, 1.0)
+        self._barrier, self._damping = FIRST_BARRIER, 0.0
+        self._multipliers: Floats | None = None
+        self._band = make_band(len(guess.points) * (nv + 1), DURATIONS * (nv + 1))
+        self._log_ratios = np.diff(np.log(guess.durations))
+        length = max(float(np.linalg.norm(self._steps(guess), axis=1).sum()), 1e-3)
+        around = np.convolve(guess.durations, np.ones(3) / 3)[1:-1, None]
+        self._step_weights = self._scale * KINETIC_WEIGHT * guess.durations.sum() / (around * length**2)
+        self._range_weights = np.maximum(RANGE_STIFFNESS, 1 / (limits[2] * around**3) ** 2)
+
+    def run(self, iterations: int, deadline: Deadline) -> bool:
+        """Descend for at most so many iterations. False if the spline could not be put onto its waypoints."""
+        if (here := self._feasible_start(deadline)) is None:
+            return False
+        for _ in range(iterations):
+            deadline.check()
+            self.iterations += 1
+            found = self._line_search(here)
+            gain = 0.0 if found is None else (here.action - found.action) / self._scale
+            here = found or here
+            self.spline = here.spline
+            if self._barrier > LAST_BARRIER and gain < BARRIER_PATIENCE * self._barrier:
+                self._barrier = max(BARRIER_DECAY * self._barrier, LAST_BARRIER)
+                here = self._evaluate(here.spline, here.sampled)
+            elif gain < TOLERANCE and self._barrier == LAST_BARRIER and (self._damping < 1 or found is None):
+                break
+        self.spline = self._onto_waypoints(self.spline, 0.0)[0] if self._factorise(here) is not None else self.spline
+        return True
+
+    def restart(self, slowing: float) -> None:
+        """Begin again from the present spline, so many times as slow, as after a change of the limits."""
+        self.spline = self.spline._replace(durations=slowing * self.spline.durations)
+        self._barrier, self._damping, self._multipliers = FIRST_BARRIER, 0.0, None
+
+    def potential(self) -> float:
+        """The first sampled cost's share of the action, for a plain move's length of the spline."""
+        cost = self._costs[0]
+        return cost.weight * float(
+            cost.evaluate(self._states(cost.rows, self.spline, self._steps(self.spline)))[0].mean()
+        )
+
+    def _feasible_start(self, deadline: Deadline) -> _Evaluation | None:
+        spline = self.spline
+        for _ in range(RESTORATIONS):
+            deadline.check()
+            if self._factorise(self._evaluate(spline)) is None:
+                return None
+            spline, penalty = self._onto_waypoints(spline)
+            if penalty < RESTORED:
+                self.spline = spline
+                return self._evaluate(spline)
+        return None
+
+    def _line_search(self, here: _Evaluation) -> _Evaluation | None:
+        if (gradient := self._factorise(here)) is None:
+            self._damping = 4 * self._damping + 1
+            return None
+        step = self._solve(gradient)
+        slope, sizes = float(gradient @ step.ravel()), np.abs(step).max(axis=0)
+        fraction = 1 / max(1.0, sizes[:-1].max() / LONGEST_STEP, sizes[-1] / LONGEST_LOG_STEP)
+        while fraction > SHORTEST_FRACTION:
+            spline, penalty = self._onto_waypoints(self._moved(here.spline, fraction * step))
+            wanted = here.action + SUFFICIENT_DECREASE * fraction * slope
+            if penalty < 1e3 * RESTORED and (trial := self._evaluate(spline, hopeless=wanted)).action <= wanted:
+                self._damping = self._damping / 4 if fraction > FULL_ENOUGH else 2 * self._damping + 1
+                self._update_multipliers(here.slacks, trial.slacks, fraction)
+                return trial
+            fraction *= BACKTRACK
+        self._damping = 4 * self._damping + 1
+        return None
+
+    def _onto_waypoints(self, spline: Spline, enough: float = RESTORED) -> tuple[Spline, float]:
+        """The nearest spline through the waypoints, by the metric that was last factorised, and its penalty."""
+        before = math.inf
+        for _ in range(RESTORATIONS):
+            evaluate_rows(self._waypoints.rows, spline.durations, self._steps(spline))
+            gradient = np.zeros(len(self._band) - TILE)
+            penalty = self._waypoints.penalty(spline.points, gradient)
+            if not enough <= penalty < before:
+                break
+            spline, before = self._moved(spline, self._solve(gradient)), penalty
+        return spline, penalty
+
+    def _steps(self, spline: Spline) -> Floats:
+        steps = np.empty((len(spline.points) - 1, self._group.space.nv))
+        take_steps(self._group.space, spline.points, steps)
+        return steps
+
+    def _moved(self, spline: Spline, step: Floats) -> Spline:
+        lengthening = np.exp(np.clip(step[2:-1, -1], -2, 2))
+        return Spline(self._group.moved(spline.points, step[:, :-1]), spline.durations * lengthening)
+
+    def _solve(self, gradient: Floats) -> Floats:
+        step = -gradient
+        solve(self._band, 0, len(step), step, np.zeros(len(step)))
+        return step.reshape(len(self.spline.points), -1)
+
+    def _evaluate(
+        self, spline: Spline, sampled: list[tuple[Floats, Floats, Floats]] | None = None, hopeless: float = math.inf
+    ) -> _Evaluation:
+        """The action. The sampled costs are left out if they are known, or if the rest is above `hopeless`."""
+        steps = self._steps(spline)
+        evaluate_rows(self._rates, spline.durations, steps)
+        ratios = self._rates.values / self.limits.reshape(self._rates.values.shape)
+        slacks = np.empty_like(ratios)
+        action = barrier_cost(ratios, self._barrier, slacks) + self._polygon_terms(spline, steps)[0]
+        action += self._duration_terms(spline.durations)[0]
+        if sampled is None:
+            sampled = [
+                cost.evaluate(self._states(cost.rows, spline, steps)) for cost in self._costs if action <= hopeless
+            ]
+        for cost, (values, _, _) in zip(self._costs, sampled, strict=False):
+            action += self._weight(cost, len(values)) * float(values.sum())
+        return _Evaluation(spline, steps, action, ratios, slacks, sampled)
+
+    def _states(self, rows: Rows, spline: Spline, steps: Floats) -> Floats:
+        evaluate_rows(rows, spline.durations, steps)
+        if rows.kinds[1] == rows.kinds[0]:
+            return self._group.moved(spline.points[rows.spans + 1], rows.values)
+        q = self._group.moved(spline.points[rows.spans[::3] + 1], rows.values[::3])
+        return np.hstack([q, rows.values[1::3], rows.values[2::3]])
+
+    def _weight(self, cost: SampledCost, samples: int) -> float:
+        softness = (LAST_BARRIER / self._barrier) ** SOFTENING if cost.softened else 1.0
+        return softness * self._scale * cost.weight / samples
+
+    def _polygon_terms(self, spline: Spline, steps: Floats) -> tuple[float, Floats, Floats]:
+        """The cost of the control polygon's length, and of its points' leaving their ranges: slopes and curvatures."""
+        space, inner_steps = self._group.space, steps[1:-1]
+        overshoot = np.zeros_like(inner_steps)
+        flat = spline.points[2:-1, space.line_q]
+        overshoot[:, space.line_v] = flat - np.clip(flat, *self._ranges[:, :, space.line_v])
+        curvatures = np.empty((len(inner_steps), 2, space.nv))
+        curvatures[:, 0], curvatures[:, 1] = self._step_weights, self._range_weights * (overshoot != 0)
+        values = np.stack([inner_steps, overshoot], axis=1).reshape(-1, space.nv)
+        slopes = curvatures.reshape(values.shape) * values
+        return 0.5 * float(np.vdot(slopes, values)), slopes, curvatures.reshape(values.shape)
+
+    def _duration_terms(self, durations: Floats) -> tuple[float, Floats, Floats]:
+        """log T, and what keeps each span from vanishing. Slopes and curvatures are by the durations' logarithms."""
+        logs, shares = np.log(durations), self._scale * durations / durations.sum()
+        unevenness, shortfall = np.diff(logs) - self._log_ratios, np.maximum(math.log(SHORTEST_SPAN) - logs, 0.0)
+        value = self._scale * math.log(durations.sum()) + 0.5 * (
+            EVENNESS * unevenness @ unevenness + shortfall @ shortfall
+        )
+        slopes, curvatures = shares - shortfall, shares + (shortfall > 0) + 2 * EVENNESS
+        slopes[1:] += EVENNESS * unevenness
+        slopes[:-1] -= EVENNESS * unevenness
+        return value, slopes, curvatures
+
+    def _factorise(self, here: _Evaluation) -> Floats | None:
+        """Leave the Cholesky factor of the normal equations in the band, and return the action's gradient."""
+        band, (points, durations), block = self._band, here.spline, self._group.space.nv + 1
+        gradient = np.zeros(len(band) - TILE)
+        band[:] = 0.0
+        for rows in (self._rates, self._polygon, self._waypoints.rows, *(cost.rows for cost in self._costs)):
+            differentiate_rows(rows, durations, here.steps)
+        _, slopes, curvatures = self._polygon_terms(here.spline, here.steps)
+        curvatures[::2] *= 1 + self._damping
+        for rows, terms in ((self._polygon, (slopes, curvatures)), (self._rates, self._limit_terms(here))):
+            add_gradient(rows, terms[0], gradient)
+            add_diagonal_hessian(rows, terms[1], band)
+        for cost, (values, gradients, hessians) in zip(self._costs, here.sampled, strict=True):
+            weight = self._weight(cost, len(values))
+            add_gradient(cost.rows, weight * gradients.reshape(cost.rows.values.shape), gradient)
+            add_dense_hessian(cost.rows, weight * hessians, band)
+        of_durations = band[block - 1 : len(gradient) : block]
+        _, slopes, curvatures = self._duration_terms(durations)
+        gradient[block - 1 :: block][2:-1] += slopes
+        of_durations[2:-1, -1] += FIXED if self.held else curvatures + self._damping * DURATION_DAMPING
+        of_durations[3:-1, -1 - block] -= EVENNESS
+        of_durations[[0, 1, -1], -1] = FIXED
+        evaluate_rows(self._waypoints.rows, durations, here.steps)
+        self._waypoints.add_hessian(points, band)
+        return gradient if factorise(band, 0, len(gradient), block) else None
+
+    def _limit_terms(self, here: _Evaluation) -> tuple[Floats, Floats]:
+        """The barriers' slopes and curvatures by the rates, as in `reduction.rates`."""
+        if self._multipliers is None:
+            self._multipliers = self._barrier / here.slacks
+        limits, multipliers = self.limits.reshape(here.ratios.shape), self._multipliers
+        curvatures = multipliers * (1 + here.ratios**2 / (here.slacks + ELASTICITY * multipliers))
+        return self._barrier * here.ratios / (here.slacks * limits), curvatures / limits**2
+
+    def _update_multipliers(self, before: Floats, after: Floats, fraction: float) -> None:
+        assert self._multipliers is not None
+        update_multipliers(self._barrier, fraction, before[None], after[None], self._multipliers[None])

@@ -1,0 +1,115 @@
+"""The part of a motion between two stops, and the curves that answer it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.geometry.product import Space
+from ep_planner.planning.certificate.tool import ToolLimits
+from ep_planner.planning.problem.duration import least_duration, refuse_endless
+from ep_planner.planning.problem.problem import ArmState, Problem, Waypoint
+from ep_planner.trajectory.knots import Knots, reached_range, resample, whole_nanoseconds
+from ep_planner.trajectory.splicing import concatenated
+from ep_planner.trajectory.time_scaling import scaled
+
+
+class TimedCurve(NamedTuple):
+    knots: Knots  # from time zero
+    passes: Floats  # (waypoints,) s at which it is at each
+
+    @property
+    def duration(self) -> float:
+        return float(self.knots.times[-1])
+
+    def scaled(self, space: Space, factor: float) -> "TimedCurve":
+        """The same path, with all its times multiplied by a factor."""
+        return TimedCurve(scaled(space, self.knots, factor), whole_nanoseconds(self.passes * factor))
+
+
+class CertifiedCurve(NamedTuple):
+    """A certified curve."""
+
+    curve: TimedCurve
+    clearance: float  # m
+    distances: Floats  # (P,) the least at its start and waypoints, which the certificate was given
+
+    @property
+    def duration(self) -> float:
+        return self.curve.duration
+
+
+class Section:
+    """One or more segments, with a configuration chosen for the end of each. The arm stops only at the last.
+
+    Attributes:
+        path: (waypoints + 1, nq) the start, and then those configurations.
+        ends: (2, nq) its first and last.
+        needs: its position limits are the soft ones, widened to hold the path.
+        least_duration: a bound below on the seconds from rest at the start to the last.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        start: ArmState,
+        waypoints: Sequence[Waypoint],
+        name: str,
+        tool: ToolLimits | None = None,
+        visits: Floats | None = None,
+    ) -> None:
+        """`tool` replaces the problem's limits. The range also holds `visits` (2, nq), within the hard limits."""
+        self.problem, self.start, self.waypoints, self.name = problem, start, tuple(waypoints), name
+        self.collision, self.group = problem.collision, problem.group
+        self.path = np.array([start.q, *(waypoint.q for waypoint in waypoints)])
+        self.ends = self.path if len(waypoints) == 1 else self.path[[0, -1]]
+        self.travel = self.group.steps_between(start.q, self.path[-1])
+        self.least_duration = least_duration(self.travel, problem.needs.rate_limits)
+        refuse_endless(self.least_duration)
+        self.starts_moving = bool(start.rates.any())
+        held = self.path if visits is None else np.vstack([self.path, np.clip(visits, *problem.needs.position_limits)])
+        self._extent = held.min(axis=0), held.max(axis=0)
+        span, ranges = self.widened(*self.group.soft), problem.path_constraints.joint_ranges
+        span = span if ranges is None else np.clip(span, *ranges)
+        self.needs = problem.needs._replace(position_limits=span, tool=tool or problem.needs.tool)
+
+    @property
+    def stays(self) -> bool:
+        """Whether the arm already rests at every waypoint."""
+        return not (self.starts_moving or self.travel.any()) and bool((self.path[1:-1] == self.start.q).all())
+
+    def widened(self, lower: Floats, upper: Floats) -> Floats:
+        """(2, nq) a range of positions that also holds the path."""
+        return np.array([np.minimum(lower, self._extent[0]), np.maximum(upper, self._extent[1])])
+
+    def distances(self, curve: TimedCurve) -> Floats:
+        """Each pair's least distance at the start and the waypoints, some of which the curve may have moved."""
+        least = self.start.distances
+        for waypoint, time in zip(self.waypoints, curve.passes, strict=True):
+            nearest = np.abs(curve.knots.times - time).argmin() if waypoint.region else -1
+            least = np.minimum(least, self._distances_at(waypoint, curve.knots.q[nearest]))
+        return least
+
+    def state_after(self, motion: CertifiedCurve) -> ArmState:
+        """Where the next section begins."""
+        q, time = motion.curve.knots.q[-1], round(self.start.time + motion.duration, 9)
+        return ArmState(q, np.zeros_like(self.start.rates), self._distances_at(self.waypoints[-1], q), time)
+
+    def _distances_at(self, waypoint: Waypoint, q: Floats) -> Floats:
+        return self.collision.distances_once_moved(waypoint.distances, q) if waypoint.region else waypoint.distances
+
+
+def joined_curves(motions: Sequence[CertifiedCurve]) -> CertifiedCurve:
+    """Motions that follow one another from rest. Each keeps its own quintics, and so its proof."""
+    offsets = np.cumsum([0.0, *(motion.duration for motion in motions)])
+    passes = np.concatenate([motion.curve.passes + t for motion, t in zip(motions, offsets, strict=False)])
+    curve = TimedCurve(concatenated([motion.curve.knots for motion in motions]), whole_nanoseconds(passes))
+    return CertifiedCurve(curve, min(m.clearance for m in motions), np.min([m.distances for m in motions], axis=0))
+
+
+def section_along(problem: Problem, found: CertifiedCurve) -> Section:
+    """A whole motion as one section, with each waypoint fixed where the motion passes it."""
+    space, (knots, passes) = problem.group.space, found.curve
+    waypoints = [Waypoint(q, found.distances) for q in resample(space, knots, passes).q]
+    return Section(problem, problem.start, waypoints, "goal", visits=reached_range(space, knots))

@@ -1,0 +1,168 @@
+"""Via points and straight lines: choosing the configurations, and planning each section from stop to stop."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.errors import ErrorCode, PlanningError
+from ep_planner.planning.ik.branches import Branch, BranchSearch
+from ep_planner.planning.ik.tool_line import ToolLine
+from ep_planner.planning.model.collision_checker import Refusal
+from ep_planner.planning.optimiser.route_guess import SAME_POINT
+from ep_planner.planning.pipeline import Pipeline
+from ep_planner.planning.problem.problem import Problem
+from ep_planner.planning.problem.section import CertifiedCurve, Section, joined_curves
+from ep_planner.planning.search.goal_order import FEW_GOALS, GoalQueue
+from ep_planner.planning.search.plain_move import Solution
+from ep_planner.planning.search.seed_order import solve_segment, try_round
+from ep_planner.planning.seeds.seed import ROUTE, SAMPLED, THOROUGH, Seed
+from ep_planner.trajectory.profiles import quickest_duration
+
+BEAM_WIDTHS = (4, 24)  # branches kept at each waypoint: the second if the first leads to no curve
+CHAINS = 4  # choices of configurations that are planned to one goal in one pass
+PASSES = (3, 9, 60)  # rounds of seeds that a segment gets in each pass
+SURELY_QUICKER = 0.9  # of the least time with stops, where other configurations could make those quicker
+
+
+def plan_route(pipeline: Pipeline, problem: Problem, rounds: int) -> Solution:
+    """The quickest curve through the via points that the first successful pass finds to any goal."""
+    record, width, choices = pipeline.record, 0, dict[int, list[Branch]]()
+    for pass_, its_rounds in enumerate(dict.fromkeys(min(limit, rounds) for limit in PASSES)):
+        for wider in BEAM_WIDTHS:
+            if wider > width and (pass_ or not choices):
+                width, choices = wider, _choose_branches(pipeline, problem, wider) or choices
+        if not choices:
+            assert record.refused_goal
+            raise record.refused_goal.error()
+        if best := _quickest(pipeline, problem, choices, its_rounds):
+            return best
+        if record.met_moving_obstacle:
+            raise record.failure("no way past the moving obstacles was found", ErrorCode.PATH_BLOCKED)
+    raise record.failure("no way to the goal was found", ErrorCode.NO_PATH)
+
+
+def _choose_branches(pipeline: Pipeline, problem: Problem, width: int) -> dict[int, list[Branch]]:
+    """A few ways through the via points to each of some goals, by the goal's index and the quickest first."""
+    record, search, goals = pipeline.record, BranchSearch(problem, width, pipeline.deadline), problem.segments[-1].goals
+    beam, choices, refusals = search.through_via_points(), {}, []
+    for wave in _goal_waves(pipeline, problem, beam[0].waypoint.q) if beam else ():
+        for index in wave:
+            if branches := search.extended(beam, goals[index])[:CHAINS]:
+                choices[index] = branches
+            refusals.append(search.refusal)
+        if choices:
+            break
+    record.refused_goal = None if choices else next(filter(None, (*refusals, search.refusal, record.refused_goal)))
+    record.report.end_step("choose goals", f"{width} branches", f"{len(choices)} of {len(goals)} can be reached")
+    return dict(sorted(choices.items(), key=lambda item: item[1][0].seconds)[:FEW_GOALS])
+
+
+def _goal_waves(pipeline: Pipeline, problem: Problem, q_from: Floats) -> Iterator[Sequence[int]]:
+    if len(goals := problem.segments[-1].goals) <= FEW_GOALS:
+        yield range(len(goals))
+        return
+    queue = GoalQueue(problem, q_from, None, pipeline.deadline, pipeline.record)
+    while ready := queue.next_wave(must_find=True):
+        yield [goal.goal_index for goal in ready]
+    pipeline.record.refused_goal = pipeline.record.refused_goal or Refusal(ErrorCode.GOAL_UNREACHABLE, queue.refusal)
+
+
+def _quickest(
+    pipeline: Pipeline, problem: Problem, choices: Mapping[int, Sequence[Branch]], rounds: int
+) -> Solution | None:
+    best: Solution | None = None
+    for index, branches in choices.items():
+        if best is None or _least_duration(problem, branches[0].chain()) < best.found.duration:
+            found = next(
+                filter(None, (_solve_chain(pipeline, problem, branch.chain(), rounds) for branch in branches)), None
+            )
+            if found and (best is None or found.duration < best.found.duration):
+                best = Solution(found, index)
+    return best
+
+
+def _least_duration(problem: Problem, chain: Sequence[Branch]) -> float:
+    path = np.array([problem.start.q, *(branch.waypoint.q for branch in chain)])
+    return float(
+        (np.abs(problem.group.steps_between(path[:-1], path[1:])) / problem.needs.rate_limits[0]).max(axis=1).sum()
+    )
+
+
+def _solve_chain(pipeline: Pipeline, problem: Problem, chain: Sequence[Branch], rounds: int) -> CertifiedCurve | None:
+    """A straight line is a section of its own, and the free segments between two lines are one."""
+    names, start, pieces = [goals[0].name for (goals,) in problem.segments], problem.start, []
+    for _, run in itertools.groupby(enumerate(chain), key=lambda item: item[0] if item[1].line else -1):
+        indices, branches = zip(*run, strict=True)
+        line = branches[0].line
+        section = Section(
+            problem, start, [branch.waypoint for branch in branches], names[indices[-1]], line and line.tool
+        )
+        found = (
+            _solve_line(pipeline, section, line)
+            if line
+            else _solve_free(pipeline, section, rounds, names[indices[0] :])
+        )
+        if found is None:
+            return None
+        pieces.append(found)
+        start = section.state_after(found)
+    return joined_curves(pieces)
+
+
+def _solve_line(pipeline: Pipeline, section: Section, line: ToolLine) -> CertifiedCurve | None:
+    if section.stays:
+        return try_round(pipeline, section, 0)
+    return pipeline.solve(section, Seed("tool line", SAMPLED, line.path)) or pipeline.solve(
+        section, Seed("tool line", THOROUGH, line.path)
+    )
+
+
+def _solve_free(pipeline: Pipeline, section: Section, rounds: int, names: Sequence[str]) -> CertifiedCurve | None:
+    """Through the via points without stopping, and never slower than stopping at each."""
+    if len(section.waypoints) == 1 or section.stays:
+        return solve_segment(pipeline, section, rounds)
+    settings, fallbacks = SAMPLED if section.needs.tool.names else ROUTE, pipeline.record.report.fallbacks
+    goes_anywhere = np.abs(section.path - section.start.q).max() > 1e3 * SAME_POINT
+    flying = pipeline.solve(section, Seed("through the via points", settings, section.path)) if goes_anywhere else None
+    if flying and _beats_any_stops(section, flying):
+        return flying
+    try:
+        stopping = _stopping_at_each(pipeline, section, rounds, names)
+        if stopping and goes_anywhere and not (flying and flying.duration <= stopping.duration):
+            flying = pipeline.solve(section, Seed("stopping at each", settings, stopping.curve))
+    except PlanningError as error:
+        if not (flying and error.code is ErrorCode.TIMED_OUT):
+            raise
+        fallbacks.append(
+            f"time ran out before the way to the {section.name} was compared with stopping at each via point"
+        )
+        return flying
+    if stopping and not (flying and flying.duration <= stopping.duration):
+        fallbacks.append(
+            f"on the way to the {section.name} the arm stops at each via point: nothing quicker was proven"
+        )
+        return stopping
+    return flying
+
+
+def _beats_any_stops(section: Section, flying: CertifiedCurve) -> bool:
+    """Whether a curve is quicker than stopping at each waypoint could be, even with no obstacles."""
+    regions = [waypoint.region for waypoint in section.waypoints if waypoint.region]
+    if any(region.is_loose for region in regions):
+        return False
+    steps = section.group.steps_between(section.path[:-1], section.path[1:])[section.starts_moving :]
+    least = sum(quickest_duration(step, section.needs.rate_limits) for step in steps)
+    return flying.duration <= least * (SURELY_QUICKER if regions else 1.0)
+
+
+def _stopping_at_each(pipeline: Pipeline, section: Section, rounds: int, names: Sequence[str]) -> CertifiedCurve | None:
+    start, pieces = section.start, []
+    for waypoint, name in zip(section.waypoints, names, strict=False):
+        segment = Section(section.problem, start, [waypoint], name)
+        if (found := solve_segment(pipeline, segment, rounds)) is None:
+            return None
+        pieces.append(found)
+        start = segment.state_after(found)
+    return joined_curves(pieces)

@@ -1,0 +1,91 @@
+"""The seeds of one segment, round by round: the geodesic, the straight joint line, and then sampled paths."""
+
+from ep_planner.planning.certificate.certify import Check
+from ep_planner.planning.model.collision_checker import Refusal
+from ep_planner.planning.optimiser.moving_obstacles import SLOWNESSES
+from ep_planner.planning.pipeline import Pipeline
+from ep_planner.planning.problem.section import CertifiedCurve, Section, joined_curves
+from ep_planner.planning.seeds.closed_form import staying, stopping, straight_joint_line
+from ep_planner.planning.seeds.rrt_connect import sample_path
+from ep_planner.planning.seeds.seed import DIRECT, SAMPLED, THOROUGH, Seed
+from ep_planner.trajectory.knots import reached_range
+
+MOST_ROUNDS = 200
+SAMPLING_BATCHES = 10  # in each of the first three rounds; each later three get as many more
+SAMPLING_MARGINS = (0.003, 0.0, -0.005)  # m, by turns: a gap may be open though the spheres overlap in it
+STOP_FIRST_ROUND = 2  # after which a moving start is brought to rest first, whatever stands in its way
+
+
+def solve_segment(pipeline: Pipeline, section: Section, rounds: int) -> CertifiedCurve | None:
+    return next(filter(None, (try_round(pipeline, section, round_) for round_ in range(rounds))), None)
+
+
+def try_round(pipeline: Pipeline, section: Section, round_: int) -> CertifiedCurve | None:
+    if section.stays:
+        return None if round_ else pipeline.accept(section, staying(section), "staying")
+    found = _sampled(pipeline, section, round_) if round_ else _direct(pipeline, section)
+    if found or not section.starts_moving:
+        return found
+    breaks_limits = pipeline.record.first_fault(section, Check.RATES, Check.POSITIONS) is not None
+    if (round_ == 0 and breaks_limits) or (round_ and round_ % STOP_FIRST_ROUND == 0):
+        return _stopping_first(pipeline, section, round_ + 1)
+    return None
+
+
+def _direct(pipeline: Pipeline, section: Section) -> CertifiedCurve | None:
+    """The optimiser steers by spheres, which can take it away from a straight line that is free."""
+    if found := pipeline.solve(
+        section, Seed("geodesic", SAMPLED if section.needs.tool.names else DIRECT, section.ends)
+    ):
+        return found
+    if section.starts_moving:
+        return None
+    line, space = straight_joint_line(section), section.group.space
+    for slowness in (1.0, *SLOWNESSES):
+        if found := pipeline.accept(
+            section, line.scaled(space, slowness) if slowness > 1 else line, "straight line", may_slow=True
+        ):
+            pipeline.record.report.fallbacks.append(
+                f"the way to the {section.name} is the straight joint line, not optimised"
+            )
+        if found or pipeline.record.last_fault(section).check is not Check.MOVING_OBSTACLES:
+            break
+    return found
+
+
+def _sampled(pipeline: Pipeline, section: Section, round_: int) -> CertifiedCurve | None:
+    record, batches, margin = (
+        pipeline.record,
+        SAMPLING_BATCHES * (1 + (round_ - 1) // 3),
+        SAMPLING_MARGINS[(round_ - 1) % 3],
+    )
+    with_torque = record.first_fault(section, Check.TORQUES) is not None
+    path = sample_path(section, round_, batches, margin, record.encounter(section), with_torque, pipeline.deadline)
+    name = f"sampled path {round_}"
+    record.report.end_step("seed", f"{section.name}, {name}", "none found" if path is None else f"{len(path)} points")
+    if path is None:
+        return None
+    seeds = (Seed(name, settings, path) for settings in (SAMPLED, THOROUGH)[: 1 + (round_ > 1)])
+    return next(filter(None, (pipeline.solve(section, seed) for seed in seeds)), None)
+
+
+def _stopping_first(pipeline: Pipeline, section: Section, rounds: int) -> CertifiedCurve | None:
+    """Brake to rest in closed form and go on from there; then optimise the two as one, which need not stop."""
+    problem, start, stop = section.problem, section.start, stopping(section.problem, section.start)
+    visits = reached_range(section.group.space, stop.knots)
+    if isinstance(at_rest := problem.waypoint(stop.knots.q[-1], "place where the arm can stop"), Refusal):
+        return None
+    braking = Section(problem, start, [at_rest._replace(distances=start.distances)], section.name, visits=visits)
+    if not (braked := pipeline.accept(braking, stop, "quickest stop")):
+        return None
+    onward = Section(problem, braking.state_after(braked), section.waypoints, section.name)
+    if not (rest := solve_segment(pipeline, onward, rounds)):
+        return None
+    both = joined_curves([braked, rest])
+    both = both._replace(curve=both.curve._replace(passes=both.curve.passes[1:]))
+    whole = Section(problem, start, section.waypoints, section.name, visits=visits)
+    smooth = pipeline.solve(whole, Seed("stop and go", SAMPLED, both.curve, free_knots=True))
+    if smooth and smooth.duration < both.duration:
+        return smooth
+    pipeline.record.report.fallbacks.append(f"the arm brakes to rest before it goes on to the {section.name}")
+    return both

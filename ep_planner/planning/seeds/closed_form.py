@@ -1,0 +1,40 @@
+"""Curves that need no optimiser: staying, the straight joint line, and the quickest stop."""
+
+import numpy as np
+
+from ep_planner.planning.problem.duration import SHORTEST_DURATION
+from ep_planner.planning.problem.problem import ArmState, Problem
+from ep_planner.planning.problem.section import Section, TimedCurve
+from ep_planner.planning.timing.retiming import factor_to_keep
+from ep_planner.trajectory.knots import Knots, reached_range
+from ep_planner.trajectory.profiles import quickest_stop, straight_line
+
+
+def staying(section: Section) -> TimedCurve:
+    """For a section at whose waypoints the arm already rests."""
+    rest, passes = np.zeros((2, section.group.space.nv)), np.zeros(len(section.waypoints))
+    passes[-1] = SHORTEST_DURATION
+    return TimedCurve(Knots(np.array([0, SHORTEST_DURATION]), section.ends, rest, rest), passes)
+
+
+def straight_joint_line(section: Section) -> TimedCurve:
+    """The quickest motion along the geodesic of one segment from rest."""
+    times, offsets, v, a = straight_line(section.travel, section.needs.rate_limits)
+    q = section.group.moved(section.start.q, offsets)
+    q[[0, -1]] = section.ends
+    curve = TimedCurve(Knots(times, q, v, a), times[-1:])
+    return curve.scaled(section.group.space, factor_to_keep(section.needs, curve.knots))
+
+
+def stopping(problem: Problem, start: ArmState) -> TimedCurve:
+    """Each joint's quickest stop or, where that would pass a position limit, the stop that overshoots the least."""
+    group, (lower, upper) = problem.group, problem.needs.position_limits
+    shortest = np.zeros(group.space.nv, bool)
+    for _ in range(2):
+        times, offsets, v, a = quickest_stop(start.rates, problem.needs.rate_limits, shortest)
+        knots = Knots(times, group.moved(start.q, offsets), v, a)
+        least, greatest = reached_range(group.space, knots)
+        shortest[group.space.line_v] = ((least < lower) | (greatest > upper))[group.space.line_q]
+        if not shortest.any():
+            break
+    return TimedCurve(knots, times[-1:])

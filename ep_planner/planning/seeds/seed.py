@@ -1,0 +1,46 @@
+"""A seed, and how hard the optimiser works on each kind."""
+
+from typing import NamedTuple
+
+from ep_planner._jit import Floats
+from ep_planner.planning.problem.section import TimedCurve
+
+
+class OptimiserSettings(NamedTuple):
+    spans: int  # of a plain move's spline
+    samples: int  # of its potential: one more than a multiple of BATCH_SIZE - 1, which fills the batches of chords
+    barrier: float  # μ at first
+    stiffness: float  # of the potential at the end: action per m² over the whole phase
+    longest_step: float  # rad
+    iterations: int
+    hopeful: bool  # whether to leave neighbouring links out of the potential at first, and to let a free end move
+    stuck: float  # the potential's share of the action above which a refused curve is past repair
+    repairs: int  # further descents after the certificate refuses
+
+
+# fmt: off
+#                            spans samples barrier stiffness longest_step iterations hopeful stuck repairs
+DIRECT =   OptimiserSettings(14,   31,     6e-3,   6e3,      0.5,         32,        True,   0.1,  2)
+WARM =     OptimiserSettings(14,   31,     3e-3,   6e3,      0.3,         32,        False,  0.3,  2)
+ROUTE =    OptimiserSettings(14,   31,     1e-2,   6e3,      0.4,         60,        False,  1.0,  3)
+ENERGY =   OptimiserSettings(20,   61,     1e-3,   2e4,      0.3,         48,        False,  1.0,  3)
+SAMPLED =  OptimiserSettings(20,   61,     2e-3,   1e4,      0.3,         48,        False,  1.0,  3)
+THOROUGH = OptimiserSettings(32,   121,    1e-3,   3e4,      0.15,        64,        False,  10.0, 4)
+# fmt: on
+
+
+class Seed(NamedTuple):
+    """
+    Attributes:
+        name: for the report.
+        shape: a polyline (points, nq) from the section's start to its end, or a curve that lends its timing too.
+            For several segments, the polyline is the section's own path.
+        end: where the result must end, if that is not where a curve does.
+        free_knots: whether even one segment is to get a duration for each span.
+    """
+
+    name: str
+    settings: OptimiserSettings
+    shape: Floats | TimedCurve
+    end: Floats | None = None
+    free_knots: bool = False

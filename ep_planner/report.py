@@ -1,0 +1,39 @@
+"""How a plan was made: what was tried, how long each step took, and any fallback."""
+
+import time
+from typing import NamedTuple
+
+
+class PlanStep(NamedTuple):
+    name: str  # set up, choose goals, seed, optimise, time, certify or repair
+    subject: str  # what it worked on, such as "goal: geodesic"
+    seconds: float
+    outcome: str
+
+
+class PlanReport:
+    """
+    Attributes:
+        steps: in order. Each one's seconds count from the end of the one before, so they add up to the whole.
+        fallbacks: a sentence for each place where the result is less than what was asked for or aimed at.
+    """
+
+    def __init__(self) -> None:
+        self.steps: list[PlanStep] = []
+        self.fallbacks: list[str] = []
+        self._clock = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return sum(step.seconds for step in self.steps)
+
+    def end_step(self, name: str, subject: str = "", outcome: str = "") -> None:
+        began, self._clock = self._clock, time.perf_counter()
+        self.steps.append(PlanStep(name, subject, self._clock - began, outcome))
+
+    def __str__(self) -> str:
+        lines = [
+            f"{1e3 * seconds:8.2f} ms  {name:12}  {': '.join(filter(None, (subject, outcome)))}".rstrip()
+            for name, subject, seconds, outcome in self.steps
+        ]
+        return "\n".join(lines + [f"fallback: {text}" for text in self.fallbacks])
