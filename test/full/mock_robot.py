@@ -1,22 +1,32 @@
 """The demo arm on ros2_control's mock hardware, under the real joint_trajectory_controller."""
 
+from collections import namedtuple
+from xml.etree import ElementTree
+
 import yaml
+from ament_index_python.packages import get_package_share_path
 from arms import DEMO_JOINTS
 from control_msgs.action import FollowJointTrajectory
 from control_msgs.msg import JointTrajectoryControllerState
 from controller_manager_msgs.srv import SwitchController
 from rclpy.action import ActionClient
 from ros_cell import FILES, HOME
-from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
 
-from ep_planner.ros.running import LATCHED
+from ep_planner.ros.running import LATCHED, seconds
 from ep_planner.ros.subscriptions import NeverExecuted, waiting
 
 CONTROLLER = "joint_trajectory_controller"
 BROADCASTER = "joint_state_broadcaster"
 RATE = 100  # Hz
+
+Reference = namedtuple("Reference", "header position velocity time_from_start")
+
+
+def controller_version():
+    version = ElementTree.parse(get_package_share_path(CONTROLLER) / "package.xml").findtext("version")
+    return tuple(map(int, version.split(".")))
 
 
 def description():
@@ -52,7 +62,7 @@ class MockRobot:
     """Publishes `robot_description` and `joint_states` in the cell's namespace, until the cell closes.
 
     Attributes:
-        references: what the controller has commanded in each cycle, as joint states.
+        references: what the controller has commanded in each cycle.
     """
 
     def __init__(self, cell, folder):
@@ -99,7 +109,8 @@ class MockRobot:
         """In batches, so that a busy machine builds up no backlog."""
         for state, _ in waiting(self._states):
             point = state.reference
-            self.references.append(JointState(header=state.header, position=point.positions, velocity=point.velocities))
+            reference = Reference(state.header, point.positions, point.velocities, seconds(point.time_from_start))
+            self.references.append(reference)
 
     def _start(self, executable, *files, arguments=()):
         with self.log.open("ab") as log:

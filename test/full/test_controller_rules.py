@@ -5,7 +5,7 @@ import pytest
 from arms import DEMO_JOINTS
 from builtin_interfaces.msg import Duration
 from executed import wait_for_rest
-from mock_robot import RATE
+from mock_robot import RATE, controller_version
 from random_problems import free_posture
 from ros_cell import AWAY, HOME
 from scipy.optimize import minimize_scalar
@@ -19,6 +19,7 @@ from ep_planner.ros.waypoints import read_waypoints
 from ep_planner.trajectory.braking import brake
 
 AGREEMENT = 1e-5  # rad, and rad/s
+USUAL_CLOCK_GAP, MOST_CLOCK_GAP = 1e-3, 0.05  # s between a state's stamp and the time that its cycle sampled
 ZEROS = [0.0] * 6
 NEAR = np.add(HOME, [0.3, -0.2, 0.1, 0.4, 0.0, -0.5]).tolist()
 
@@ -52,6 +53,22 @@ def plan(planner, start, end, **fields):
     return planner.plan(ep.Request(start, ep.JointGoal(end), "arm", **fields))
 
 
+def sampling_times(stamps, times_from_start, starts):
+    """When each cycle sampled its trajectory, which began at one of `starts`.
+
+    The controller's time is a sum of periods from a steady clock. A state's stamp is a separate reading of another
+    clock, so it is off by some microseconds, or more on a busy machine. From 4.34 on, the state gives both.
+    """
+    if controller_version() < (4, 34):
+        return stamps
+    candidates = np.add.outer(times_from_start, starts)
+    nearest = candidates[np.arange(len(stamps)), np.abs(candidates - stamps[:, None]).argmin(axis=1)]
+    gaps = np.abs(nearest - stamps)
+    running = gaps < MOST_CLOCK_GAP  # the other cycles ran an earlier trajectory
+    assert np.median(gaps[running]) < USUAL_CLOCK_GAP
+    return np.where(running, nearest, stamps)
+
+
 def assert_agrees(robot, first, *later):
     """The controller takes `first` up at a time that it does not tell, which is fitted. `later` are stamped."""
     epoch = robot.references[0].header.stamp.sec - 10  # a float cannot hold the nanoseconds since 1970
@@ -62,6 +79,10 @@ def assert_agrees(robot, first, *later):
     later = [(since(time_message(time)), command) for time, command in later]
     stamps = np.array([since(state.header.stamp) for state in robot.references])
     real = np.array([(state.position, state.velocity) for state in robot.references])
+    moved = int(np.flatnonzero((real != real[0]).any(axis=(1, 2)))[0])
+    times_from_start = np.array([state.time_from_start for state in robot.references])
+    start = since(first.header.stamp) or stamps[moved] - times_from_start[moved]
+    stamps = sampling_times(stamps, times_from_start, [start, *(since(command.header.stamp) for _, command in later)])
 
     def differences(arrival):
         arm = SimulatedArm(dict(zip(DEMO_JOINTS, HOME, strict=True)))
@@ -75,7 +96,6 @@ def assert_agrees(robot, first, *later):
             compared.append(arm.finished(stamp) or not arm.finished(stamp + 1 / RATE))
         return np.abs(simulated - real)[compared].max(axis=(0, 2))
 
-    moved = int(np.flatnonzero((real != real[0]).any(axis=(1, 2)))[0])
     candidates = stamps[max(moved - 3, 0) : moved + 1].tolist()
     between = minimize_scalar(  # the state of that very cycle may have been dropped
         lambda delay: differences(candidates[0] + delay)[0],
