@@ -1,5 +1,6 @@
 """A real move_group with the plugin, over the real controller. The tests share them, and run in this order."""
 
+import copy
 import re
 import signal
 import time
@@ -266,7 +267,7 @@ def random_diff(rng, record, names, exempt):
     """Up to two changes to the loads, three to the obstacles, and perhaps a new matrix."""
 
     def some(choices, most):
-        return [choices[i] for i in rng.integers(len(choices), size=rng.integers(most + 1))]
+        return [copy.deepcopy(choices[i]) for i in rng.integers(len(choices), size=rng.integers(most + 1))]
 
     removals = [{"id": name, "operation": REMOVE} for name in (*names, "")]
     cubes = [box(name, (0.1,) * 3, (3, 0, 0)) for name in names]
