@@ -195,17 +195,17 @@ def test_move_group_executes_our_plan_through_the_controller(move_group, judge):
 
 def test_move_group_stops_for_a_small_box_that_appears_in_the_widest_gap_between_waypoints(move_group, judge):
     cell = move_group.cell
-    back = to_joints(HOME, max_velocity_scaling_factor=0.05, max_acceleration_scaling_factor=0.3, **OURS)
+    back = to_joints(HOME, max_acceleration_scaling_factor=0.005, **OURS)
     _, times, *rates = columns(planned(move_group, back).joint_trajectory)
     curve = controller_spline(*map(np.array, (times, *rates)))
 
-    def hand(q):
-        return judge.link_pose("tool0", joints(q)).translation
+    def rod_tip(q):
+        return judge.link_pose("tool0", joints(q)).act(np.array([0.0, 0.0, 0.14]))
 
-    late = np.array([t for t in times if t > 0.6 * times[-1]])
-    widest = np.linalg.norm(np.diff([hand(curve(t)) for t in late], axis=0), axis=1).argmax()
+    late = np.array([t for t in times if t > 0.5 * times[-1]])
+    widest = np.linalg.norm(np.diff([rod_tip(curve(t)) for t in late], axis=0), axis=1).argmax()
     in_the_gap = curve(late[widest : widest + 2].mean())
-    crumb = box("crumb", (0.005,) * 3, hand(in_the_gap))
+    crumb = box("crumb", (0.005,) * 3, rod_tip(in_the_gap))
 
     handle = move_group.send(back, plan_only=False)
     cell.wait(lambda: abs(latest(cell)[0] - AWAY[0]) > 0.01, "the arm to set off")
