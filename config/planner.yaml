@@ -16,6 +16,7 @@
     refine: false        # refine each path with the integrators of the reduced equations
     torque_limits: true  # keep the effort limits, if the robot has usable inertias
     feed_forward: false  # send each point's torques; the controller needs the effort command interface
+    refuse_caveats: false  # refuse or stop a goal for which anything is assumed or not proven
 
     # Execution
     execute: false               # nothing reaches the controller until this is true

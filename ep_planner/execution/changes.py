@@ -1,9 +1,10 @@
 """The changes that a source can ask for, each resolved where the arm stood at its stamp."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Solid
 from ep_planner.errors import Error, InputError
 from ep_planner.execution.frames import TF_TIMEOUT, Frames, NoTransforms, Transforms
 from ep_planner.execution.joint_states import JointStates
-from ep_planner.execution.obstacle import Obstacle
+from ep_planner.execution.obstacle import MOST_OBSTACLES, Obstacle
 from ep_planner.execution.surroundings import Surroundings
 from ep_planner.planning.planner import Planner
+
+_composed = lru_cache(maxsize=MOST_OBSTACLES)(Pose.__mul__)  # most sources repeat most of their poses
 
 
 class Changes:
@@ -34,6 +37,16 @@ class Changes:
         self._surroundings = surroundings
         self._joint_states = joint_states
         self._clock = clock
+        self._frame_poses: dict[tuple[str, float], Pose] | None = None
+
+    @contextmanager
+    def remembering_frames(self) -> Iterator[None]:
+        """Look each frame up once for each stamp, for the many changes of one message."""
+        self._frame_poses = {}
+        try:
+            yield
+        finally:
+            self._frame_poses = None
 
     def start(self, planner: Planner, transforms: Transforms | None = None, tf_timeout: float = TF_TIMEOUT) -> Frames:
         """Place the obstacles that came early in a frame that stands still. Call it before `Surroundings.set_robot`."""
@@ -60,7 +73,7 @@ class Changes:
 
     def append(self, name: str, given: Obstacle, stamp: float) -> Obstacle:
         """The obstacle keeps its own frame. One that does not exist yet is added."""
-        if name not in self._surroundings.names:
+        if name not in self._surroundings:
             return self.add(name, given, stamp)
         self._require_loose(name)
         old, new = self._in_root(self._present(name, given), stamp), self._in_root(given, stamp)
@@ -112,7 +125,7 @@ class Changes:
         planner, loads = self._ready()[0], self._surroundings.loads.scene
 
         def prepare(points: Floats) -> Obstacle:
-            if not np.isfinite(points).all(axis=1).any():
+            if not any(np.isfinite(some).all(axis=1).any() for some in (points[::101], points)):  # a few are quicker
                 raise InputError(
                     "no point is finite, so the sensor may be blind: a cloud of no points clears the space"
                 )
@@ -126,10 +139,15 @@ class Changes:
     def _in_root(self, obstacle: Obstacle, stamp: float) -> Obstacle:
         if self.frames is None or not obstacle.frame:
             return obstacle
-        T_root_frame, twist = self._frame_pose(obstacle.frame, stamp), obstacle.twist
+        known, key = {} if self._frame_poses is None else self._frame_poses, (obstacle.frame, stamp)
+        if key not in known:
+            known[key] = Pose.from_matrix(self._frame_pose(*key))
+        frame, twist = known[key], obstacle.twist
+        if frame == ORIGIN:
+            return replace(obstacle, frame="")
         if twist:
-            twist = tuple((np.reshape(twist, (2, 3)) @ T_root_frame[:3, :3].T).ravel())
-        return replace(obstacle, frame="", pose=Pose.from_matrix(T_root_frame @ obstacle.pose.matrix), twist=twist)
+            twist = tuple((np.reshape(twist, (2, 3)) @ frame.matrix[:3, :3].T).ravel())
+        return replace(obstacle, frame="", pose=_composed(frame, obstacle.pose), twist=twist)
 
     def _present(self, name: str, given: Obstacle) -> Obstacle:
         """An obstacle where its twist, if it has one, has taken it by the time of a change."""
@@ -156,5 +174,5 @@ class Changes:
         return self._planner, self.frames
 
     def _require_loose(self, name: str) -> None:
-        if name in self._surroundings.carried:
+        if self._surroundings.is_carried(name):
             raise InputError("it is attached: REMOVE it, or ATTACH it again with its shapes")

@@ -37,6 +37,26 @@ class Copies:
         return True
 
 
+class PublisherCount:
+    """The fewest publishers that could have sent a topic's messages, each of which numbers its own in rising order."""
+
+    def __init__(self) -> None:
+        self._last_numbers: list[int] = []  # one for each publisher, the most recently heard last
+
+    @property
+    def heard(self) -> int:
+        return len(self._last_numbers)
+
+    def hear(self, sequence_number: int) -> None:
+        if earlier := [number for number in self._last_numbers if number < sequence_number]:
+            self._last_numbers.remove(max(earlier))
+        self._last_numbers.append(sequence_number)
+
+    def at_most(self, count: int) -> None:
+        """So many publishers exist. Those that have gone are taken to be the ones that were silent the longest."""
+        del self._last_numbers[: max(self.heard - count, 0)]
+
+
 def _trim(remembered: dict[Hashable, None] | dict[Hashable, int]) -> None:
     if len(remembered) > MOST_REMEMBERED:
         del remembered[next(iter(remembered))]

@@ -25,6 +25,8 @@ class _Command:
     tracker: Tracker
     receipt: Receipt
     patience: float  # s that are left for the controller to take it up
+    unwatched: bool = False  # the arm has been out of sight since it was sent
+    held_by: float | None = None  # the time on it which the arm does not pass if it obeys the latest hold
 
     @property
     def overdue(self) -> bool:
@@ -41,6 +43,8 @@ class Drive:
         yielded: another commander has the arm, so nothing more is sent until the next `start`.
         halted: why the arm was stopped at once, off any braking trajectory; empty if it was not.
         outfit: makes what is sent of each trajectory, holds included: the same curve, with whatever else is wanted.
+        brake_again: has `trajectory` braked anew, after a stop that the controller missed while the arm was out of
+            sight. With none, the arm is told to hold.
     """
 
     def __init__(
@@ -48,6 +52,7 @@ class Drive:
     ) -> None:
         self.feedback = Feedback(joint_states, settings)
         self.outfit: Callable[[Trajectory], Trajectory] = lambda trajectory: trajectory
+        self.brake_again: Callable[[float], None] | None = None
         self._controller, self._joint_states, self._settings = controller, joint_states, settings
         self._continuous = joint_states.continuous = frozenset(continuous)
         self._commands: list[_Command] = []  # the last is taken to be running
@@ -60,7 +65,9 @@ class Drive:
         self._braking = False
         self._closed = False  # nothing more may be sent
         self._hold_due = False  # but for a hold, once the arm has been seen
-        self._over = False  # nothing is left to watch
+        self._brake_missed = False
+        self._hold_missed = False
+        self._over = False  # the arm has been seen at rest, or another commander has it
         self._paused = -math.inf  # when the controller last said that it pauses
         self._jumped = False  # the clock has, so no stamp is safe
         self._stamp_at_jump: float | None = None
@@ -87,9 +94,22 @@ class Drive:
 
         At rest it is the speed scaling that the controller reports, or 1.
         """
-        if self._commands and not self._over:
+        if self.may_be_moving:
             return self._tracker.guide.pace
         return 1.0 if self.feedback.scaling is None else self.feedback.scaling
+
+    @property
+    def may_be_moving(self) -> bool:
+        """Whether a trajectory was sent whose end has not been seen. That can outlast its goal."""
+        return bool(self._commands) and not self._over
+
+    def doubt_about_stop(self, now: float) -> str:
+        """Why a motion that is to stop may go on; empty if there is no such motion, or no such sign."""
+        if not self.may_be_moving or not self._stopping:
+            return ""
+        if self._unseen(now):
+            return "no joint states come"
+        return self._controller.absence() or ("the controller has not obeyed" if self._hold_missed else "")
 
     def elapsed(self, now: float) -> float:
         """The controller's time on `trajectory`."""
@@ -146,13 +166,17 @@ class Drive:
         jump = self._notice_jump(step, now)
         if reference := self._controller.poll():
             self.feedback.hear(reference, now)
-        if self._commands and not self._over:
+        if self._over and self._hold_unconfirmed:
+            self._watch_hold(now)
+        if self.may_be_moving:
             for command in self._commands:
                 command.patience -= min(max(step, 0.0), LONGEST_STEP)
             self._read_answers()
             self._follow(now)
+            for command in self._commands if self._unseen(now) else ():
+                command.unwatched = True
             self._see_to_stop(now)
-            self._over = self.at_rest(now) if self._braking or self._closed else self.arrived(now)
+            self._over = self._seen_at_rest(now) if self._stopping else self.arrived(now)
         return jump
 
     def check(self, now: float) -> None:
@@ -175,15 +199,41 @@ class Drive:
         )
 
     def at_rest(self, now: float) -> bool:
-        """Whether a stop is over: the arm rests, wherever that is, or there is no more use in waiting for it."""
+        """Whether a stopped goal may end: the arm rests, or is out of sight and should rest by now.
+
+        In the second case `may_be_moving` stays true, and `observe` goes on watching and stopping the arm.
+        """
         tracker = self._tracker
-        if self.yielded or now - tracker.arm.advanced > self._settings.progress_timeout:
-            return True
-        if not self._in_sight(now):
-            awaited = self._commands[-1].receipt.answer is Answer.AWAITED and not self._closed
-            return not awaited and not self._lost and tracker.elapsed(now) >= tracker.trajectory.duration
-        held = self._closed and not self._hold_due
-        return (held or tracker.played_out()) and not self._joint_states.moving(tracker.trajectory.joint_names)
+        if self._in_sight(now) or self.yielded:
+            return self._seen_at_rest(now)
+        awaited = self._commands[-1].receipt.answer is Answer.AWAITED and not self._closed
+        due = not awaited and not self._lost and tracker.elapsed(now) >= tracker.trajectory.duration
+        return due or self._no_progress(now)
+
+    def _seen_at_rest(self, now: float) -> bool:
+        """Wherever that is. An arm that has long made no progress on the trajectory is not running it either."""
+        if self.yielded or not self._in_sight(now):
+            return self.yielded
+        ended = (self._closed and not self._hold_due) or self._tracker.played_out()
+        return (ended and not self._moving) or self._no_progress(now)
+
+    def _no_progress(self, now: float) -> bool:
+        return now - self._tracker.arm.advanced > self._settings.progress_timeout
+
+    @property
+    def _stopping(self) -> bool:
+        return self._braking or self._closed
+
+    @property
+    def _moving(self) -> bool:
+        return bool(self._joint_states.moving(self.trajectory.joint_names))
+
+    @property
+    def _hold_unconfirmed(self) -> bool:
+        """Whether the arm rests partway along a trajectory that the controller may only have paused."""
+        latest = self._commands[-1]
+        live = latest.receipt.answer in (Answer.NONE, Answer.AWAITED, Answer.ACCEPTED)
+        return live and latest.held_by is not None and not self.yielded and not latest.tracker.played_out()
 
     @property
     def _tracker(self) -> Tracker:
@@ -199,10 +249,13 @@ class Drive:
 
     @property
     def _stalled(self) -> bool:
-        return self._tracker.guide.pace < STALLED and not self._joint_states.moving(self.trajectory.joint_names)
+        return self._tracker.guide.pace < STALLED and not self._moving
 
     def _in_sight(self, now: float) -> bool:
-        return self._tracker.arm.sighted and now - self._tracker.arm.seen <= self._settings.joint_state_timeout
+        return self._tracker.arm.sighted and not self._unseen(now)
+
+    def _unseen(self, now: float) -> bool:
+        return now - self._tracker.arm.seen > self._settings.joint_state_timeout
 
     def _track(self, trajectory: Trajectory, now: float) -> Tracker:
         turns = np.array([math.tau * (name in self._continuous) for name in trajectory.joint_names])
@@ -230,7 +283,7 @@ class Drive:
         self._commands = [*awaited, *self._commands[1 - KEPT :], _Command(tracker, receipt, self._patience)]
 
     def _notice_jump(self, step: float, now: float) -> Error | None:
-        under_way = bool(self._commands) and not self._over and not self._tracker.played_out()
+        under_way = self.may_be_moving and not self._tracker.played_out()
         if step < 0:
             self.feedback.jump_back(-step, now)
         elif step <= max(LEAP, self._settings.joint_state_timeout) or not under_way:
@@ -267,14 +320,19 @@ class Drive:
         if self.feedback.commanded(now) != self._standing:
             self._standing = None
         latest = self._commands[-1]
-        if self._sight(latest.tracker) or self._closed:
+        if self._sight(latest.tracker):
             return
         for index in reversed(range(len(self._commands) - 1)):
             if self._sight(self._commands[index].tracker):
-                if latest.receipt.answer is Answer.NONE and (latest.patience < 0 or not self._braking):
+                if self._closed:
+                    del self._commands[index + 1 :]
+                elif latest.receipt.answer is Answer.NONE and self._braking and latest.unwatched and self.brake_again:
+                    self._brake_missed = True
+                    del self._commands[index + 1 :]
+                elif latest.receipt.answer is Answer.NONE and (latest.patience < 0 or not self._braking):
                     self._fall_back(index, "did not take up")
                 return
-        if latest.tracker.guide is latest.tracker.reference and self._standing is None:
+        if not self._closed and latest.tracker.guide is latest.tracker.reference and self._standing is None:
             self._yield("the controller's reference has left the trajectory: another commander has it, or it gave up")
 
     def _sight(self, tracker: Tracker) -> bool:
@@ -319,15 +377,46 @@ class Drive:
         self._hold_due = not self._controller.cancel()
 
     def _see_to_stop(self, now: float) -> None:
+        if self._brake_missed and self.brake_again:
+            self._brake_missed = False
+            self.brake_again(now)
+        if self._closed and not self._hold_due and not self.yielded and self._in_sight(now):
+            self._repeat_missed_hold(now)
         if self._braking and not self._closed and self._stalled and not self._tracker.played_out():
             self._closed = self._hold_due = True  # or the rest of the stop would be run when the pause ends
         self._hold_if_due(now)
+
+    def _watch_hold(self, now: float) -> None:
+        """Take a motion up again, to stop it, if the arm goes on along it after it has rested."""
+        latest = self._commands[-1]
+        if not self._sight(latest.tracker):
+            latest.held_by = None  # another commander has moved the arm
+        self._over = not self._has_passed_hold()
+
+    def _has_passed_hold(self) -> bool:
+        tracker, held_by = self._tracker, self._commands[-1].held_by
+        return held_by is not None and tracker.on_course and tracker.guide.time > held_by and self._moving
+
+    def _repeat_missed_hold(self, now: float) -> None:
+        """Cancel again and send a hold too, for as long as the arm goes on along the trajectory."""
+        if self._commands[-1].held_by is None:
+            self._expect_hold(now)
+            if self._commands[-1].unwatched:  # the link may have been down for the first cancel too
+                self._controller.cancel()
+        elif self._has_passed_hold():
+            self.halted = self.halted or "the controller did not hold the arm, so it was told to again"
+            self._hold_missed = self._hold_due = True
+            self._controller.cancel()
+
+    def _expect_hold(self, now: float) -> None:
+        self._commands[-1].held_by = self._tracker.elapsed(now + self._patience / 2) + self._patience / 2
 
     def _hold_if_due(self, now: float) -> None:
         """One point, to which the controller draws its own curve. It is stamped, to expire if it is held up."""
         tracker = self._tracker
         if self._hold_due and self._in_sight(now) and not self._lost:
             self._hold_due = False
+            self._expect_hold(now)
             point = tracker.ahead(self._patience / 2, now)[None]
             hold = Trajectory(self.trajectory.joint_names, [self._patience], point, 0 * point, 0 * point)
             self._dispatch(hold, None if self._jumped else tracker.robot_time(now))

@@ -7,14 +7,16 @@ import numpy as np
 
 from ep_planner.errors import Error, ErrorCode, PlanningError
 from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress
-from ep_planner.execution.motion import Motion
+from ep_planner.execution.motion import NOT_SEEN_TO_STOP, Motion
 from ep_planner.execution.replanning import ROUNDS, Replanning, unfinished
 from ep_planner.execution.station import Attempt, Station
+from ep_planner.planning.certificate.caveats import refuse_caveats
 from ep_planner.planning.search.seed_order import MOST_ROUNDS
 from ep_planner.robot.description import JointValues
 from ep_planner.trajectory.braking import stopping_time
 
 RETRY_PERIOD = 0.1  # s between attempts to resume
+LATE_MOVERS = "obstacles that began to move on the way are assumed to keep their course"
 OBSTRUCTIONS = (
     ErrorCode.PATH_BLOCKED,
     ErrorCode.START_IN_COLLISION,
@@ -38,6 +40,7 @@ class Errand:
         self._request = station.capped(goal.request)  # what is left to do
         self._plan: Plan | None = None  # the latest that was sent
         self._replans = 0
+        self._caveats: dict[str, None] = {}  # of every plan that was sent, and of the sources meanwhile
         self._replanning = Replanning(station)
         self._attempt: tuple[Attempt, float] | None = None  # from rest, and when it began
         self._delay = 0.0  # s that the last of those took, if it gave a plan
@@ -63,6 +66,13 @@ class Errand:
         else:
             self._end(Outcome.of(reason))
 
+    def end_now(self, reason: Error, now: float) -> None:
+        """Brake, and end without waiting for the arm."""
+        self.stop(reason, now)
+        if self.motion:
+            reason = self._ending or reason
+            self._end(Outcome(reason.code, f"{reason}{self.motion.remarks()}", error=reason))
+
     def hand_over(self, reason: Error) -> Motion | None:
         """End at once, and leave the arm under way to another goal."""
         self._abandon()
@@ -71,12 +81,22 @@ class Errand:
 
     def step(self, now: float) -> None:
         try:
+            if not self._ending:
+                self._note_caveats(now)
             if self.motion:
                 self._drive(self.motion, now)
             if not self.motion and not self.outcome:
                 self._set_off(now)
         except Error as error:
             self.stop(error, now)
+
+    def _note_caveats(self, now: float) -> None:
+        caveats = self._station.caveats(now)
+        if self._plan and self.motion and not self._plan.among_movers and self._station.surroundings.moving:
+            caveats.append(LATE_MOVERS)
+            if self._station.planner.options.refuse_caveats:
+                refuse_caveats(caveats)
+        self._caveats |= dict.fromkeys(caveats)
 
     def _drive(self, motion: Motion, now: float) -> None:
         drive = self._station.drive
@@ -101,6 +121,7 @@ class Errand:
     def _take_up(self, plan: Plan | None) -> None:
         if plan:
             self._replans += self._plan is not None
+            self._caveats |= dict.fromkeys(plan.trajectory.caveats)
             self._station.latest_plan = self._plan = plan
 
     def _come_to_rest(self, motion: Motion, now: float) -> None:
@@ -169,6 +190,11 @@ class Errand:
         self._pause.reason, self._pause.tried = error, (now, attempt.revision)
 
     def _is_at_rest(self, now: float) -> bool:
+        if self._station.drive.may_be_moving:  # on an earlier goal's trajectory, which is still being stopped
+            if doubt := self._station.drive.doubt_about_stop(now):
+                raise Error(f"{NOT_SEEN_TO_STOP}: {doubt}", ErrorCode.ARM_MOVING)
+            self._waiting_since = now
+            return False
         moving = self._station.joint_states.moving(self._station.joint_names)
         if moving and now - self._waiting_since > self._settings.progress_timeout:
             raise Error(f"the joints {moving} keep moving, and this node is not moving them", ErrorCode.ARM_MOVING)
@@ -186,7 +212,8 @@ class Errand:
             self._attempt = None
 
     def _end(self, outcome: Outcome) -> None:
-        self.outcome = replace(outcome, plan=outcome.plan or self._plan, replans=self._replans)
+        outcome = replace(outcome, plan=outcome.plan or self._plan, replans=self._replans)
+        self.outcome = outcome.with_caveats(self._caveats)
 
 
 class _Pause:

@@ -1,8 +1,8 @@
 """What the supervisor is asked for, and what it answers."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode
 from ep_planner.planning.request import Request
 from ep_planner.trajectory.trajectory import Trajectory
+
+_CAVEATS = ". Caveats: "
 
 
 class Phase(IntEnum):
@@ -51,6 +53,13 @@ class Outcome:
     @classmethod
     def of(cls, error: Error, plan: Plan | None = None, replans: int = 0) -> "Outcome":
         return cls(error.code, str(error), plan, replans, error)
+
+    def with_caveats(self, caveats: Iterable[str]) -> "Outcome":
+        """With the caveats of its plan, and these others, appended to the message unless it has them already."""
+        every = dict.fromkeys((*(self.plan.trajectory.caveats if self.plan else ()), *caveats))
+        new = [caveat for caveat in every if caveat not in self.message]
+        joint = "; " if _CAVEATS in self.message else _CAVEATS
+        return replace(self, message=f"{self.message}{joint}{'; '.join(new)}") if new else self
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,6 @@ Job = Generator[Callable[[], Any] | None, Any, None]
 class _Entry:
     job: Job
     number: int
-    received: float
     work: Future[Any] | None = None
 
 
@@ -34,16 +33,15 @@ class Lane:
         self._submitted = self._finished = 0
 
     @property
-    def waiting_since(self) -> float | None:
-        """When the oldest job that has not ended was received."""
-        return self._entries[0].received if self._entries else None
+    def idle(self) -> bool:
+        return not self._entries
 
-    def submit(self, job: Job, now: float) -> None:
+    def submit(self, job: Job) -> None:
         """It gets as far as it can at once."""
         if self._latest_only and len(self._entries) > 1:
             self._entries.pop()
         self._submitted += 1
-        self._entries.append(_Entry(job, self._submitted, now))
+        self._entries.append(_Entry(job, self._submitted))
         self.advance()
 
     def receipt(self) -> Callable[[], bool]:

@@ -21,6 +21,7 @@ from ep_planner.trajectory.braking import Braking, brake, stopping_time
 from ep_planner.trajectory.splicing import remainder, spliced, up_to_point
 from ep_planner.trajectory.trajectory import Trajectory
 
+NOT_SEEN_TO_STOP = "the arm has not been seen to stop, and may still be moving"
 TIMING_SLACK = 0.002  # s by which the controller may slip before a proof among moving obstacles is void
 CAUTIONS = (1.0, 0.5, 0.2, 0.0)  # shares of a margin's growth, by which braking and going on are compared
 
@@ -71,7 +72,7 @@ class Motion:
         self._limits = station.rate_limits(plan.trajectory.joint_names)
         self._weighed: tuple[Plan | None, Scene | None, TorqueModel | None] = None, None, None
         self._take_up(plan, 0.0)
-        self._drive.outfit = self._outfitted
+        self._drive.outfit, self._drive.brake_again = self._outfitted, self._brake_again
         self._drive.start(plan.trajectory, now)
         self._note_proof(now)
 
@@ -158,6 +159,10 @@ class Motion:
                 return
         self._brake(braking, reason, now)
 
+    def _brake_again(self, now: float) -> None:
+        assert self.stopping
+        self._brake(self._braking(now), self.stopping, now)
+
     def _braking(self, now: float) -> Braking | None:
         elapsed, reaction = self._drive.elapsed(now), self._station.settings.reaction_time
         return brake(self._drive.trajectory, elapsed - reaction, elapsed + reaction, self._limits, self._loading())
@@ -194,7 +199,8 @@ class Motion:
         """What else there is to say of a stop."""
         how = "within its limits" if self.threat and self.threat.error.code is ErrorCode.OVERLOADED else "clear"
         doubt = f"; the arm brakes, but may not stop {how}: {self.threat.error}" if self.threat else ""
-        return doubt + (f"; {self._drive.halted}" if self._drive.halted else "")
+        unseen = f"; {NOT_SEEN_TO_STOP}" if self._drive.may_be_moving else ""
+        return doubt + (f"; {self._drive.halted}" if self._drive.halted else "") + unseen
 
     def _take_up(self, plan: Plan, start: float) -> None:
         self.plan, self._plan_start, self._clearance, self.threat = plan, start, plan.trajectory.clearance, None

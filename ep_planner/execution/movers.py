@@ -1,18 +1,20 @@
 """Which of the reported obstacles move."""
 
 import math
-from dataclasses import replace
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ep_planner._jit import Floats
-from ep_planner.collision.obstacle_motion import ObstacleMotion
+from ep_planner.collision.box_trees import Compound
 from ep_planner.collision.obstacles import pack_obstacles
 from ep_planner.collision.shapes import ORIGIN, Pose, Solid, Sphere
-from ep_planner.execution.obstacle import Obstacle
-from ep_planner.execution.prediction import Forecast, Track
+from ep_planner.execution.obstacle import MOST_OBSTACLES, Obstacle
+from ep_planner.execution.prediction import Forecast, Track, estimate_twists
 from ep_planner.execution.settings import Settings
 from ep_planner.planning.model.moving_obstacles import MOST_MOVING_OBSTACLES
 
@@ -21,26 +23,42 @@ STAMP_AGES = (-0.25, 1.0)  # s: on arrival, a stamp outside these comes from ano
 NOISE_SHARE = 1 / 3  # of the perception error, that a reported coordinate's standard deviation is at least
 
 
-class _Part(NamedTuple):
+@dataclass
+class _Part:
     """A rigid obstacle, or one sphere of a swarm."""
 
     obstacle: Obstacle
     track: Track
-    forecast: Forecast | None
+    forecast: Forecast | None = None
 
 
 class Movers:
-    """Follows the obstacles of `Surroundings`, by the same names."""
+    """Follows the obstacles of `Surroundings`, by the same names.
+
+    Velocities are estimated when they are next needed, for all new poses together: one at a time costs far more.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.moving: dict[str, dict[int, Forecast]] = {}
-        """The forecasts of each obstacle that has any: by the sphere's index in a swarm, else at zero."""
+        self._revision = 0
+        self._moving: dict[str, dict[int, Forecast]] = {}
         self._parts: dict[str, list[_Part]] = {}
+        self._outdated: dict[str, None] = {}  # the names whose forecasts are due
         self._unchecked: set[str] = set()
 
+    @property
+    def moving(self) -> dict[str, dict[int, Forecast]]:
+        """The forecasts of each obstacle that has any: by the sphere's index in a swarm, else at zero."""
+        self._update()
+        return self._moving
+
+    @property
+    def revision(self) -> int:
+        """Grows whenever a forecast begins, changes or ends."""
+        self._update()
+        return self._revision
+
     def see(self, name: str, obstacle: Obstacle) -> None:
-        known = self._parts.get(name, [])
         if (
             obstacle.carried
             or obstacle.stamp is None
@@ -49,24 +67,27 @@ class Movers:
             self.forget(name)
             return
         if obstacle.swarm:
+            self._update()  # spheres are matched by their forecasts
             spheres = [replace(obstacle, solids=(Solid(s.shape),), pose=s.pose) for s in obstacle.placed]
-            parts = [self._follow(sphere, part) for sphere, part in zip(spheres, _matched(spheres, known), strict=True)]
+            matches = _matched(spheres, self._parts.get(name, []))
+            parts = [self._follow(sphere, part) for sphere, part in zip(spheres, matches, strict=True)]
         else:
-            parts = [self._follow(obstacle, known[0] if known else None)]
+            parts = [self._follow(obstacle, next(iter(self._parts.get(name, ())), None))]
         self._parts[name] = parts
-        self._list(name, {index: part.forecast for index, part in enumerate(parts) if part.forecast})
-        self._unchecked.add(name)
+        if name in self._moving or any(part.track.may_move or part.obstacle.twist for part in parts):
+            self._outdated[name] = None
+            self._unchecked.add(name)
 
     def forget(self, name: str) -> None:
         self._parts.pop(name, None)
-        self.moving.pop(name, None)
+        self._outdated.pop(name, None)
+        self._revision += self._moving.pop(name, None) is not None
 
-    def expire(self, now: float) -> bool:
-        """End the estimates that no new pose has borne out. Returns whether there were any."""
-        over = [name for name, parts in self.moving.items() if all(part.until < now for part in parts.values())]
-        for name in over:
-            del self.moving[name]
-        return bool(over)
+    def expire(self, now: float) -> None:
+        """End the estimates that no new pose has borne out."""
+        for name in [name for name, parts in self.moving.items() if next(iter(parts.values())).until < now]:
+            del self._moving[name]
+            self._revision += 1
 
     def misdated(self, now: float) -> dict[str, float]:
         """The age of each moving obstacle whose stamp cannot be from this clock, so that its forecast is void."""
@@ -78,33 +99,58 @@ class Movers:
         """Take the stamps seen so far to be from this clock, however old they are."""
         self._unchecked.clear()
 
-    def _list(self, name: str, forecasts: dict[int, Forecast]) -> None:
-        self.moving.pop(name, None)
-        if forecasts:
-            self.moving[name] = forecasts
-
     def _follow(self, obstacle: Obstacle, known: _Part | None) -> _Part:
         assert obstacle.stamp is not None
-        settings = self.settings
         if known and (known.obstacle.solids, known.obstacle.frame) == (obstacle.solids, obstacle.frame):
             track = known.track
         else:
-            track = Track(_radius(obstacle.solids), NOISE_SHARE * settings.perception_error)
-        estimate, until = track.see(obstacle.stamp, obstacle.pose), obstacle.stamp + ESTIMATE_LIFETIME
-        if obstacle.twist is not None:
-            estimate, until = (np.array(obstacle.twist), 0.0) if any(obstacle.twist) else None, math.inf
-        if estimate is None:
-            return _Part(obstacle, track, None)
-        (linear, angular), doubt = estimate[0].reshape(2, 3), estimate[1]
-        speed = float(np.linalg.norm(linear) + np.linalg.norm(angular) * track.radius)
-        growth = max(settings.prediction_error * speed, doubt)
-        drift = ObstacleMotion(tuple(linear), tuple(angular), growth, settings.prediction_horizon)
-        where = obstacle.solids, obstacle.frame, obstacle.pose, obstacle.stamp
-        return _Part(obstacle, track, Forecast(*where, drift, obstacle.padding, until))
+            track = Track(_radius(obstacle.solids), NOISE_SHARE * self.settings.perception_error)
+        track.add(obstacle.stamp, obstacle.pose)
+        return _Part(obstacle, track)
+
+    def _update(self) -> None:
+        if not self._outdated:
+            return
+        names, self._outdated = self._outdated, {}
+        by_length: dict[int, list[_Part]] = defaultdict(list)
+        for part in (part for name in names for part in self._parts[name]):
+            if part.obstacle.twist is not None:
+                self._predict(part, part.obstacle.twist, 0.0, math.inf)
+            elif part.track.may_move:
+                by_length[len(part.track.rows)].append(part)
+        for parts in by_length.values():
+            twists, errors = estimate_twists([part.track for part in parts])
+            for part, twist, error in zip(parts, twists.tolist(), errors.tolist(), strict=True):
+                self._predict(part, twist, error, ESTIMATE_LIFETIME)
+        for name in names:
+            forecasts = {index: part.forecast for index, part in enumerate(self._parts[name]) if part.forecast}
+            self._revision += bool(self._moving.pop(name, None) or forecasts)
+            if forecasts:
+                self._moving[name] = forecasts
+
+    def _predict(self, part: _Part, twist: Sequence[float], error: float, lifetime: float) -> None:
+        obstacle, settings = part.obstacle, self.settings
+        assert obstacle.stamp is not None
+        if any(twist):
+            speed = math.hypot(*twist[:3]) + math.hypot(*twist[3:]) * part.track.radius
+            growth = max(settings.prediction_error * speed, error)
+            rates = tuple(twist), growth, settings.prediction_horizon
+            where = obstacle.solids, obstacle.frame, obstacle.pose, obstacle.stamp
+            part.forecast = Forecast(*where, *rates, obstacle.padding, obstacle.stamp + lifetime)
+
+
+@lru_cache(maxsize=MOST_OBSTACLES)
+def _primitive_radius(solids: tuple[Solid, ...]) -> float:
+    return _measure_radius(solids)
 
 
 def _radius(solids: tuple[Solid, ...]) -> float:
     """How far from the origin the points that a turn displaces may lie."""
+    small = len(solids) == 1 and not isinstance(solids[0].shape, Compound)  # a cache would keep a mesh alive
+    return _primitive_radius(solids) if small else _measure_radius(solids)
+
+
+def _measure_radius(solids: tuple[Solid, ...]) -> float:
     turning = [solid for solid in solids if not (isinstance(solid.shape, Sphere) and solid.pose == ORIGIN)]
     balls = pack_obstacles(turning).hulls.balls[: len(turning)] if turning else np.zeros((1, 4))
     return float((np.linalg.norm(balls[:, :3], axis=1) + balls[:, 3]).max())

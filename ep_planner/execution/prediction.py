@@ -2,13 +2,15 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ep_planner._jit import Floats
+from ep_planner._jit import Bools, Floats
 from ep_planner.collision.obstacle_motion import ObstacleMotion
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Solid
@@ -36,15 +38,24 @@ PLAIN = Outlook()
 
 @dataclass(frozen=True)
 class Forecast:
-    """Solids that were at `pose` in `frame` at the time `stamp`, and `drift` on until the time `until`."""
+    """Solids that were at `pose` in `frame` at the time `stamp`, and keep their twist until the time `until`.
+
+    Their margin grows at `growth` m/s for `horizon` seconds.
+    """
 
     solids: tuple[Solid, ...]
     frame: str
     pose: Pose
     stamp: float
-    drift: ObstacleMotion
+    twist: tuple[float, ...]
+    growth: float
+    horizon: float
     padding: float
     until: float = math.inf
+
+    @cached_property
+    def drift(self) -> ObstacleMotion:
+        return ObstacleMotion(self.twist[:3], self.twist[3:], self.growth, self.horizon)
 
     def solids_at(self, time: float) -> tuple[Solid, ...]:
         pose = self.drift.moved(self.pose, time - self.stamp)
@@ -69,52 +80,70 @@ class Track:
     Args:
         radius: metres from its origin to its furthest point; zero if it does not matter how it turns.
         noise: the standard deviation of a reported coordinate, in metres, unless the poses show a greater one.
+
+    Attributes:
+        rows: for each pose, oldest first: its stamp, its position and its quaternion.
+        moves: whether its origin moved, by the last estimate.
+        scatters: the noise that the poses showed at each recent estimate.
     """
 
     def __init__(self, radius: float, noise: float) -> None:
-        self.radius, self._noise = radius, max(noise, LEAST_NOISE)
-        self._moves = False
-        self._scatters: deque[float] = deque(maxlen=MOST_POSES)
-        self._seen: deque[tuple[float, Pose]] = deque(maxlen=MOST_POSES)
+        self.radius, self.noise = radius, max(noise, LEAST_NOISE)
+        self.moves = False
+        self.scatters: deque[float] = deque(maxlen=MOST_POSES)
+        self.rows: deque[tuple[float, ...]] = deque(maxlen=MOST_POSES)
+        self._unchanged_since = math.inf  # the stamp from which all poses are the same
 
-    def see(self, stamp: float, pose: Pose) -> tuple[Floats, float] | None:
-        """Take in a pose. Returns the twist, and the doubt about it in m/s; or None if it seems to stand still."""
-        seen = self._seen
-        if seen and seen[-1][0] == stamp:
-            seen.pop()
-        if seen and not self.within_reach(stamp, pose.position):
-            seen.clear()
-        seen.append((stamp, pose))
-        while seen[0][0] < stamp - WINDOW:
-            seen.popleft()
-        if len(seen) < FEWEST_POSES or all(earlier == pose for _, earlier in seen):
-            return None
-        ages, poses = np.array([stamp - then for then, _ in reversed(seen)]), [pose for _, pose in reversed(seen)]
-        positions = np.array([earlier.position for earlier in poses])
-        if len(poses) >= 2 * FEWEST_POSES:
-            self._scatters.append(_scatter(ages, positions))
-        noise = max(self._noise, sum(self._scatters) / max(len(self._scatters), 1))
-        linear, doubt = _velocity(ages, positions, noise, self._moves)
-        angular = np.zeros(3)
-        if self.radius and any(earlier.quat_xyzw != pose.quat_xyzw for earlier in poses):
-            rim, rim_doubt = _velocity(ages, self.radius * _turns(poses), noise, False)
-            angular, doubt = rim / self.radius, doubt + rim_doubt
-        twist, self._moves = np.r_[linear, angular], bool(linear.any())
-        return (twist, doubt) if twist.any() else None
+    @property
+    def may_move(self) -> bool:
+        """Whether there are enough poses for an estimate, and they differ."""
+        return len(self.rows) >= FEWEST_POSES and self._unchanged_since > self.rows[0][0]
 
-    def within_reach(self, stamp: float, position: tuple[float, ...]) -> bool:
-        then, last = self._seen[-1]
-        return then <= stamp and math.dist(last.position, position) <= FASTEST * (stamp - then) + 10 * self._noise
+    def add(self, stamp: float, pose: Pose) -> None:
+        rows, row = self.rows, (stamp, *pose.position, *pose.quat_xyzw)
+        if rows and rows[-1][0] == stamp:
+            rows.pop()
+        if rows and not self._within_reach(stamp, pose.position):
+            rows.clear()
+        if not rows or rows[-1][1:] != row[1:]:
+            self._unchanged_since = stamp
+        rows.append(row)
+        while rows[0][0] < stamp - WINDOW:
+            rows.popleft()
+
+    def _within_reach(self, stamp: float, position: tuple[float, ...]) -> bool:
+        then, last = self.rows[-1][0], self.rows[-1][1:4]
+        return then <= stamp and math.dist(last, position) <= FASTEST * (stamp - then) + 10 * self.noise
 
 
-def _turns(poses: list[Pose]) -> Floats:
-    """Each orientation as a rotation vector from the first, summed step by step so that it never wraps."""
-    rotations = Rotation.from_quat([pose.quat_xyzw for pose in poses])
-    return np.vstack([np.zeros(3), (rotations[1:] * rotations[:-1].inv()).as_rotvec().cumsum(axis=0)])
+def estimate_twists(tracks: Sequence[Track]) -> tuple[Floats, Floats]:
+    """For tracks of equally many poses: (tracks, 6) twists, zero where noise explains them, and their errors in m/s."""
+    rows = np.array([track.rows for track in tracks])[:, ::-1]
+    ages, positions, quaternions = rows[:, :1, 0] - rows[..., 0], rows[..., 1:4], rows[..., 4:]
+    if rows.shape[1] >= 2 * FEWEST_POSES:
+        for track, scatter in zip(tracks, _scatter(ages, positions).tolist(), strict=True):
+            track.scatters.append(scatter)
+    noise = np.array([max(track.noise, sum(track.scatters) / max(len(track.scatters), 1)) for track in tracks])
+    linear, errors = _velocity(ages, positions, noise, np.array([track.moves for track in tracks]))
+    for track, moves in zip(tracks, np.abs(linear).max(axis=1) > 0, strict=True):
+        track.moves = bool(moves)
+    radii, angular = np.array([track.radius for track in tracks]), np.zeros_like(linear)
+    if (turning := (radii > 0) & (quaternions != quaternions[:, :1]).any(axis=(1, 2))).any():
+        rim_points = radii[turning, None, None] * _turns(quaternions[turning])
+        rim, rim_errors = _velocity(ages[turning], rim_points, noise[turning], np.zeros(len(rim_points), bool))
+        angular[turning], errors[turning] = rim / radii[turning, None], errors[turning] + rim_errors
+    return np.hstack([linear, angular]), errors
+
+
+def _turns(quaternions: Floats) -> Floats:
+    """Each orientation as a rotation vector from its track's first, summed step by step so that it never wraps."""
+    earlier, later = (Rotation.from_quat(part.reshape(-1, 4)) for part in (quaternions[:, :-1], quaternions[:, 1:]))
+    steps = (later * earlier.inv()).as_rotvec().reshape(len(quaternions), -1, 3)
+    return np.concatenate([np.zeros_like(steps[:, :1]), steps.cumsum(axis=1)], axis=1)
 
 
 class _Lines(NamedTuple):
-    """Least-squares lines through (n, 3) points. Row k is for the first k + 2 of them."""
+    """Least-squares lines through (tracks, n, 3) points. Column k is for the first k + 2 points of a track."""
 
     slopes: Floats
     spreads: Floats  # the sum of the squared ages, from their mean
@@ -123,33 +152,39 @@ class _Lines(NamedTuple):
 
 
 def _lines(ages: Floats, points: Floats) -> _Lines:
-    ages, points, count = ages - ages[0], points - points[0], np.arange(2.0, len(ages) + 1)
-    age, point = ages.cumsum()[1:] / count, points.cumsum(axis=0)[1:] / count[:, None]
-    spreads = np.square(ages).cumsum()[1:] - count * age**2
-    slopes = ((ages[:, None] * points).cumsum(axis=0)[1:] - (count * age)[:, None] * point) / spreads[:, None]
-    squares = np.square(points).sum(axis=1).cumsum()[1:] - count * np.square(point).sum(axis=1)
-    misfits = squares - spreads * np.square(slopes).sum(axis=1)
-    return _Lines(slopes, spreads, misfits, np.linalg.norm(point - age[:, None] * slopes, axis=1))
+    def sums(values: Floats) -> Floats:
+        return values.cumsum(axis=1)[:, 1:]
+
+    ages, points, count = ages - ages[:, :1], points - points[:, :1], np.arange(2.0, ages.shape[1] + 1)
+    age, point = sums(ages) / count, sums(points) / count[:, None]
+    spreads = sums(np.square(ages)) - count * age**2
+    slopes = (sums(ages[..., None] * points) - (count * age)[..., None] * point) / spreads[..., None]
+    squares = sums(np.square(points).sum(axis=2)) - count * np.square(point).sum(axis=2)
+    misfits = squares - spreads * np.square(slopes).sum(axis=2)
+    return _Lines(slopes, spreads, misfits, np.linalg.norm(point - age[..., None] * slopes, axis=2))
 
 
-def _velocity(ages: Floats, points: Floats, noise: float, moved: bool) -> tuple[Floats, float]:
-    """The velocity since the last change of course, and the doubt about it; zeros if noise explains it.
+def _velocity(ages: Floats, points: Floats, noise: Floats, moved: Bools) -> tuple[Floats, Floats]:
+    """Each track's velocity since its last change of course, and the error of that; zeros if noise explains it.
 
     The points come newest first. The course has changed if one line does not fit them all, and then where two fit best.
     """
-    new, freedom = _lines(ages, points), 3.0 * np.arange(len(ages) - 1)
-    fits = new.misfits <= noise**2 * (freedom + SURPRISING * np.sqrt(2 * freedom))
-    k = int(np.flatnonzero(fits & (new.first_misses <= noise * (SURPRISING + 0.5))).max(initial=0))
-    if turned := k < len(freedom) - 1:
-        k = min(k, int((new.misfits[:-1] + _lines(ages[::-1], points[::-1]).misfits[-2::-1]).argmin()))
-    k = max(k, FEWEST_POSES - 2)
-    error = noise / math.sqrt(new.spreads[k])
-    least = DOUBT if moved and turned else SIGNIFICANT  # just after a change of course, a doubtful estimate beats none
-    return (-new.slopes[k], DOUBT * error) if np.linalg.norm(new.slopes[k]) >= least * error else (np.zeros(3), 0.0)
+    new, columns, sigma = _lines(ages, points), np.arange(ages.shape[1] - 1), noise[:, None]
+    freedom = 3.0 * columns
+    fits = new.misfits <= sigma**2 * (freedom + SURPRISING * np.sqrt(2 * freedom))
+    k = np.where(fits & (new.first_misses <= sigma * (SURPRISING + 0.5)), columns, 0).max(axis=1)
+    if (turned := k < columns[-1]).any():
+        two_lines = new.misfits[:, :-1] + _lines(ages[:, ::-1], points[:, ::-1]).misfits[:, -2::-1]
+        k = np.where(turned, np.minimum(k, two_lines.argmin(axis=1)), k)
+    chosen = np.arange(len(k)), np.maximum(k, FEWEST_POSES - 2)
+    slopes, errors = new.slopes[chosen], noise / np.sqrt(new.spreads[chosen])
+    least = np.where(moved & turned, DOUBT, SIGNIFICANT)  # just after a change of course, a poor estimate beats none
+    significant = np.linalg.norm(slopes, axis=1) >= least * errors
+    return np.where(significant[:, None], -slopes, 0.0), DOUBT * errors * significant
 
 
-def _scatter(ages: Floats, points: Floats) -> float:
-    """The noise that the points show, by how far each lies from between its neighbours. One turn does not sway it."""
-    share = ((ages[1:-1] - ages[:-2]) / (ages[2:] - ages[:-2]))[:, None]
-    misses = (points[1:-1] - (1 - share) * points[:-2] - share * points[2:]) / np.sqrt(1 + share**2 + (1 - share) ** 2)
-    return float(np.median(np.abs(misses))) / _MEDIAN_DEVIATION
+def _scatter(ages: Floats, points: Floats) -> Floats:
+    """Each track's noise, by how far its points lie from between their neighbours. One turn does not sway it."""
+    share = ((ages[:, 1:-1] - ages[:, :-2]) / (ages[:, 2:] - ages[:, :-2]))[..., None]
+    misses = points[:, 1:-1] - (1 - share) * points[:, :-2] - share * points[:, 2:]
+    return np.median(np.abs(misses) / np.sqrt(1 + share**2 + (1 - share) ** 2), axis=(1, 2)) / _MEDIAN_DEVIATION

@@ -19,6 +19,7 @@ from ep_planner.execution.joint_states import JointStates
 from ep_planner.execution.prediction import Outlook
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.surroundings import Surroundings
+from ep_planner.planning.certificate.caveats import refuse_caveats
 from ep_planner.planning.planner import Planner
 from ep_planner.planning.replanning import plan_replannable, recheck
 from ep_planner.planning.request import Request
@@ -87,6 +88,13 @@ class Station:
         """(3, joints) on velocity, acceleration and jerk."""
         limits = [self.planner.robot.limits[name] for name in names]
         return np.array([(limit.velocity, limit.acceleration, limit.jerk) for limit in limits], float).reshape(-1, 3).T
+
+    def caveats(self, now: float) -> list[str]:
+        """Those of the obstacles' sources, which a trajectory knows nothing of. They are refused as its own are."""
+        caveats = self.surroundings.caveats(now)
+        if self.planner.options.refuse_caveats:
+            refuse_caveats(caveats)
+        return caveats
 
     def refusal_to_execute(self, plan: Plan) -> Error | None:
         limits = self.planner.robot.assumed_limits

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import replace
 
 from ep_planner.errors import Error, ErrorCode
@@ -10,6 +11,7 @@ from ep_planner.execution.drive import Drive
 from ep_planner.execution.errand import Errand
 from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress
 from ep_planner.execution.joint_states import JointStates
+from ep_planner.execution.motion import NOT_SEEN_TO_STOP
 from ep_planner.execution.settings import Settings
 from ep_planner.execution.station import Attempt, Station
 from ep_planner.execution.surroundings import Surroundings
@@ -46,7 +48,7 @@ class Supervisor:
         self._station = Station(planner, settings, joint_states, surroundings, self.drive, workers, on_planned)
         self._query_workers = query_workers or workers
         self._errand: Errand | None = None
-        self._queries: dict[Goal, Attempt] = {}
+        self._queries: dict[Goal, tuple[Attempt, list[str]]] = {}  # each with the caveats of its scene
 
     @property
     def joint_names(self) -> list[str]:
@@ -59,7 +61,10 @@ class Supervisor:
 
     @property
     def phase(self) -> Phase:
-        if errand := self._errand:
+        errand = self._errand
+        if self.drive.may_be_moving and not (errand and errand.motion):
+            return Phase.BRAKING
+        if errand:
             return (errand.motion or errand).progress.phase
         return Phase.PLANNING if self._queries else Phase.READY
 
@@ -69,12 +74,14 @@ class Supervisor:
     def problems(self, now: float) -> list[Error]:
         """All that would make a goal fail now, whatever it asked for."""
         problems, station = [], self._station
-        checks = (station.positions, station.surroundings.require_known, self.drive.require_ready)
-        for check in checks if station.settings.execute else checks[:2]:
+        checks = (station.positions, station.surroundings.require_known, station.caveats, self.drive.require_ready)
+        for check in checks if station.settings.execute else checks[:-1]:
             try:
                 check(now)
             except Error as error:
                 problems.append(error)
+        if doubt := self.drive.doubt_about_stop(now):
+            problems.append(Error(f"{NOT_SEEN_TO_STOP}: {doubt}", ErrorCode.ARM_MOVING))
         return problems
 
     def submit(self, goal: Goal, now: float) -> None:
@@ -88,7 +95,8 @@ class Supervisor:
             goal.on_end(Outcome(ErrorCode.BUSY, f"{len(self._queries)} goals are already waiting to be planned"))
         else:
             try:
-                self._queries[goal] = self._query(goal, now)
+                caveats = self._station.caveats(now)
+                self._queries[goal] = self._query(goal, now), caveats
             except Error as error:
                 goal.on_end(Outcome.of(error))
 
@@ -101,13 +109,33 @@ class Supervisor:
         self._observe(now)
         self._interrupt(reason, now, lambda _: True)
 
+    def end_goals(self, reason: Error, now: float) -> None:
+        """Like `stop`, but the goal that has the arm ends now, and says if the arm is not yet at rest."""
+        self.stop(reason, now)
+        if self._errand:
+            self._errand.end_now(reason, now)
+            self._report()
+
+    def describe_stop(self, now: float) -> tuple[bool, str]:
+        """After `stop`: whether the arm rests or can be expected to, and what is known of it."""
+        if doubt := self.drive.doubt_about_stop(now):
+            return False, f"{NOT_SEEN_TO_STOP}: {doubt}. The node keeps trying to stop it"
+        if self.drive.may_be_moving:
+            return True, self.drive.halted or "the controller has been told to brake"
+        with suppress(Error):  # with no fresh joint states, nothing is known of what others command
+            self._station.positions(now)
+            if moving := self._station.joint_states.moving(self.joint_names):
+                return False, f"the joints {moving} are moving, but not on this node's command, so it cannot stop them"
+        return True, "no motion of this node is running"
+
     def step(self, now: float) -> None:
         self._observe(now)
         if self._errand:
             self._errand.step(now)
             self._report()
-        for goal in [goal for goal, attempt in self._queries.items() if attempt.future.done()]:
-            goal.on_end(self._answer(goal, self._queries.pop(goal)))
+        for goal in [goal for goal, (attempt, _) in self._queries.items() if attempt.future.done()]:
+            attempt, caveats = self._queries.pop(goal)
+            goal.on_end(self._answer(goal, attempt).with_caveats(caveats))
 
     def _observe(self, now: float) -> None:
         self._station.surroundings.expire(now)
@@ -127,7 +155,7 @@ class Supervisor:
             self._errand.stop(reason, now)
             self._report()
         for goal in list(filter(chosen, self._queries)):
-            self._queries.pop(goal).abandon()
+            self._queries.pop(goal)[0].abandon()
             goal.on_end(Outcome.of(reason))
 
     def _report(self) -> None:

@@ -8,22 +8,31 @@ from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Solid, Sphere
 from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.loads import Loads
-from ep_planner.execution.movers import Movers
+from ep_planner.execution.movers import MOST_MOVING_OBSTACLES, Movers
 from ep_planner.execution.obstacle import Obstacle, fixed_frames, require_few_solids, require_frame
 from ep_planner.execution.prediction import PLAIN, Forecast, Outlook
 from ep_planner.execution.settings import Settings
 from ep_planner.robot.model import Robot
 
+FRESH = 0.5  # s: older data from a stream is a caveat
 FOLLOWED = "planning_scene/"  # begins the names of move_group's objects; alone, it is the name of a doubt about them
 
 
 @dataclass
 class Source:
-    """A stream of obstacles. Once it has spoken, or if it is `required`, it may be silent for at most `timeout`."""
+    """A stream of obstacles. Once it has spoken, or if it is `required`, it may be silent for at most `timeout`.
+
+    Attributes:
+        heard: when it last spoke.
+        observed: when the sensor took the picture that is in use, which may be no older than `timeout` either.
+        unheard: whether it has a publisher from which nothing has come.
+    """
 
     required: bool = False
     timeout: float = math.inf
     heard: float | None = None
+    observed: float | None = None
+    unheard: bool = False
 
 
 class Surroundings:
@@ -31,7 +40,6 @@ class Surroundings:
 
     Attributes:
         sources: by name. Set a source's `heard` whenever it speaks.
-        revision: grows with every change.
         loads: what is carried; there once `set_robot` has been called.
     """
 
@@ -39,13 +47,31 @@ class Surroundings:
 
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self.sources = dict(sources)
-        self.revision = 0
+        self._revision = 0
+        self._first_expiry = math.inf  # no obstacle's lifetime ends before this
+        self._fixed_frames: set[str] = set()
         self._robot: Robot | None = None
         self._movers = Movers(Settings())
         self._obstacles: dict[str, Obstacle] = {}
         self._refusals: dict[str, str] = {}
         self._link_rules: tuple[frozenset[frozenset[str]], dict[str, float]] = frozenset(), {}
         self._scene = self._own_scene = (0, Scene())
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._obstacles or name in self._refusals
+
+    @property
+    def revision(self) -> int:
+        """Grows with every change."""
+        return self._revision + self._movers.revision
+
+    @property
+    def count(self) -> int:
+        """Of the obstacles, carried or not."""
+        return len(self._obstacles)
+
+    def is_carried(self, name: str) -> bool:
+        return name in self._obstacles and self._obstacles[name].carried
 
     @property
     def names(self) -> list[str]:
@@ -82,7 +108,8 @@ class Surroundings:
 
     def set_robot(self, robot: Robot, settings: Settings) -> None:
         """Check all that has arrived so far against the robot, as will be all that follows."""
-        self._robot, self._movers = robot, Movers(settings)
+        self._revision = self.revision + 1
+        self._robot, self._movers, self._fixed_frames = robot, Movers(settings), fixed_frames(robot)
         self.loads = Loads(robot, {}, settings.tracking_tolerance)
         early, refusals, self._obstacles = self._obstacles, dict(self._refusals), {}
         for name, obstacle in early.items():
@@ -101,22 +128,20 @@ class Surroundings:
     def put(self, name: str, entry: Obstacle | str) -> None:
         """Add or replace an obstacle or, given text, record why it was refused. No refusal drops a load."""
         if isinstance(entry, str):
-            self.revision += self._refusals.get(name) != entry
+            self._revision += self._refusals.get(name) != entry
             self._refusals[name] = entry
             if name in self._obstacles and not self._obstacles[name].carried:
                 del self._obstacles[name]
                 self._movers.forget(name)
             return
-        moved = name in self._movers.moving
         try:
             self._admit(name, entry)
             self._movers.see(name, entry)
         except Error as error:
             self.put(name, str(error))
         else:
-            changed = moved or name in self._movers.moving or self._obstacles.get(name) != entry
-            self.revision += self._refusals.pop(name, None) is not None or changed
-            self._obstacles[name] = entry
+            self._revision += self._refusals.pop(name, None) is not None or self._obstacles.get(name) != entry
+            self._obstacles[name], self._first_expiry = entry, min(self._first_expiry, entry.expires)
 
     def put_spheres(self, name: str, centres: Sequence[Sequence[float]], radius: float, stamp: float) -> None:
         """Replace a swarm. Each of its spheres, centred in the root frame, goes on from the nearest earlier one."""
@@ -126,14 +151,14 @@ class Surroundings:
 
     def remove(self, name: str) -> None:
         self._admit(name, None)
-        self.revision += name in self._obstacles or name in self._refusals
+        self._revision += name in self._obstacles or name in self._refusals
         self._obstacles.pop(name, None)
         self._refusals.pop(name, None)
         self._movers.forget(name)
 
     def set_link_rules(self, touching: frozenset[frozenset[str]], padding: Mapping[str, float]) -> None:
         """Replace move_group's rules: the pairs of links that may touch, and each link's padding in metres."""
-        self.revision += self._link_rules != (touching, padding)
+        self._revision += self._link_rules != (touching, padding)
         self._link_rules = touching, dict(padding)
 
     def expire(self, now: float) -> None:
@@ -141,11 +166,23 @@ class Surroundings:
         for name, age in self._movers.misdated(now).items():
             when = f"{age:.2g} s ago" if age > 0 else f"{-age:.2g} s ahead"
             self.put(name, f"it moves, and is stamped {when}: check the clocks and use_sim_time, or give a zero stamp")
-        self.revision += self._movers.expire(now)
-        if self._silence(now) is None:
+        self._movers.expire(now)
+        if now >= self._first_expiry and self._silence(now) is None:
             for name, obstacle in self.obstacles.items():
                 if obstacle.expires <= now and not obstacle.carried:
                     self.remove(name)
+            loose = (obstacle for obstacle in self._obstacles.values() if not obstacle.carried)
+            self._first_expiry = min((obstacle.expires for obstacle in loose), default=math.inf)
+
+    def caveats(self, now: float) -> list[str]:
+        """What a scene may lack, although `require_known` passes."""
+        found = []
+        for name, source in self.sources.items():
+            if source.unheard:
+                found.append(f"a publisher on {name} has never been heard, so what it sees is not avoided")
+            if source.observed is not None and source.timeout < math.inf and now - source.observed > FRESH:
+                found.append(f"the data in use from {name} is more than {FRESH:g} s old")
+        return found
 
     def require_known(self, now: float, followed: bool = True) -> None:
         """Raise an Error if there may be obstacles that a scene would lack, not counting move_group's unless asked."""
@@ -175,7 +212,9 @@ class Surroundings:
         return self._with_movers(self._own_scene[1].copy(), now)
 
     def _with_movers(self, scene: Scene, start: float, outlook: Outlook = PLAIN) -> Scene:
-        for name, forecast in self.forecasts.items():
+        if len(forecasts := self.forecasts) > MOST_MOVING_OBSTACLES:  # as the planner would, but before the work
+            raise InputError(f"the scene has {len(forecasts)} moving obstacles; the limit is {MOST_MOVING_OBSTACLES}")
+        for name, forecast in forecasts.items():
             forecast.add_to(scene, name, start, outlook)
         return scene
 
@@ -185,14 +224,16 @@ class Surroundings:
             return
         if obstacle:
             require_frame(robot, obstacle.frame)
-            if not obstacle.carried and obstacle.frame not in fixed_frames(robot):
+            if not obstacle.carried and obstacle.frame not in self._fixed_frames:
                 raise InputError(f"it came in the moving frame {obstacle.frame!r} before the node was ready: resend it")
-            if name in robot.links and obstacle.touch_links:
+            if obstacle.touch_links and name in robot.links:
                 raise InputError("a link has that name: give it another id")
-            if unknown := sorted(set(obstacle.touch_links) - robot.links.keys()):
+            if unknown := sorted({link for link in obstacle.touch_links if link not in robot.links}):
                 raise InputError(f"touch_links has {unknown}, but the robot's links are {list(robot.links)}")
-            if links := sorted(set(obstacle.touch_obstacles) & robot.links.keys()):
+            if links := sorted({other for other in obstacle.touch_obstacles if other in robot.links}):
                 raise InputError(f"touch_obstacles has the links {links}: put them in touch_links")
+        if name not in self.loads.carried and not (obstacle and obstacle.carried):
+            return
         carried = {other: load for other, load in self.loads.carried.items() if other != name}
         if obstacle and obstacle.carried:
             carried[name] = obstacle
@@ -230,4 +271,6 @@ class Surroundings:
                 return f"nothing has arrived on {name}, which is required"
             if source.heard is not None and abs(now - source.heard) > source.timeout:
                 return f"{name} has been silent for more than {source.timeout:g} s"
+            if source.observed is not None and now - source.observed > source.timeout:
+                return f"the latest data on {name} is stamped more than {source.timeout:g} s ago"
         return None

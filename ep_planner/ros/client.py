@@ -62,7 +62,8 @@ class Client(LeanNode):
         )
 
     def stop_recording(self) -> None:
-        self.destroy_subscription(self._recording)
+        if self._recording:
+            self.destroy_subscription(self._recording)
         self._recording = None
 
     def wait(self, condition: Callable[[], Any], what: str, timeout: float = 60.0) -> None:

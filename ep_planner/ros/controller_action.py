@@ -74,7 +74,6 @@ class ActionController:
             goal.withdrawn = True
             if goal.handle:
                 goal.handle.cancel_goal_async()
-        self._open = []
         return True
 
     def poll(self) -> Reference | None:

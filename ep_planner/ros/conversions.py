@@ -26,15 +26,19 @@ def read_pose(message: PoseMessage) -> Pose:
 
 
 def read_inertia(message: InertiaMessage, field: str) -> Inertia | None:
-    """None for one that is all zeros. Its tensor is about its centre of mass."""
-    i, centre = message, (message.com.x, message.com.y, message.com.z)
-    tensor = (i.ixx, i.ixy, i.ixz), (i.ixy, i.iyy, i.iyz), (i.ixz, i.iyz, i.izz)
-    if not (i.m or any(centre) or any(map(any, tensor))):
+    i, centre = message, message.com
+    return inertia_of((i.m, centre.x, centre.y, centre.z, i.ixx, i.ixy, i.ixz, i.iyy, i.iyz, i.izz), field)
+
+
+def inertia_of(numbers: Sequence[float], field: str) -> Inertia | None:
+    """From the ten numbers of an Inertia message; None if all are zero. Its tensor is about its centre of mass."""
+    if not any(numbers):
         return None
+    mass, x, y, z, xx, xy, xz, yy, yz, zz = numbers
     with blame(field):
-        if not i.m:
+        if not mass:
             raise InputError("it has no mass: set m, or leave every field at zero")
-        return Inertia(i.m, centre, tensor)
+        return Inertia(mass, (x, y, z), ((xx, xy, xz), (xy, yy, yz), (xz, yz, zz)))
 
 
 def pose_message(pose: Pose) -> PoseMessage:
@@ -62,9 +66,13 @@ def by_name(names: Sequence[str], values: Sequence[float], what: str) -> dict[st
     return dict(zip(names, values, strict=True))
 
 
-def refuse_all_but(message: Any, supported: Collection[str], why: str = "is not supported") -> None:
+def refuse_all_but(message: Any, supported: Collection[str]) -> None:
     """Refuse a message that sets any other field."""
     untouched = _DEFAULTS.get(type(message)) or _DEFAULTS.setdefault(type(message), type(message)())
     for field in message.get_fields_and_field_types():
         if field not in supported and getattr(message, field) != getattr(untouched, field):
-            raise InputError(f"the field {field} {why}: leave it at its default", ErrorCode.UNSUPPORTED)
+            raise unsupported_field(field, "is not supported")
+
+
+def unsupported_field(field: str, why: str) -> InputError:
+    return InputError(f"the field {field} {why}: leave it at its default", ErrorCode.UNSUPPORTED)

@@ -26,7 +26,7 @@ from ep_planner.plotting import plot_motion
 from ep_planner.robot.model import Robot
 from ep_planner.ros import crossing
 from ep_planner.ros.client import Client, primitive
-from ep_planner.ros.obstacle_messages import read_obstacle
+from ep_planner.ros.obstacle_messages import read_obstacle_message
 from ep_planner.ros.running import seconds
 from ep_planner.ros.sandbox import Sandbox, isolation
 from ep_planner.trajectory.trajectory import Trajectory
@@ -121,7 +121,7 @@ def _perform(client: Client, robot: Robot, picture: Path | None) -> None:
 
     scene = Scene()
     for message in OBSTACLES:
-        scene.add(message.id, read_obstacle(message, 0.0).placed)
+        scene.add(message.id, read_obstacle_message(message, 0.0).placed)
         for link in message.touch_links:
             scene.allow(message.id, link)
     executed = np.array([state.position for state in states])

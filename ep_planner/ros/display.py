@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from time import monotonic
+from time import monotonic, thread_time
 from typing import Any
 
 from nav_msgs.msg import Path
@@ -39,6 +39,7 @@ except ImportError:
 MOST_SHARE = 0.2  # of the time that is spent drawing, during which the other threads share the interpreter
 LONGEST_PAUSE = 1.0  # s that is waited for the sake of that
 UNWATCHED_REST = 1.0  # s with no goal and no drawing, before one is made although nothing subscribes
+UNWATCHED_SHARE = 0.02  # of one core, that such drawings take at most
 _ANSWERED = (ErrorCode.SUCCESS, ErrorCode.EXECUTION_DISABLED, ErrorCode.LIMITS_ASSUMED)
 _WITHDRAWN = (ErrorCode.CANCELLED, ErrorCode.STOPPED)
 
@@ -95,6 +96,7 @@ class Display:
         self._failure: _Failure | None = None
         self._drawing: tuple[_Picture, Future[float]] | None = None
         self._last_busy = -math.inf
+        self._cost = 0.0  # s of processor time that the last drawing took
 
     def start(self, planner: Planner, supervisor: Supervisor) -> None:
         self._started = supervisor, Drawing(planner, self._tool_link)
@@ -128,7 +130,8 @@ class Display:
         last, work = self._drawing or (None, None)
         if work and not (work.done() and monotonic() > work.result()):
             return
-        if not self._topics.watched() and monotonic() - self._last_busy < UNWATCHED_REST:
+        rest = max(UNWATCHED_REST, self._cost / UNWATCHED_SHARE)
+        if not self._topics.watched() and monotonic() - self._last_busy < rest:
             return
         obstacles = surroundings.obstacles
         standing = {name: surroundings.standing(name) for name in obstacles}
@@ -147,8 +150,9 @@ class Display:
 
     def _draw(self, drawing: Drawing, picture: _Picture) -> float:
         """Returns when the next drawing may begin. On a busy machine that is later."""
-        began = monotonic()
+        began, used = monotonic(), thread_time()
         self._topics.publish(drawing, picture)
+        self._cost = thread_time() - used
         return min(began + (monotonic() - began) / MOST_SHARE, monotonic() + LONGEST_PAUSE)
 
     def _notice(self, plan: Plan | None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from geometry_msgs.msg import PoseStamped
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import CancelResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
@@ -22,14 +22,16 @@ from ep_planner.execution.frames import Frames
 from ep_planner.execution.goal import Goal, Outcome
 from ep_planner.execution.supervisor import MAX_WAITING_GOALS, Supervisor
 from ep_planner.msg import PoseConstraint, Target
+from ep_planner.ros.action_server import QueuedActionServer
 from ep_planner.ros.conversions import joint_trajectory
 from ep_planner.ros.display import Display
 from ep_planner.ros.goal_messages import pose_headers, read_request, read_seed
 from ep_planner.ros.obstacle_topics import ObstacleTopics
 from ep_planner.ros.parameters import Configuration
 from ep_planner.ros.running import now, seconds
-from ep_planner.ros.subscriptions import LosslessSubscription
+from ep_planner.ros.subscriptions import QUEUED_REQUESTS, LosslessSubscription
 
+_STARTING = "no motion of this node is running, since it is starting"
 RESULT_LIFETIME = 60  # s for which a client can still fetch a result
 
 
@@ -68,7 +70,8 @@ class GoalServer:
         self._obstacles = obstacles
         self._waiting: deque[_Arrival] = deque()
         self._active: dict[bytes, tuple[ServerGoalHandle, _Arrival, Future]] = {}
-        ActionServer(
+        self._refusal: Outcome | None = None  # what every goal gets during a stop, and after `close`
+        self._server = QueuedActionServer(
             node,
             Move,
             "~/move",
@@ -79,10 +82,34 @@ class GoalServer:
             result_timeout=RESULT_LIFETIME,
         )
         self._topics = (
-            LosslessSubscription(node, JointState, "~/goal_joints", self._on_goal_joints, 1),
-            LosslessSubscription(node, PoseStamped, "~/goal_pose", self._on_goal_pose, 1),
+            LosslessSubscription(
+                node, JointState, "~/goal_joints", self._on_goal_joints, QUEUED_REQUESTS.depth, self.advance
+            ),
+            LosslessSubscription(
+                node, PoseStamped, "~/goal_pose", self._on_goal_pose, QUEUED_REQUESTS.depth, self.advance
+            ),
         )
-        node.create_service(Trigger, "~/stop", self._on_stop)
+        node.create_service(Trigger, "~/stop", self._on_stop, qos_profile=QUEUED_REQUESTS)
+
+    @property
+    def has_open_goals(self) -> bool:
+        return bool(self._active or self._waiting)
+
+    def stop(self, reason: Error) -> None:
+        """Brake, and discard every goal, also those that the executor has yet to read."""
+        if self.supervisor:
+            self.supervisor.stop(reason, now(self._node))
+        earlier, self._refusal = self._refusal, Outcome(reason.code, str(reason))
+        self._discard(self._refusal, lambda _: True)
+        self._server.accept_queued_goals()
+        for topic in self._topics:
+            topic.read()
+        self._refusal = earlier
+
+    def close(self, reason: Error) -> None:
+        """Stop, and refuse all later goals for the same reason."""
+        self.stop(reason)
+        self._refusal = Outcome(reason.code, str(reason))
 
     def publish_feedback(self) -> None:
         for handle, arrival, ended in self._active.values():
@@ -114,17 +141,18 @@ class GoalServer:
             self._discard(
                 Outcome(ErrorCode.PREEMPTED, "a newer goal took its place"), lambda a: not a.message.plan_only
             )
-        if message.plan_only and len(self._waiting) >= MAX_WAITING_GOALS:
+        if self._refusal:
+            end(self._refusal)
+        elif message.plan_only and len(self._waiting) >= MAX_WAITING_GOALS:
             end(Outcome(ErrorCode.BUSY, f"{len(self._waiting)} goals are already waiting for obstacles or TF"))
         else:
             self._waiting.append(arrival)
-            self.advance()
         return arrival
 
     def _waits(self, message: Move.Goal, obstacles_in_place: Callable[[], bool], received: float) -> Iterator[None]:
         while not obstacles_in_place():
             yield None
-        ids = self._obstacles.surroundings.names
+        ids = self._obstacles.surroundings
         needed = {(h.frame_id, seconds(h.stamp)) for h in pose_headers(message) if h.frame_id not in ids}
         yield from self._ready()[1].wait_for(needed, received)
 
@@ -141,13 +169,13 @@ class GoalServer:
 
     def _place(self, frame: str, stamp: float, constraint: bool) -> tuple[str, Pose]:
         supervisor, frames = self._ready()
-        if frame in self._obstacles.surroundings.names and frame not in supervisor.robot.links:
+        if frame in self._obstacles.surroundings and frame not in supervisor.robot.links:
             return frame, ORIGIN
         return frames.locate(frame, stamp) if constraint else frames.anchor(frame, stamp)
 
     def _ready(self) -> tuple[Supervisor, Frames]:
         if self.supervisor is None or self._obstacles.changes.frames is None:
-            raise Error("the node is starting or ending: wait for READY on ~/status", ErrorCode.NOT_READY)
+            raise Error("the node is starting: wait for READY on ~/status", ErrorCode.NOT_READY)
         return self.supervisor, self._obstacles.changes.frames
 
     def _discard(self, outcome: Outcome, chosen: Callable[[_Arrival], bool]) -> None:
@@ -159,6 +187,7 @@ class GoalServer:
         ended = Future(executor=self._node.executor)
         self._active[bytes(handle.goal_id.uuid)] = (handle, self._receive(handle.request, ended.set_result), ended)
         handle.execute()
+        self.advance()
 
     async def _await_result(self, handle: ServerGoalHandle) -> Move.Result:
         key = bytes(handle.goal_id.uuid)
@@ -200,8 +229,7 @@ class GoalServer:
         self._receive(Move.Goal(goals=[Target(poses=[PoseConstraint(pose=message)])], resume=self._resume))
 
     def _on_stop(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self._discard(Outcome(ErrorCode.STOPPED, "~/stop was called"), lambda _: True)
-        if self.supervisor:
-            self.supervisor.stop(Error("~/stop was called", ErrorCode.STOPPED), now(self._node))
-        response.success, response.message = True, "any motion is braking, and every goal is discarded"
+        self.stop(Error("~/stop was called", ErrorCode.STOPPED))
+        stops, state = self.supervisor.describe_stop(now(self._node)) if self.supervisor else (True, _STARTING)
+        response.success, response.message = stops, f"every goal is discarded; {state}"
         return response

@@ -119,7 +119,7 @@ class Desk:
             order.on_end(Outcome(ErrorCode.BUSY, f"{len(self._orders)} requests are already waiting to be planned"))
         else:
             lane = self._orders[order] = Lane(self._workers, self._wake)
-            lane.submit(self._guarded(order, self.supervisor), self._cell.clock())
+            lane.submit(self._guarded(order, self.supervisor))
 
     def cancel(self, order: Order) -> None:
         self._end(order, Outcome(ErrorCode.CANCELLED, "the goal was cancelled"))
@@ -195,8 +195,7 @@ class Desk:
         """The outcome with this plan, and with all of the plan's caveats in its message."""
         if self._refuse_caveats:
             refuse_caveats(plan.trajectory.caveats)
-        unsaid = (f"caveat: {caveat}" for caveat in plan.trajectory.caveats if caveat not in outcome.message)
-        return replace(outcome, plan=plan, message="; ".join([outcome.message, *unsaid]))
+        return replace(outcome, plan=plan).with_caveats(())
 
     def _require_limits(self, robot: Robot, trajectory: Trajectory) -> None:
         """MoveIt runs what it is given. It knows no jerk limits of its own, so an assumed one can only be gentler."""

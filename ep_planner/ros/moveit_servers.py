@@ -8,7 +8,7 @@ from typing import Any
 from moveit_msgs.action import MoveGroup
 from moveit_msgs.msg import MotionPlanRequest, MotionPlanResponse, PlanningScene
 from moveit_msgs.srv import GetMotionPlan
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import CancelResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
@@ -18,9 +18,11 @@ from sensor_msgs.msg import JointState
 from ep_planner.errors import ErrorCode
 from ep_planner.execution.goal import Outcome
 from ep_planner.formats.response import MoveItCode, moveit_code
+from ep_planner.ros.action_server import QueuedActionServer
 from ep_planner.ros.conversions import joint_trajectory
 from ep_planner.ros.moveit_desk import Desk, Order
 from ep_planner.ros.moveit_sideline import Sideline
+from ep_planner.ros.subscriptions import QUEUED_REQUESTS
 
 SERVICE, ACTION = "~/plan_kinematic_path", "~/move_action"  # named as move_group names its own
 RESULT_LIFETIME = 60  # s for which a client can still fetch a result
@@ -38,9 +40,13 @@ class MoveItServers:
         self._active: dict[bytes, tuple[Order, Future]] = {}
         together = ReentrantCallbackGroup()
         sideline.node.create_service(
-            GetMotionPlan, main.resolve_service_name(SERVICE), self._on_request, callback_group=together
+            GetMotionPlan,
+            main.resolve_service_name(SERVICE),
+            self._on_request,
+            qos_profile=QUEUED_REQUESTS,
+            callback_group=together,
         )
-        ActionServer(
+        QueuedActionServer(
             sideline.node,
             MoveGroup,
             main.resolve_topic_name(ACTION),

@@ -5,6 +5,7 @@ import math
 import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -19,20 +20,23 @@ from ep_planner.planning.planner import Planner
 from ep_planner.robot.plausibility import inertia_fault
 from ep_planner.ros.controller import connect
 from ep_planner.ros.display import Display
+from ep_planner.ros.fast_dds import SMALLEST_GOOD_BUFFER, WANTED_BUFFER, buffer_limit, cloud_profile
 from ep_planner.ros.goal_server import GoalServer
 from ep_planner.ros.joint_state_topic import JointStateTopic
 from ep_planner.ros.lean_node import LeanNode
 from ep_planner.ros.moveit_bridge import MoveItBridge
-from ep_planner.ros.obstacle_topics import ObstacleTopics
+from ep_planner.ros.obstacle_topics import POINTS, ObstacleTopics
 from ep_planner.ros.parameters import configure
 from ep_planner.ros.reports import Reports
 from ep_planner.ros.robot_files import read_robot
 from ep_planner.ros.running import LATCHED, STEADY, now, run
 
+NAME = "ep_planner"
 STEP_PERIOD = 0.02  # s
 FEEDBACK_PERIOD = 0.1
 DIAGNOSTICS_PERIOD = 1.0
 MAX_WIND_DOWN = 3.0
+MAX_RESULT_DELAY = 1.0
 # A planning thread waits this long for the interpreter after each kernel, while another thread runs plain Python.
 # At Python's default of 5 ms, unpacking a large scene delays every plan by tenths of a second.
 SWITCH_INTERVAL = 0.0005
@@ -42,7 +46,7 @@ class PlannerNode(LeanNode):
     """Spin it in a single-threaded executor: loading and planning have threads of their own."""
 
     def __init__(self) -> None:
-        super().__init__("ep_planner")
+        super().__init__(NAME)
         configuration = configure(self)
         self._values, self._settings, self._options = (
             configuration.values,
@@ -85,16 +89,14 @@ class PlannerNode(LeanNode):
 
     def wind_down(self, executor: Executor) -> None:
         """Brake, and let the clients hear why."""
+        reason = Error("the node is shutting down", ErrorCode.STOPPED)
+        self._moveit.refuse(reason)
+        self._goals.close(reason)
         if supervisor := self._supervisor:
-            self._goals.supervisor = None
-            reason = Error("the node is shutting down", ErrorCode.STOPPED)
-            self._moveit.refuse(reason)
-            supervisor.stop(reason, now(self))
-            deadline = time.monotonic() + MAX_WIND_DOWN
-            while (left := deadline - time.monotonic()) > 0:
-                executor.spin_once(STEP_PERIOD)
-                if supervisor.phase is Phase.READY and left > FEEDBACK_PERIOD:
-                    deadline = time.monotonic() + FEEDBACK_PERIOD
+            _spin_while(executor, lambda: supervisor.phase is not Phase.READY, MAX_WIND_DOWN)
+            supervisor.end_goals(reason, now(self))  # the arm may be out of sight, or its time may be paused
+        _spin_while(executor, lambda: self._goals.has_open_goals, MAX_RESULT_DELAY)
+        _spin_while(executor, lambda: True, FEEDBACK_PERIOD)  # for clients that have yet to ask for their result
         self._workers.shutdown(cancel_futures=True)
         self._query_workers.shutdown(cancel_futures=True)
         self._obstacles.close()
@@ -155,6 +157,10 @@ class PlannerNode(LeanNode):
             self.get_logger().warning(f"these limits are assumed: {robot.assumed_limits}")
         if planner.options.torque_limits and (fault := inertia_fault(robot)):
             self.get_logger().warning(f"torques are unchecked, since {fault}")
+        if (limit := buffer_limit()) is not None and limit < SMALLEST_GOOD_BUFFER:
+            self.get_logger().warning(
+                f"net.core.rmem_max is {limit}, too small for a stream of camera clouds: raise it to {WANTED_BUFFER}"
+            )
         cap = self._settings.max_speed_scale
         self.get_logger().info(
             f"ready to plan for {robot.name!r}, with obstacles padded by {1e3 * self._settings.padding(robot):.0f} mm; "
@@ -175,7 +181,7 @@ class PlannerNode(LeanNode):
             problems = [] if checked else [str(error) for error in self._supervisor.problems(now(self))]
         else:
             phase, problems = Phase.STARTING, ["loading and compiling" if self._loading else "no robot_description yet"]
-        self._reports.update(phase, problems, len(self._obstacles.surroundings.obstacles))
+        self._reports.update(phase, problems, self._obstacles.surroundings.count)
         self._pulse.reset()  # a step straight after this one would only keep the interpreter from a worker
 
     def _show(self) -> None:
@@ -185,9 +191,16 @@ class PlannerNode(LeanNode):
     def _diagnose(self) -> None:
         self._obstacles.check_publishers()
         self._goals.check_publishers()
-        self._reports.diagnose(self._supervisor)
+        self._reports.diagnose(self._supervisor, self._obstacles.surroundings)
+
+
+def _spin_while(executor: Executor, condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while condition() and time.monotonic() < deadline:
+        executor.spin_once(STEP_PERIOD)
 
 
 def main() -> int:
     sys.setswitchinterval(SWITCH_INTERVAL)
-    return run(PlannerNode, PlannerNode.wind_down)
+    with cloud_profile(NAME, POINTS):
+        return run(PlannerNode, PlannerNode.wind_down)

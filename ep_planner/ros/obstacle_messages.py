@@ -1,11 +1,13 @@
 """Obstacle messages and point clouds as the library's types."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from rclpy.serialization import serialize_message
 from sensor_msgs.msg import PointCloud2, PointField
 
 from ep_planner._jit import Floats
@@ -14,24 +16,26 @@ from ep_planner.collision.box_trees import box_tree
 from ep_planner.collision.shapes import (
     MOST_POINTS,
     MOST_TRIANGLES,
+    ORIGIN,
     Box,
     Capsule,
     Cone,
     Cylinder,
     Mesh,
     Plane,
+    Pose,
     Solid,
     Sphere,
 )
 from ep_planner.errors import ErrorCode, InputError
-from ep_planner.execution.obstacle import Obstacle, require_few_solids
+from ep_planner.execution.obstacle import MOST_OBSTACLES, Obstacle, require_few_solids
 from ep_planner.formats.files import blame
 from ep_planner.formats.meshes import load_mesh
 from ep_planner.formats.resources import find_resource
 from ep_planner.msg import Obstacle as Message
-from ep_planner.msg import Shape
-from ep_planner.ros.conversions import by_name, read_inertia, read_pose, refuse_all_but
-from ep_planner.ros.running import seconds
+from ep_planner.msg import ObstacleArray, Shape
+from ep_planner.ros.conversions import by_name, inertia_of, unsupported_field
+from ep_planner.ros.obstacle_decoding import ObstacleRecord, ShapeRecord, decode_obstacles, decode_with_layout
 
 # For each type: its class, and which of the class's fields each of the message's dimensions is.
 _PRIMITIVES: dict[int, tuple[type, tuple[str, ...]]] = {
@@ -53,67 +57,127 @@ _OPERATIONS = {
     Message.ATTACH: ("ATTACH", ("shapes", "pose", "inertia", "touch_links", "touch_obstacles")),
     Message.DETACH: ("DETACH", ("lifetime", "touch_links")),
 }
+_REPEATABLE = (Message.ADD, Message.MOVE, Message.REMOVE, Message.REMOVE_ALL)  # only the last repetition matters
+LONG_BACKLOG = 200_000  # bytes, or about 500 primitives
 _FLOATS = {PointField.FLOAT32: "f4", PointField.FLOAT64: "f8"}
+_UNSET: dict[str, object] = {
+    "shapes": (),
+    "pose": (*ORIGIN.position, *ORIGIN.quat_xyzw),
+    "lifetime": 0.0,
+    "touch_links": (),
+    "twist": (0.0,) * 6,
+    "padding": 0.0,
+    "inertia": (0.0,) * 10,
+    "touch_obstacles": (),
+}
+_REMEMBERED = 2 * MOST_OBSTACLES  # poses and primitives, so that a source that repeats itself costs little
 
 
-def is_slow(message: Message) -> bool:
+class Change(NamedTuple):
+    """One obstacle of a message, and the time at which that message was received."""
+
+    record: ObstacleRecord
+    received: float
+
+
+def is_slow(record: ObstacleRecord) -> bool:
     """Whether `prepare_changes` may take more than a moment for it."""
-    return message.operation == Message.ATTACH or any(s.type in (Shape.MESH, Shape.CONE) for s in message.shapes)
+    return record.operation == Message.ATTACH or any(s.type in (Shape.MESH, Shape.CONE) for s in record.shapes)
 
 
-def prepare_changes(
-    messages: Sequence[Message], received: float, present: Mapping[str, Obstacle]
-) -> list[Obstacle | Exception | None]:
-    """For each message: what it gives, why it cannot be read, or None for a removal. Any thread may call it.
+def read_changes(messages: Sequence[tuple[bytes, float]]) -> list[Change]:
+    """The changes in serialized ObstacleArrays, each given with its time of receipt.
+
+    A long backlog is thinned. A short one is not, since that leaves fewer poses to estimate velocities from.
+    """
+    if len(messages) == 1 or sum(len(message) for message, _ in messages) <= LONG_BACKLOG:
+        return [Change(record, received) for message, received in messages for record in decode_obstacles(message)]
+    newest_first: list[Change] = []
+    repeated_later: Callable[[bytes], bool] | None = None
+    for message, received in reversed(messages):
+        if not (repeated_later and repeated_later(message)):
+            records, same_layout = decode_with_layout(message)
+            repeated_later = same_layout if all(record.operation in _REPEATABLE for record in records) else None
+            newest_first += (Change(record, received) for record in reversed(records))
+    return without_superseded(newest_first[::-1])
+
+
+def without_superseded(changes: Sequence[Change]) -> list[Change]:
+    """Those changes that still matter at the end: not an ADD or MOVE that the next change to its id undoes."""
+    kept = []
+    following: dict[str, int] = {}  # the next operation on each id
+    default = None  # and on any other
+    for change in reversed(changes):
+        name, operation = change.record.id, change.record.operation
+        then = following.get(name, default)
+        replaced = then in (Message.ADD, Message.REMOVE) or then == operation == Message.MOVE
+        if operation == Message.REMOVE_ALL:
+            following, default = {}, Message.REMOVE
+        elif replaced and operation in (Message.ADD, Message.MOVE):
+            continue
+        else:
+            following[name] = operation
+        kept.append(change)
+    return kept[::-1]
+
+
+def prepare_changes(changes: Sequence[Change], present: Mapping[str, Obstacle]) -> list[Obstacle | Exception | None]:
+    """For each change: what it gives, why it cannot be read, or None for a removal. Any thread may call it.
 
     All that a scene will need of the shapes is computed here, and found again later.
     """
     results: list[Obstacle | Exception | None] = []
     solids: dict[str, tuple[Solid, ...]] = {}
-    for message in messages:
-        if message.operation in (Message.REMOVE, Message.REMOVE_ALL):
+    for record, received in changes:
+        if record.operation in (Message.REMOVE, Message.REMOVE_ALL):
             results.append(None)
             continue
         try:
-            given = read_obstacle(message, received)
-            old = solids.get(message.id, present[message.id].solids if message.id in present else ())
-            solids[message.id] = old + given.solids if message.operation == Message.APPEND else given.solids or old
-            for shape in {solid.shape for solid in given.solids}:
-                if isinstance(shape, Mesh | Cone):
-                    box_tree(shape)  # also for a load, which will be put down again
-            if message.operation == Message.ATTACH:
-                Attachment(given.frame, solids[message.id])
+            given = read_obstacle(record, received)
+            old = solids.get(record.id, present[record.id].solids if record.id in present else ())
+            solids[record.id] = old + given.solids if record.operation == Message.APPEND else given.solids or old
+            for solid in given.solids:
+                if isinstance(solid.shape, Mesh | Cone):
+                    box_tree(solid.shape)  # also for a load, which will be put down again
+            if record.operation == Message.ATTACH:
+                Attachment(given.frame, solids[record.id])
             results.append(given)
         except Exception as error:
             results.append(error)
     return results
 
 
-def read_obstacle(message: Message, now: float) -> Obstacle:
+def read_obstacle_message(message: Message, now: float) -> Obstacle:
+    """`read_obstacle` for a message that was made in this process."""
+    return read_obstacle(decode_obstacles(serialize_message(ObstacleArray(obstacles=[message])))[0], now)
+
+
+def read_obstacle(record: ObstacleRecord, now: float) -> Obstacle:
     """What a message that is no removal gives. A field that its operation would not read is refused."""
-    if message.operation not in _OPERATIONS:
-        raise InputError(f"operation {message.operation} is unknown: use one of the constants of Obstacle")
-    operation, fields = _OPERATIONS[message.operation]
-    if message.operation == Message.ATTACH and not message.shapes:
+    if record.operation not in _OPERATIONS:
+        raise InputError(f"operation {record.operation} is unknown: use one of the constants of Obstacle")
+    operation, fields = _OPERATIONS[record.operation]
+    if record.operation == Message.ATTACH and not record.shapes:
         operation, fields = "ATTACH without shapes", ("inertia", "touch_links", "touch_obstacles")
-    refuse_all_but(message, ("header", "id", "operation", *fields), f"has no meaning for {operation}")
-    if message.operation in (Message.ADD, Message.APPEND) and not message.shapes:
+    for field, unset in _UNSET.items():
+        if field not in fields and getattr(record, field) != unset:
+            raise unsupported_field(field, f"has no meaning for {operation}")
+    if record.operation in (Message.ADD, Message.APPEND) and not record.shapes:
         raise InputError(f"it has no shapes, and {operation} needs one")
-    if (lifetime := seconds(message.lifetime)) < 0:
-        raise InputError(f"its lifetime is {lifetime:g} s: it cannot be negative")
-    require_few_solids(len(message.shapes))
-    twist = tuple(part for v in (message.twist.linear, message.twist.angular) for part in (v.x, v.y, v.z))
+    if record.lifetime < 0:
+        raise InputError(f"its lifetime is {record.lifetime:g} s: it cannot be negative")
+    require_few_solids(len(record.shapes))
     return Obstacle(
-        tuple(_read_solid(shape) for shape in message.shapes),
-        message.header.frame_id,
-        tuple(message.touch_links),
-        now + (lifetime or math.inf),
-        read_pose(message.pose),
-        touch_obstacles=tuple(message.touch_obstacles),
-        twist=twist if any(twist) else None,
-        stamp=seconds(message.header.stamp) or now,
-        padding=message.padding,
-        inertia=read_inertia(message.inertia, "its inertia"),
+        tuple(map(_read_solid, record.shapes)),
+        record.frame_id,
+        record.touch_links,
+        now + (record.lifetime or math.inf),
+        _read_pose(record.pose),
+        touch_obstacles=record.touch_obstacles,
+        twist=record.twist if any(record.twist) else None,
+        stamp=record.stamp or now,
+        padding=record.padding,
+        inertia=inertia_of(record.inertia, "its inertia"),
     )
 
 
@@ -141,35 +205,45 @@ def read_points(cloud: PointCloud2) -> Floats:
     return points.reshape(-1, 3)
 
 
-def _read_solid(shape: Shape) -> Solid:
+@lru_cache(maxsize=_REMEMBERED)
+def _read_pose(numbers: tuple[float, ...]) -> Pose:
+    return ORIGIN if numbers == _UNSET["pose"] else Pose(numbers[:3], numbers[3:])
+
+
+def _read_solid(shape: ShapeRecord) -> Solid:
     if shape.type == Shape.MESH:
-        return Solid(_read_mesh(shape), read_pose(shape.pose))
+        return Solid(_read_mesh(shape), _read_pose(shape.pose))
     if shape.type not in _PRIMITIVES:
         raise InputError(f"shape type {shape.type} is unknown: use one of Shape's constants", ErrorCode.UNSUPPORTED)
-    refuse_all_but(shape, ("type", "dimensions", "pose"), "is only for a MESH")
-    kind, sizes = _PRIMITIVES[shape.type]
-    dimensions = by_name(sizes, shape.dimensions, f"the dimensions of a {kind.__name__.lower()}")
-    solid = Solid(kind(**dimensions), read_pose(shape.pose))
+    if shape.mesh or shape.mesh_resource:
+        raise unsupported_field("mesh" if shape.mesh else "mesh_resource", "is only for a MESH")
+    return _read_primitive(shape.type, shape.dimensions, shape.pose)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _read_primitive(shape_type: int, numbers: tuple[float, ...], pose: tuple[float, ...]) -> Solid:
+    kind, sizes = _PRIMITIVES[shape_type]
+    dimensions = by_name(sizes, numbers, f"the dimensions of a {kind.__name__.lower()}")
+    solid = Solid(kind(**dimensions), _read_pose(pose))
     if isinstance(solid.shape, Cone):
         _ = solid.shape.mesh  # refuses one whose pyramid would be out of range
     return solid
 
 
-def _read_mesh(shape: Shape) -> Mesh:
+def _read_mesh(shape: ShapeRecord) -> Mesh:
     scale = tuple(by_name("xyz", shape.dimensions or [1.0] * 3, "the scale of a mesh").values())
-    vertices, triangles = shape.mesh.vertices, shape.mesh.triangles
     if min(scale) <= 0:
         raise InputError(f"the scale of a mesh is {scale}: each factor must be above zero")
-    if bool(shape.mesh_resource) == bool(vertices or triangles):
+    if bool(shape.mesh_resource) == bool(shape.mesh):
         raise InputError("a MESH needs either mesh or mesh_resource, and not both")
-    if shape.mesh_resource:
+    if shape.mesh is None:
         with blame(f"mesh_resource {shape.mesh_resource!r}"):
             path = find_resource(shape.mesh_resource, None)
             return _mesh_file(path, scale, (path.stat().st_mtime_ns, path.stat().st_size))
+    triangles, vertices = shape.mesh
     if len(triangles) > MOST_TRIANGLES:
         raise InputError(f"a mesh has {len(triangles)} triangles, and the limit is {MOST_TRIANGLES}: simplify it")
-    points = np.array([(p.x, p.y, p.z) for p in vertices]).reshape(-1, 3)
-    return Mesh(points * scale, np.array([triangle.vertex_indices for triangle in triangles]))
+    return Mesh(vertices * scale, triangles.astype(np.int64))
 
 
 @lru_cache(maxsize=16)

@@ -1,6 +1,6 @@
 """The topics that report obstacles."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -22,15 +22,17 @@ from ep_planner.msg import Obstacle as ObstacleMessage
 from ep_planner.msg import ObstacleArray
 from ep_planner.planning.planner import Planner
 from ep_planner.ros.joint_state_topic import JointStateTopic
-from ep_planner.ros.obstacle_messages import is_slow, prepare_changes, read_points
+from ep_planner.ros.obstacle_decoding import ObstacleRecord
+from ep_planner.ros.obstacle_messages import is_slow, prepare_changes, read_changes, read_points
 from ep_planner.ros.parameters import Configuration
 from ep_planner.ros.running import now, seconds
-from ep_planner.ros.subscriptions import LosslessSubscription, best_effort, waiting
+from ep_planner.ros.subscriptions import LosslessSubscription
 from ep_planner.ros.tf_topics import TfTopics, listen_to_tf
 
 OBSTACLES, POSES, POINTS = "~/obstacles", "~/obstacle_poses", "~/points"
 MOST_LAG = 1.0  # s for which the arm may go on while a change by id is still being prepared
 MOST_QUICK_BYTES = 16_000  # in a message that is unpacked on the spot
+STREAM_DEPTH = 5  # with 1, the first part of a cloud pushes out the cloud before it while that is being repaired
 _TOPICS = (OBSTACLES, POSES, POINTS)  # also the names of what a whole topic adds to the surroundings
 _RESERVED = (*_TOPICS, "planning_scene/")  # how the names begin that are no ids
 _CHANGES = {
@@ -62,20 +64,18 @@ class ObstacleTopics:
         self.changes = Changes(self.surroundings, joints.states, lambda: now(node))
         self._node = node
         self._joints = joints
-        self._on_change = on_change
         self._values = configuration.values
         self._transforms = listen_to_tf(node)
         self._workers = ThreadPoolExecutor(len(_TOPICS), "obstacles")
-        # Changes by id must all arrive, whereas each message on the other two topics replaces the last.
-        self._lanes = {topic: Lane(self._workers, wake, latest_only=topic != OBSTACLES) for topic in _TOPICS}
-        self._jobs = {OBSTACLES: self._change, POSES: self._replace_spheres, POINTS: self._replace_cloud}
-        self._by_id = LosslessSubscription(
-            node, ObstacleArray, OBSTACLES, partial(self._receive, OBSTACLES), 1000, on_change
-        )
-        self._latest = [
-            node.create_subscription(kind, topic, partial(self._on_latest, topic), best_effort(1), raw=True)
-            for kind, topic in ((PoseArray, POSES), (PointCloud2, POINTS))
-        ]
+        self._lanes = {topic: Lane(self._workers, wake, latest_only=True) for topic in _TOPICS}
+        self._unread: dict[str, list[tuple[bytes, float]]] = {topic: [] for topic in _TOPICS}  # with times of receipt
+        self._due: set[str] = set()  # the topics whose unread messages have no job yet
+        self._reading_since: float | None = None  # when the oldest change by id that is being read was received
+        kinds = (OBSTACLES, ObstacleArray, 1000), (POSES, PoseArray, STREAM_DEPTH), (POINTS, PointCloud2, STREAM_DEPTH)
+        self._subscriptions = {
+            topic: LosslessSubscription(node, kind, topic, partial(self._receive, topic), depth, on_change)
+            for topic, kind, depth in kinds
+        }
 
     def start(self, planner: Planner) -> Frames:
         """Call it once the robot is loaded, before the surroundings are given to a supervisor."""
@@ -85,53 +85,81 @@ class ObstacleTopics:
         self._workers.shutdown(cancel_futures=True)
 
     def check_publishers(self) -> None:
-        self._by_id.check_publishers()
+        for subscription in self._subscriptions.values():
+            subscription.check_publishers()
 
     def advance(self) -> None:
         """Take in what has been prepared, and what was waiting for TF."""
         if isinstance(self._transforms, TfTopics):
             self._transforms.read()
+        self._submit_jobs()
         for lane in self._lanes.values():
             lane.advance()
-        since = self._lanes[OBSTACLES].waiting_since
-        if since is not None and now(self._node) - since > MOST_LAG:
+        self._note_publishers()
+        if self._reading_since is not None and now(self._node) - self._reading_since > MOST_LAG:
             self.surroundings.put(OBSTACLES, f"a change is still being prepared after {MOST_LAG:g} s")
-        elif OBSTACLES in self.surroundings.names:
+        elif OBSTACLES in self.surroundings:
             self.surroundings.remove(OBSTACLES)
 
     def receipt(self) -> Callable[[], bool]:
         """What tells whether all that has reached this process so far has taken effect."""
-        self._by_id.read()
-        for subscription in self._latest:
-            for message, _ in waiting(subscription):
-                self._receive(subscription.topic, message)
+        for subscription in self._subscriptions.values():
+            subscription.read()
+        self._submit_jobs()
+        self._note_publishers()
         receipts = [lane.receipt() for lane in self._lanes.values()]
         return lambda: all(receipt() for receipt in receipts)
 
-    def _on_latest(self, topic: str, message: bytes) -> None:
-        self._receive(topic, message)
-        self._on_change()
+    def _note_publishers(self) -> None:
+        for topic in (POSES, POINTS):  # silence on the third topic only means that nothing has changed
+            self.surroundings.sources[topic].unheard = self._subscriptions[topic].has_unheard_publisher()
 
     def _receive(self, topic: str, message: bytes) -> None:
-        self._joints.read()
-        received = now(self._node)
-        self._lanes[topic].submit(self._take_in(topic, message, received), received)
+        """Changes by id must all take effect, whereas each message on the other two topics replaces the last."""
+        if topic != OBSTACLES:
+            self._unread[topic].clear()
+        self._unread[topic].append((message, now(self._node)))
+        self._due.add(topic)
 
-    def _take_in(self, topic: str, message: bytes, received: float) -> Job:
-        with self._refusing("" if topic == OBSTACLES else topic):
-            yield from self._jobs[topic](message, received)
-        self.surroundings.sources[topic].heard = received
+    def _submit_jobs(self) -> None:
+        if self._due:
+            self._joints.read()
+        while self._due:
+            topic = self._due.pop()
+            self._lanes[topic].submit(self._take_in(topic))
 
-    def _change(self, serialized: bytes, received: float) -> Job:
-        messages = (yield from _unpacked(serialized, ObstacleArray)).obstacles
-        prepare = partial(prepare_changes, messages, received, self.surroundings.obstacles)
-        given = (yield prepare) if len(serialized) > MOST_QUICK_BYTES or any(map(is_slow, messages)) else prepare()
-        yield from self._wait_for_tf([message.header for message in messages], received)
-        for message, obstacle in zip(messages, given, strict=True):
-            with self._refusing("" if message.id.startswith(_RESERVED) else message.id):
-                self._apply(message, obstacle, self._stamp(message.header, received))
+    def _take_in(self, topic: str) -> Job:
+        """All that is unread when the job begins."""
+        messages, self._unread[topic] = self._unread[topic], []
+        if not messages:  # the job before this one began late, and took them
+            return
+        if topic == OBSTACLES:
+            self._reading_since = messages[0][1]
+            with self._refusing(""):
+                yield from self._change(messages)
+            self._reading_since = None
+        else:
+            with self._refusing(topic):
+                yield from (self._replace_spheres if topic == POSES else self._replace_cloud)(*messages[-1])
+        self.surroundings.sources[topic].heard = messages[-1][1]
 
-    def _apply(self, message: ObstacleMessage, given: Obstacle | Exception | None, stamp: float) -> None:
+    def _change(self, messages: list[tuple[bytes, float]]) -> Job:
+        large, present = sum(len(message) for message, _ in messages) > MOST_QUICK_BYTES, self.surroundings.obstacles
+        changes = (yield partial(read_changes, messages)) if large else read_changes(messages)
+        prepare = partial(prepare_changes, changes, present)
+        given = (yield prepare) if large or any(is_slow(change.record) for change in changes) else prepare()
+        stamps = {}
+        for place in dict.fromkeys((record.frame_id, record.stamp, received) for record, received in changes):
+            yield from self._wait_for_tf(*place)
+            stamps[place] = self._stamp(*place)
+        with self.changes.remembering_frames():
+            for (record, received), obstacle in zip(changes, given, strict=True):
+                try:
+                    self._apply(record, obstacle, stamps[record.frame_id, record.stamp, received])
+                except Exception as error:
+                    self._refuse("" if record.id.startswith(_RESERVED) else record.id, error)
+
+    def _apply(self, message: ObstacleRecord, given: Obstacle | Exception | None, stamp: float) -> None:
         surroundings = self.surroundings
         if message.operation == ObstacleMessage.REMOVE_ALL:
             for name in set(surroundings.names) - set(surroundings.carried):
@@ -152,40 +180,46 @@ class ObstacleTopics:
             self.surroundings.remove(POSES)
             return
         require_few_solids(len(message.poses))
-        yield from self._wait_for_tf([message.header], received)
+        place = message.header.frame_id, seconds(message.header.stamp), received
+        yield from self._wait_for_tf(*place)
         sphere, centres = Sphere(self._values["obstacle_poses.radius"]), (pose.position for pose in message.poses)
         solids, header = tuple(Solid(sphere, Pose((p.x, p.y, p.z))) for p in centres), message.header
         given = Obstacle(solids, header.frame_id, stamp=seconds(header.stamp) or received, swarm=True)
-        self.surroundings.put(POSES, self.changes.add(POSES, given, self._stamp(header, received)))
+        self.surroundings.put(POSES, self.changes.add(POSES, given, self._stamp(*place)))
 
     def _replace_cloud(self, serialized: bytes, received: float) -> Job:
-        message = yield from _unpacked(serialized, PointCloud2)
+        message, source = (yield from _unpacked(serialized, PointCloud2)), self.surroundings.sources[POINTS]
         if not message.height * message.width and not message.data:
             self.surroundings.remove(POINTS)
+            source.observed = None
             return
-        yield from self._wait_for_tf([message.header], received)
+        frame, stamp = message.header.frame_id, seconds(message.header.stamp)
+        yield from self._wait_for_tf(frame, stamp, received)
         radius, margin = self._values["points.radius"], self._values["points.filter_margin"]
-        prepare = self.changes.cloud(message.header.frame_id, self._stamp(message.header, received), radius, margin)
+        prepare = self.changes.cloud(frame, self._stamp(frame, stamp, received), radius, margin)
         self.surroundings.put(POINTS, (yield lambda: prepare(read_points(message))))
+        source.observed = min(stamp or received, received)
 
-    def _wait_for_tf(self, headers: Sequence[Any], received: float) -> Iterator[None]:
+    def _wait_for_tf(self, frame: str, stamp: float, received: float) -> Iterator[None]:
         if frames := self.changes.frames:
-            yield from frames.wait_for({(header.frame_id, seconds(header.stamp)) for header in headers}, received)
+            yield from frames.wait_for([(frame, stamp)], received)
 
-    def _stamp(self, header: Any, received: float) -> float:
+    def _stamp(self, frame: str, stamp: float, received: float) -> float:
         """A message with no stamp is about the moment of its arrival, however long it has waited since."""
-        frames, stamp = self.changes.frames, seconds(header.stamp)
-        return stamp or (frames.moment(header.frame_id, received) if frames else 0.0)
+        frames = self.changes.frames
+        return stamp or (frames.moment(frame, received) if frames else 0.0)
 
     @contextmanager
     def _refusing(self, name: str) -> Iterator[None]:
-        """Record under a name why a message could not be taken in."""
         try:
             yield
-        except Error as error:
-            self.surroundings.put(name, str(error))
         except Exception as error:  # the node must outlive the message, if only to brake
-            self.surroundings.put(name, f"reading it failed unexpectedly: {error!r}")
+            self._refuse(name, error)
+
+    def _refuse(self, name: str, error: Exception) -> None:
+        """Record under a name why a message could not be taken in."""
+        why = str(error) if isinstance(error, Error) else f"reading it failed unexpectedly: {error!r}"
+        self.surroundings.put(name, why)
 
 
 def _unpacked(serialized: bytes, kind: type) -> Generator[Callable[[], Any], Any, Any]:

@@ -9,7 +9,9 @@ from rclpy.node import Node
 from ep_planner.errors import ErrorCode
 from ep_planner.execution.goal import Outcome, Phase
 from ep_planner.execution.supervisor import Supervisor
+from ep_planner.execution.surroundings import Surroundings
 from ep_planner.msg import Status
+from ep_planner.ros.obstacle_topics import POINTS
 from ep_planner.ros.running import LATCHED, now
 
 
@@ -47,15 +49,19 @@ class Reports:
             self._statuses.publish(status)
             self._unpublished = False
 
-    def diagnose(self, supervisor: Supervisor | None) -> None:
-        status = self._status
+    def diagnose(self, supervisor: Supervisor | None, surroundings: Surroundings) -> None:
+        status, time = self._status, now(self._node)
+        warnings = list(status.problems)
+        warnings += (caveat for caveat in surroundings.caveats(time) if caveat not in "".join(status.problems))
         values: dict[str, float] = {"obstacle_count": status.obstacle_count}
+        observed = surroundings.sources[POINTS].observed
+        values["points_age"] = math.nan if observed is None else time - observed
         if supervisor:
-            values |= _measures(supervisor, now(self._node))
+            values |= _measures(supervisor, time)
         entry = DiagnosticStatus(
-            level=DiagnosticStatus.WARN if status.problems else DiagnosticStatus.OK,
+            level=DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK,
             name=self._node.get_fully_qualified_name(),
-            message="; ".join(status.problems) or Phase(status.state).name.lower(),
+            message="; ".join(warnings) or Phase(status.state).name.lower(),
             values=[KeyValue(key=key, value=f"{value:.6g}") for key, value in values.items()],
         )
         message = DiagnosticArray(status=[entry])

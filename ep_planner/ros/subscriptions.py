@@ -10,10 +10,11 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
-from ep_planner.execution.copies import Copies
+from ep_planner.execution.copies import Copies, PublisherCount
 from ep_planner.ros.lean_node import SubscriptionEventCallbacks
 
 LONGEST_BATCH = 0.02  # s of CPU time for which messages are taken before other callbacks get their turn
+QUEUED_REQUESTS = QoSProfile(depth=1000)  # for services and actions: ROS's default of 10 drops the rest of a burst
 _Info = dict[str, Any]
 _HAS_INFO = hasattr(Subscription, "CallbackType")  # before Iron, the executor passes a message alone
 
@@ -61,6 +62,7 @@ class LosslessSubscription:
         self._callback = callback
         self._on_batch = on_batch
         self._copies = Copies()
+        self._publishers = PublisherCount()
         self._lossy: Subscription | None = None
         events = SubscriptionEventCallbacks(
             incompatible_qos=lambda _: self._listen_lossily(), use_default_callbacks=False
@@ -77,12 +79,17 @@ class LosslessSubscription:
     def check_publishers(self) -> None:
         """Call it now and then."""
         publishers = self._node.get_publishers_info_by_topic(self._reliable.topic_name)
+        self._publishers.at_most(len(publishers))
         if any(info.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for info in publishers):
             self._listen_lossily()
         elif self._lossy:
             self.read()
             self._node.destroy_subscription(self._lossy)
             self._lossy = None
+
+    def has_unheard_publisher(self) -> bool:
+        """Whether the topic has a publisher from which no message is known to have come."""
+        return bool(self._node.count_publishers(self._reliable.topic_name) > self._publishers.heard)
 
     def _listen_lossily(self) -> None:
         if self._lossy is None:
@@ -109,13 +116,17 @@ class LosslessSubscription:
 
     def _on_reliable(self, message: bytes, info: _Info) -> None:
         if self._copies.take_reliable(_key(message, info)):
-            self._callback(message)
+            self._deliver(message, info)
 
     def _on_lossy(self, message: bytes, info: _Info) -> None:
         for taken in waiting(self._reliable):
             self._on_reliable(*taken)
         if self._copies.take_best_effort(_key(message, info)):
-            self._callback(message)
+            self._deliver(message, info)
+
+    def _deliver(self, message: bytes, info: _Info) -> None:
+        self._publishers.hear(info.get("publication_sequence_number") or 0)
+        self._callback(message)
 
 
 def _key(message: bytes, info: _Info) -> tuple[int, int]:

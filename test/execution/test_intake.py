@@ -5,7 +5,7 @@ from concurrent.futures import Future
 
 import pytest
 
-from ep_planner.execution.copies import Copies
+from ep_planner.execution.copies import Copies, PublisherCount
 from ep_planner.execution.intake import Lane
 
 
@@ -36,14 +36,14 @@ def test_jobs_end_in_order_and_a_receipt_waits_for_all_before_it(latest_only):
     rng, worker, done, receipts = random.Random(1), Worker(), [], []
     lane = Lane(worker, lambda: None, latest_only)
     for number in range(300):
-        lane.submit(job(done, number, rng.random() < 0.4), float(number))
+        lane.submit(job(done, number, rng.random() < 0.4))
         receipts.append(lane.receipt())
         while worker.pending and (rng.random() < 0.3 or number == 299):
             worker.work()
             lane.advance()
         last = done[-1] if done else -1
         assert [receipt() for receipt in receipts] == [earlier <= last for earlier in range(number + 1)]
-        assert (lane.waiting_since is None) == (last == number)
+        assert lane.idle == (last == number)
     assert done == sorted(set(done)) and done[-1] == 299
     assert (len(done) < 300) == latest_only
 
@@ -57,10 +57,10 @@ def test_a_workers_exception_comes_back_to_its_job_and_wakes_the_lane():
 
     worker, events = Worker(), []
     lane = Lane(worker, lambda: events.append("woken"))
-    lane.submit(failing(), 0.0)
+    lane.submit(failing())
     worker.work()
     lane.advance()
-    assert events == ["woken", "caught"] and lane.waiting_since is None
+    assert events == ["woken", "caught"] and lane.idle
 
 
 @pytest.mark.parametrize(
@@ -80,3 +80,15 @@ def test_a_message_is_taken_once_unless_it_overtook_a_lost_one(heard, taken):
         return copies.take_reliable(key.lower()) if key.isupper() else copies.take_best_effort(key)
 
     assert "".join(key.lower() for key in heard.split() if take(key)) == taken
+
+
+@pytest.mark.parametrize(
+    ("numbers", "publishers"), [([], 0), ([1, 2, 9], 1), ([7, 8, 1, 9, 2], 2), ([1, 1, 1, 2, 2, 2], 3)]
+)
+def test_publishers_are_counted_by_their_sequence_numbers(numbers, publishers):
+    count = PublisherCount()
+    for number in numbers:
+        count.hear(number)
+    assert count.heard == publishers
+    count.at_most(1)
+    assert count.heard == min(publishers, 1)

@@ -2,15 +2,20 @@
 
 import math
 import os
+import signal
+import time
+from array import array
 from contextlib import contextmanager
 
 import numpy as np
 import rclpy
 from arms import DEMO_ARM, DEMO_JOINTS, RobotFiles
+from diagnostic_msgs.msg import DiagnosticArray
 from ep_planner.action import Move
 from ep_planner.msg import Obstacle, Shape, Status, Target
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState, PointCloud2, PointField
+from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from ep_planner.ros.client import Client, primitive
@@ -37,8 +42,18 @@ def cloud(points):
     rows = np.column_stack([points, np.zeros(len(points))]).astype("<f4")
     fields = [PointField(name=n, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, n in enumerate("xyz")]
     return PointCloud2(
-        height=1, width=len(rows), fields=fields, point_step=16, row_step=rows.nbytes, data=rows.tobytes()
+        height=1, width=len(rows), fields=fields, point_step=16, row_step=rows.nbytes, data=array("B", rows.tobytes())
     )
+
+
+def camera_cloud(columns, rows, wall_in_view=True):
+    """A depth image of WALL's face or, without it, of a face as large that is far from the arm."""
+    (width, _, height), (x, y, z) = WALL
+    across, up = np.meshgrid(np.linspace(-0.5, 0.5, columns), np.linspace(-0.5, 0.5, rows))
+    points = np.stack([x + width * across, y + 0 * up + (0.0 if wall_in_view else 3.0), z + height * up], axis=-1)
+    message = cloud(points.reshape(-1, 3))
+    message.height, message.width, message.row_step = rows, columns, 16 * columns
+    return message
 
 
 def columns(message):
@@ -54,6 +69,7 @@ class Cell(Client):
         super().__init__("test", sandbox.namespace)
         self.sandbox, self.log, self.sent, self.planner = sandbox, log, [], None
         self.commands = self.create_subscription(JointTrajectory, "joint_trajectory", self.sent.append, 10)
+        self.stop = self.create_client(Trigger, "ep_planner/stop")
 
     def start_planner(self, arguments=(), wrapper=(), **parameters):
         """It uses the controller's topic, which alone needs no control_msgs, and alone can be overheard."""
@@ -103,6 +119,34 @@ class Cell(Client):
 
     def ending(self, handle):
         return self.response(handle.get_result_async(), "the goal to end")
+
+    def pause(self, duration):
+        end = time.monotonic() + duration
+        self.wait(lambda: time.monotonic() > end, "the pause to end")
+
+    def call_stop(self):
+        self.wait(self.stop.service_is_ready, "the stop service")
+        return self.response(self.stop.call_async(Trigger.Request()), "the answer of the stop service")
+
+    @contextmanager
+    def frozen(self, process):
+        process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            process.send_signal(signal.SIGCONT)
+
+    def diagnostic(self, condition=lambda entry: True):
+        """The planner's next entry on /diagnostics that meets the condition."""
+        found, name = [], f"{self.sandbox.namespace}/ep_planner"
+
+        def note(message):
+            found.extend(entry for entry in message.status if entry.name == name and condition(entry))
+
+        subscription = self.create_subscription(DiagnosticArray, "/diagnostics", note, 10)
+        self.wait(lambda: found, "the diagnostics")
+        self.destroy_subscription(subscription)
+        return found[0]
 
     def _check_alive(self):
         assert self.planner.poll() is None, self.log.read_text()

@@ -1,5 +1,6 @@
 """Simulated time, and a clock that jumps during a move. The test publishes the time."""
 
+import signal
 import time
 
 import pytest
@@ -57,3 +58,20 @@ def test_a_jump_of_the_clock_stops_the_arm_and_the_next_goal_runs(cell, jump):
     assert before <= wait_for_rest(cell, cell.joint_states)[0] < before + SPEED * (max(jump, 0.0) + 3.0)
     cell.wait_until_clear()
     assert cell.move(goal(HOME)).code == Code.SUCCESS
+
+
+def test_sigterm_in_a_pause_gives_the_client_a_result_and_the_arm_brakes_afterwards(cell):
+    """The last in this file."""
+    cell.wait_until_clear()
+    ended = cell.set_off().get_result_async()
+    cell.ticker.cancel()
+    cell.pause(0.3)
+    paused_at = cell.joint_states[-1].position[0]
+    cell.check = lambda: None
+    cell.planner.send_signal(signal.SIGTERM)
+    cell.wait(ended.done, "the result", 20.0)
+    result = ended.result().result
+    assert result.code == Code.STOPPED and "not been seen to stop" in result.message
+    assert cell.planner.wait(60) == 0 and "Traceback" not in cell.log.read_text()
+    cell.ticker.reset()
+    assert wait_for_rest(cell, cell.joint_states)[0] < paused_at + SPEED * 1.0

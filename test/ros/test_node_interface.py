@@ -21,7 +21,7 @@ from ep_planner.errors import ErrorCode, InputError
 from ep_planner.execution.goal import Phase
 from ep_planner.planning.request import AllOf, JointGoal, PoseGoal
 from ep_planner.ros.goal_messages import read_request, read_seed
-from ep_planner.ros.obstacle_messages import read_obstacle, read_points
+from ep_planner.ros.obstacle_messages import read_obstacle_message, read_points
 from ep_planner.ros.parameters import PARAMETERS
 
 MANUAL = (CHECKOUT / "docs" / "node.md").read_text()
@@ -120,14 +120,14 @@ def test_a_malformed_goal_is_refused(demo_robot, message):
 )
 def test_an_obstacle_that_is_not_understood_is_refused(fields):
     with pytest.raises(InputError):
-        read_obstacle(changed(wall(), **fields), 0.0)
+        read_obstacle_message(changed(wall(), **fields), 0.0)
 
 
 def test_an_inertia_is_read_about_its_centre_of_mass(demo_robot):
     given = Inertia(m=2.0, com=Vector3(x=0.1, y=0.2, z=0.3), ixx=4.0, ixy=0.1, ixz=0.2, iyy=5.0, iyz=0.3, izz=6.0)
     wanted = ep.Inertia(2.0, (0.1, 0.2, 0.3), [[4.0, 0.1, 0.2], [0.1, 5.0, 0.3], [0.2, 0.3, 6.0]])
     assert read_request(goal(payload=given), demo_robot).payload == wanted
-    assert read_obstacle(Obstacle(id="part", operation=Obstacle.ATTACH, inertia=given), 0.0).inertia == wanted
+    assert read_obstacle_message(Obstacle(id="part", operation=Obstacle.ATTACH, inertia=given), 0.0).inertia == wanted
     assert read_request(goal(), demo_robot).payload is None
 
 
@@ -135,7 +135,7 @@ def test_shapes_take_height_then_radius_and_are_posed_in_their_obstacle():
     turned = Pose(position=Point(z=1.0), orientation=Quaternion(z=math.sqrt(0.5), w=math.sqrt(0.5)))
     beside = Pose(position=Point(x=2.0))
     shapes = [Shape(type=kind, dimensions=[0.5, 0.1], pose=beside) for kind in (Shape.CYLINDER, Shape.CAPSULE)]
-    solids = read_obstacle(Obstacle(id="pipe", shapes=shapes, pose=turned), 0.0).placed
+    solids = read_obstacle_message(Obstacle(id="pipe", shapes=shapes, pose=turned), 0.0).placed
     assert [solid.shape for solid in solids] == [Cylinder(radius=0.1, height=0.5), Capsule(radius=0.1, height=0.5)]
     assert solids[0].pose.position == pytest.approx((0.0, 2.0, 1.0))
 
@@ -165,7 +165,7 @@ def test_a_seed_needs_only_positions():
 def test_a_mesh_file_is_scaled_and_read_once(tmp_path):
     (tmp_path / "part.obj").write_text("v 0 0 0\nv 100 0 0\nv 0 100 0\nf 1 2 3\n")
     shape = Shape(type=Shape.MESH, dimensions=[1e-3, 2e-3, 1e-3], mesh_resource=(tmp_path / "part.obj").as_uri())
-    first, second = (read_obstacle(Obstacle(id="part", shapes=[shape]), 0.0) for _ in range(2))
+    first, second = (read_obstacle_message(Obstacle(id="part", shapes=[shape]), 0.0) for _ in range(2))
     assert first == second and first.solids[0].shape.vertices.max(axis=0) == pytest.approx([0.1, 0.2, 0.0])
 
 

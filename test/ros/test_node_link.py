@@ -16,7 +16,7 @@ ALONE = ["unshare", "--net", "--map-root-user"]
 CABLE = "ip link add name planner type veth peer name robot"
 
 
-def test_a_cut_link_ends_the_goal_and_nothing_stale_runs_when_it_is_mended():
+def test_a_cut_link_ends_the_goal_and_the_arm_is_stopped_when_it_is_mended():
     probe = subprocess.run(" ".join([*ALONE, CABLE]), shell=True, capture_output=True, text=True)
     if probe.returncode:
         pytest.skip(f"needs network namespaces and veth: {probe.stderr.strip()}")
@@ -53,15 +53,17 @@ def cut_and_mend(cell, robot):
     cell.start_arm(wrapper=robot)
     cell.start_planner(execute=True, max_speed_scale=1.0, joint_state_timeout=1.5, controller_interface="topic")
     cell.wait_until_clear()
-    handle = cell.send(goal(velocity_scale=0.15))
-    cell.wait(lambda: cell.feedback and cell.feedback[-1].progress > 0.05, "the arm to move")
+    handle = cell.send(goal(velocity_scale=0.03))
+    cell.wait(lambda: cell.feedback and cell.feedback[-1].progress > 0.02, "the arm to move")
     ip(robot, "link set robot down")
     result = cell.ending(handle).result
     assert result.code == Move.Result.JOINT_STATE_MISSING, result.message
     assert cell.move(goal(HOME)).code == Move.Result.JOINT_STATE_MISSING
 
     ip(robot, "link set robot up")
-    assert wait_for_rest(cell, cell.joint_states, 1.0) == AWAY  # the braking trajectory never arrived
+    seen_again = len(cell.joint_states)
+    rest = wait_for_rest(cell, cell.joint_states, 1.0)  # the first braking trajectory never arrived
+    assert rest[0] < cell.joint_states[seen_again].position[0] + 0.5 < AWAY[0]
     pans = [state.position[0] for state in cell.joint_states]
     assert pans == sorted(pans)
     cell.wait_until_clear()
