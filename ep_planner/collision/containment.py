@@ -85,23 +85,23 @@ def _cast(mesh: Hulls, root: int, origin: Vector, direction: Vector, stack: Ints
 @inner
 def _surrounded_by_material(mesh: Hulls, root: int, point: Vector, escapes: int, stack: Ints) -> bool:
     """`contains_point`, after so many other rays have escaped."""
-    outward = inward = cancelled = 0  # rays whose crossings cancel: by how their last triangle faces, and all
-    lowest, highest = math.inf, -math.inf  # of the winding number
+    outward = inward = 0  # rays by how the last triangle that they cross faces
+    cancelled = through_wall = 0  # rays whose crossings cancel; those of them whose last is not double-sided
     for ray in range(MOST_RAYS):
         if ray == RAYS:
-            if (outward == 0 or inward == 0) and outward + inward > RAYS // 2:
-                return False  # a cavity, behind walls that all face the same way
-            if lowest == highest and cancelled == 0:
-                return True
+            if (outward == 0 or inward == 0) and through_wall > RAYS // 2:
+                return False  # a cavity, in a solid whose outside faces one way throughout
+            if cancelled < RAYS // 6:
+                return True  # most rays leave the material, so a few more that escape would only show it to leak
         met, winding, last = _cast(mesh, root, point, _direction(ray), stack)
         if not met:
             escapes += 1
             if escapes >= ESCAPES:
                 return False
             continue
-        lowest, highest = min(lowest, float(winding)), max(highest, float(winding))
+        outward, inward = outward + (last > 0), inward + (last < 0)
         if winding == 0:
-            cancelled, outward, inward = cancelled + 1, outward + (last > 0), inward + (last < 0)
+            cancelled, through_wall = cancelled + 1, through_wall + (last != 0)
     return True
 
 

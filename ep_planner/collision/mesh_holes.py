@@ -11,6 +11,7 @@ WELD = 1e-6  # m: vertices in one cell of this width count as one
 CRACK = 1e-4  # m: so do those this close together on the edges of surfaces
 SMALL_HOLE = 0.005  # of the area of the surface that it is in
 MISSING_TRIANGLE = 0.125  # the same, for a hole of three sides
+OPENING = 0.02  # the same, from which a hole is taken to be meant
 MOST_OPENINGS = 4  # of one mesh; the largest are kept
 POINTS_IN_OPENING = 3
 OPENING_POINTS = MOST_OPENINGS * POINTS_IN_OPENING
@@ -19,7 +20,7 @@ _HASH = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], n
 
 class FilledMesh(NamedTuple):
     mesh: Mesh  # with its small holes filled
-    openings: Floats  # (OPENING_POINTS, 3) points in the holes that are left, then rows of NaN
+    openings: Floats  # (OPENING_POINTS, 3) points in its largest openings, then rows of NaN
 
 
 def no_openings(*leading: int) -> Floats:
@@ -31,7 +32,7 @@ def fill_small_holes(mesh: Mesh) -> FilledMesh:
 
     A surface with a large hole is a sheet, such as a drilled plate, and keeps its small holes too.
     """
-    triangles, openings = _distinct(_welded(mesh.vertices)[mesh.triangles]), no_openings()
+    triangles, openings = _distinct(_welded(mesh.vertices, WELD)[mesh.triangles]), no_openings()
     edges = _boundary_edges(triangles, len(mesh.vertices))
     if len(edges):
         triangles = _distinct(_stitched(mesh.vertices, np.unique(edges))[triangles])
@@ -48,7 +49,8 @@ def fill_small_holes(mesh: Mesh) -> FilledMesh:
     surface = surface_of_vertex[edges[first_edge, 0]]
     large = hole_areas > np.where(sides == 3, MISSING_TRIANGLE, SMALL_HOLE) * surface_areas[surface]
 
-    for i, hole in enumerate(np.flatnonzero(large)[np.argsort(-hole_areas[large])[:MOST_OPENINGS]]):
+    meant = np.flatnonzero(large & (hole_areas > OPENING * surface_areas[surface]))
+    for i, hole in enumerate(meant[np.argsort(-hole_areas[meant])[:MOST_OPENINGS]]):
         rim = ends[hole_of_edge == hole].mean(axis=1)
         spread = rim[np.arange(POINTS_IN_OPENING) * len(rim) // POINTS_IN_OPENING]
         openings[i * POINTS_IN_OPENING : (i + 1) * POINTS_IN_OPENING] = 0.5 * (centres[hole] + spread)
@@ -59,22 +61,26 @@ def fill_small_holes(mesh: Mesh) -> FilledMesh:
     return FilledMesh(Mesh(np.concatenate([mesh.vertices, centres]), np.concatenate([mesh.triangles, fans])), openings)
 
 
-def _welded(vertices: Floats) -> Ints:
-    """For each vertex, the first that is in the same place."""
-    cells = np.rint(vertices / WELD).astype(np.int64).view(np.uint64)
+def _welded(vertices: Floats, width: float) -> Ints:
+    """For each vertex, the first that is in the same cell of a grid."""
+    cells = np.rint(vertices / width).astype(np.int64).view(np.uint64)
     _, first, place = np.unique(_hashed(cells), return_index=True, return_inverse=True)
     return first[place]
 
 
 def _stitched(vertices: Floats, boundary: Ints) -> Ints:
-    """For each vertex, the first that is joined to it across cracks. Only those on the `boundary` are joined."""
+    """For each vertex, the first that is joined to it across cracks. Only those near the `boundary` are joined."""
     from scipy.spatial import cKDTree
 
-    gaps, neighbours = cKDTree(vertices[boundary]).query(vertices[boundary], k=6, distance_upper_bound=CRACK)
+    to_boundary = cKDTree(vertices[boundary]).query(vertices, distance_upper_bound=CRACK)[0]
+    seam = np.flatnonzero(np.isfinite(to_boundary))
+    cells, cell_of = np.unique(_welded(vertices[seam], CRACK), return_inverse=True)  # so that few are near each
+    points = vertices[seam[cells]]
+    gaps, neighbours = cKDTree(points).query(points, k=8, distance_upper_bound=CRACK)
     near = np.isfinite(gaps)
-    groups = _components(np.column_stack([np.nonzero(near)[0], neighbours[near]]))
+    groups = _components(np.column_stack([np.nonzero(near)[0], neighbours[near]]))[cell_of]
     stitched = np.arange(len(vertices))
-    stitched[boundary] = boundary[np.unique(groups, return_index=True)[1][groups]]
+    stitched[seam] = seam[np.unique(groups, return_index=True)[1][groups]]
     return stitched
 
 

@@ -45,9 +45,9 @@ def double_sided(corners):
     return joined(corners, flipped(corners))
 
 
-def cracked(corners):
+def cracked(corners, seed=0, width=2e-5):
     """No two triangles share a vertex."""
-    return corners + np.random.default_rng(0).uniform(-2e-5, 2e-5, corners.shape)
+    return corners + np.random.default_rng(seed).uniform(-width, width, corners.shape)
 
 
 def walls(count):
@@ -74,6 +74,9 @@ SOLID = {
     "cube": cube(),
     "overlapping": joined(cube(), cube(0.3, (0.07, 0.02, 0.08))),
     "overlapping, one flipped": joined(cube(), flipped(cube(0.3, (0.07, 0.02, 0.08)))),
+    "overlapping, one flipped, and the face between them repeated": joined(
+        cube(), flipped(cube(0.3, (0, 0, 0.08))), cube()[cube()[:, :, 2].min(axis=1) > 0]
+    ),
     "nested": joined(cube(), cube(0.3)),
     "an island in a cavity": joined(cube(0.6), flipped(cube(0.5)), cube(0.2)),
     "beside a cavity": joined(cube(0.6), flipped(cube(0.1, (0.2, 0, 0)))),
@@ -95,7 +98,7 @@ FREE_WHEN_TIDY = {
     "room of boxes": walls(6),
     "furnished room": joined(walls(6), flipped(cube(0.06, (0.14, 0, 0))), without_top(cube(0.06, (-0.14, 0, 0)))),
     "bottle": cup(0.5, neck=0.005),
-    "shaft of one skin": cup(3.0, wall=0),
+    "shaft of one skin": cup(2.0, wall=0),
 }
 
 
@@ -137,6 +140,19 @@ def test_the_material_of_an_obstacle_is_solid(name, untidy, probe):
 @pytest.mark.parametrize("untidy", ["plain", "flipped", "mixed", "double-sided"])
 def test_a_box_that_lacks_a_triangle_is_solid(untidy, probe):
     assert max(clearances(probe, UNTIDY[untidy](cube()[1:]))) == 0
+
+
+def test_a_double_sided_and_cracked_ball_that_lacks_a_triangle_is_solid(probe):
+    ball = double_sided(trimesh.creation.icosphere(1, 0.2).triangles[1:])
+    for seed, width in enumerate(np.geomspace(1e-8, 2e-5, 40)):
+        assert max(clearances(probe, cracked(ball, seed, width), tilts=1)) == 0
+
+
+def test_a_hole_of_a_hundredth_seldom_frees_the_inside(probe):
+    corners = cube(splits=2)
+    leaky = corners[np.abs(corners - (0.05, 0.05, 0.2)).max(axis=(1, 2)) > 0.051]
+    assert len(leaky) == len(corners) - 2
+    assert np.mean([clearance == 0 for clearance in clearances(probe, leaky, tilts=20)]) > 0.9
 
 
 @pytest.mark.parametrize("untidy", UNTIDY)

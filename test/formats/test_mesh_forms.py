@@ -155,7 +155,7 @@ REFUSED = {
     "second solid cut.stl": (ascii_stl().rpartition("facet normal")[0], "cut short: its last line is not 'endsolid'"),
     "four corners.stl": (ascii_stl().replace(" endloop", "vertex 9 9 9\nendloop", 1), "not a facet of three vertices"),
     "misspelt.stl": (ascii_stl().replace("vertex", "vertx", 3), "vertx.*not a facet of three vertices"),
-    "not a number.stl": (ascii_stl().replace("1.5", "1.5.1"), "not three numbers"),
+    "not a number.stl": (ascii_stl().replace("1.5", "1.5.1"), r"1\.5\.1.*not a facet of three vertices"),
     "utf-16.stl": (ascii_stl().encode("utf-16"), "UTF-16"),
     "pointer.stl": ("version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"),
     "utf-16.obj": (obj().encode("utf-16"), "UTF-16"),

@@ -12,7 +12,8 @@ from ep_planner.errors import InputError
 
 _HEADER_BYTES, _TRIANGLE_BYTES = 84, 50
 _SOLID_LINE = re.compile(rb"(?:end ?)?solid.*")
-_FACET = re.compile(rb"facet.*\s+outer\s+loop\s+((?:vertex(?:[ \t]+[-+.\w]+){3}\s+){3})end ?loop\s+end ?facet")
+_VERTEX = rb"vertex(?:[ \t]+[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)){3}\s+"
+_FACET = re.compile(rb"facet.*\s+outer\s+loop\s+((?:%b){3})end ?loop\s+end ?facet" % _VERTEX)
 
 
 def read_stl(content: bytes) -> Floats:
@@ -21,10 +22,7 @@ def read_stl(content: bytes) -> Floats:
 
     # A binary file may begin with "solid" too, but its count of triangles holds a zero byte, which no text does.
     whole = _whole_binary(content) if b"\0" in content[:_HEADER_BYTES] else _whole_text(content)
-    try:
-        loaded = trimesh.exchange.stl.load_stl(io.BytesIO(whole))
-    except ValueError as error:
-        raise InputError(f"a vertex is not three numbers ({error})") from error
+    loaded = trimesh.exchange.stl.load_stl(io.BytesIO(whole))
     return np.asarray(loaded.get("vertices", ()), float).reshape(-1, 3, 3)
 
 
