@@ -1,6 +1,7 @@
 """More waypoints on the same curve, because move_group checks a running motion for collisions only at its waypoints."""
 
 from collections.abc import Iterator
+from functools import partial, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ep_planner.collision.hull_trees import primitive_size
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Cone, Mesh, Solid
 from ep_planner.robot.description import JointValues
+from ep_planner.robot.kinematics import place_frames
 from ep_planner.robot.model import Robot
 from ep_planner.trajectory.trajectory import Trajectory
 
@@ -25,8 +27,8 @@ _FILL = 0.95  # of the spacing that is aimed for, since the distance is interpol
 class _BoundingBox(NamedTuple):
     """Around one solid. No point of the solid moves further than the furthest corner does."""
 
-    link: str
-    corners: Floats  # (8, 4) homogeneous, in the link's frame
+    frame: int  # of the kinematic tree
+    corners: Floats  # (8, 4) homogeneous, in that frame
     spacing: float  # m
 
 
@@ -44,7 +46,7 @@ def densify(trajectory: Trajectory, robot: Robot, scene: Scene, start: JointValu
     boxes = list(_bounding_boxes(robot, scene))
     if not boxes or len(trajectory.times) < 2:
         return trajectory
-    steps = _StepMeter(trajectory, robot, start, boxes).steps
+    steps = partial(_steps, trajectory, robot, start, boxes)
     samples = _sample_times(trajectory, robot)
     travel = np.concatenate([[0.0], np.cumsum(steps(samples))])
     step = max(_FILL, travel[-1] / MAX_WAYPOINTS)
@@ -64,26 +66,19 @@ def densify(trajectory: Trajectory, robot: Robot, scene: Scene, start: JointValu
         times = finer
 
 
-class _StepMeter:
-    """Measures how far the boxes move along a trajectory. It remembers the link poses of each time."""
-
-    def __init__(self, trajectory: Trajectory, robot: Robot, start: JointValues, boxes: list[_BoundingBox]) -> None:
-        self._trajectory, self._robot, self._start, self._boxes = trajectory, robot, start, boxes
-        self._links = list(dict.fromkeys(box.link for box in boxes))
-        self._poses: dict[float, Floats] = {}  # (links, 4, 4) T_root_link
-
-    def steps(self, times: Floats) -> Floats:
-        """(len(times) - 1,) the furthest that any box moves between two times, as a multiple of its spacing."""
-        new = [time for time in times.tolist() if time not in self._poses]
-        for time, q in zip(new, self._trajectory.sample(new)[0].tolist(), strict=True):
-            poses = self._robot.link_poses({**self._start, **dict(zip(self._trajectory.joint_names, q, strict=True))})
-            self._poses[time] = np.array([poses[link] for link in self._links])
-        changes = np.diff([self._poses[time] for time in times.tolist()], axis=0)[:, :, :3]
-        furthest = np.zeros(len(times) - 1)
-        for box in self._boxes:
-            shifts = changes[:, self._links.index(box.link)] @ box.corners.T
-            furthest = np.maximum(furthest, np.linalg.norm(shifts, axis=1).max(axis=1) / box.spacing)
-        return furthest
+def _steps(
+    trajectory: Trajectory, robot: Robot, start: JointValues, boxes: list[_BoundingBox], times: Floats
+) -> Floats:
+    """(len(times) - 1,) the furthest that any box moves between two times, as a multiple of its spacing."""
+    tree, columns = robot.flat.tree, [robot.q_slice(name).start for name in trajectory.joint_names]
+    configurations = np.tile(robot.configuration(start), (len(times), 1))
+    configurations[:, columns] = trajectory.sample(times)[0]
+    poses = np.empty((len(times), *tree.placements.shape))  # each frame's three axes and its origin, as rows
+    for q, frames in zip(configurations, poses, strict=True):
+        place_frames(tree, q, frames)
+    changes = np.diff(poses, axis=0)
+    shifts = (np.linalg.norm(box.corners @ changes[:, box.frame], axis=2).max(axis=1) / box.spacing for box in boxes)
+    return reduce(np.maximum, shifts)
 
 
 def _sample_times(trajectory: Trajectory, robot: Robot) -> Floats:
@@ -121,13 +116,15 @@ def _resampled(trajectory: Trajectory, times: Floats, *caveats: str) -> Trajecto
 
 def _bounding_boxes(robot: Robot, scene: Scene) -> Iterator[_BoundingBox]:
     for name, link in robot.links.items():
-        yield from (_bounding_box(name, np.eye(4), solid) for solid in link.solids)
+        frame, T_frame_link = robot.flat.mounts[name]
+        yield from (_bounding_box(frame, T_frame_link, solid) for solid in link.solids)
     for load in scene.attached.values():
-        T_link_load = load.pose_in_link(robot, scene.frames)
-        yield from (_bounding_box(load.link, T_link_load, solid) for solid in load.solids)
+        frame, T_frame_link = robot.flat.mounts[load.link]
+        T_frame_load = T_frame_link @ load.pose_in_link(robot, scene.frames)
+        yield from (_bounding_box(frame, T_frame_load, solid) for solid in load.solids)
 
 
-def _bounding_box(link: str, T_link_owner: Floats, solid: Solid) -> _BoundingBox:
+def _bounding_box(frame: int, T_frame_owner: Floats, solid: Solid) -> _BoundingBox:
     shape = solid.shape.mesh if isinstance(solid.shape, Cone) else solid.shape
     if isinstance(shape, Mesh):
         low, high = shape.vertices.min(axis=0), shape.vertices.max(axis=0)
@@ -139,4 +136,4 @@ def _bounding_box(link: str, T_link_owner: Floats, solid: Solid) -> _BoundingBox
         low, thickness = -high, 2 * high.min()
     corners = np.array([(*corner, 1.0) for corner in product(*zip(low, high, strict=True))])
     spacing = min(max(thickness, MIN_SPACING), MAX_SPACING)
-    return _BoundingBox(link, corners @ (T_link_owner @ solid.pose.matrix).T, spacing)
+    return _BoundingBox(frame, corners @ (T_frame_owner @ solid.pose.matrix).T, spacing)
