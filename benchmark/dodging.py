@@ -18,7 +18,7 @@ from arms import DEMO_ARM, RobotFiles
 from episodes import SCALES, SETTINGS, Result, draw, play
 
 import ep_planner as ep
-from ep_planner.execution.settings import Settings
+from ep_planner.execution.settings import ExecutionSettings
 
 HEADER = [
     "Episodes",
@@ -36,7 +36,7 @@ HEADER = [
 def _tools() -> tuple[ep.Planner, object]:
     files = RobotFiles.in_folder(DEMO_ARM)
     robot = files.load()
-    planner = ep.Planner(robot, options=ep.Options(padding=Settings(**SETTINGS).padding(robot)))
+    planner = ep.Planner(robot, options=ep.Options(padding=ExecutionSettings(**SETTINGS).padding(robot)))
     planner.warm_up()
     return planner, files.referee()
 

@@ -25,9 +25,9 @@ from rclpy.serialization import serialize_message
 from sensor_msgs.msg import PointCloud2, PointField
 
 import ep_planner as ep
-from ep_planner.ros.client import Client, primitive
-from ep_planner.ros.demo import robot_files
-from ep_planner.ros.sandbox import Sandbox, isolation
+from ep_planner.ros.demo.client import Client, primitive
+from ep_planner.ros.demo.sandbox import Sandbox, isolation
+from ep_planner.ros.demo.tour import robot_files
 
 HOME, AWAY = (-1.0, 0.5, 1.4, -0.33, -1.57, 0.0), (1.0, 0.5, 1.4, -0.33, -1.57, 1.0)
 RATE = 10  # Hz

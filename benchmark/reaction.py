@@ -20,10 +20,10 @@ from rclpy.serialization import deserialize_message
 from trajectory_msgs.msg import JointTrajectory
 
 import ep_planner as ep
-from ep_planner.ros.client import Client, primitive, read_trajectory
-from ep_planner.ros.demo import robot_files
-from ep_planner.ros.running import now, seconds, time_message
-from ep_planner.ros.sandbox import Sandbox, isolation
+from ep_planner.ros.demo.client import Client, primitive, read_trajectory
+from ep_planner.ros.demo.sandbox import Sandbox, isolation
+from ep_planner.ros.demo.tour import robot_files
+from ep_planner.ros.runtime.clock import now, seconds, time_message
 
 ENDS = (-2.8, 0.5, 1.4, -0.33, -1.57, 0.0), (2.8, 0.5, 1.4, -0.33, -1.57, 0.0)
 SPEED = 0.25  # of the velocity limits: 0.5 m/s at the tool

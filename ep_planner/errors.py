@@ -85,10 +85,10 @@ class PlanningError(Error):
         super().__init__(message, code)
         self.pair, self.positions, self.time = pair, positions, time
 
-    @classmethod
-    def _because(cls, cause: Error, summary: str, code: ErrorCode) -> "PlanningError":
-        """An error that keeps the message and the evidence of its cause."""
-        error = cls(f"{summary}: {cause}", code)
-        if isinstance(cause, PlanningError):
-            error.pair, error.positions, error.time = cause.pair, cause.positions, cause.time
-        return error
+
+def caused_by(cause: Error, summary: str, code: ErrorCode) -> PlanningError:
+    """An error that keeps the message and the evidence of its cause."""
+    error = PlanningError(f"{summary}: {cause}", code)
+    if isinstance(cause, PlanningError):
+        error.pair, error.positions, error.time = cause.pair, cause.positions, cause.time
+    return error

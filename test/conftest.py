@@ -1,9 +1,13 @@
 """Robots and problems for every test folder. Being here, this file also puts `referee` and `arms` on the path."""
 
+import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 from arms import DEMO_ARM, SHARED, RobotFiles
+
+sys.path += [str(Path(__file__).with_name(folder)) for folder in ("execution", "ros")]  # their helpers
 
 
 @pytest.fixture(scope="session")

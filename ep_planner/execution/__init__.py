@@ -1,1 +1,4 @@
-"""Supervising a motion, and a simulated arm. Nothing here imports ROS or reads a clock: time is an argument."""
+"""Runs goals on an arm: the supervisor, and the planning, watching and braking of each motion. Time is an argument.
+
+It may import `planning` and all below that, and never ROS.
+"""

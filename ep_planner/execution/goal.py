@@ -37,7 +37,7 @@ class Plan:
     planning_time: float
     goal_index: int
     passes: tuple[float, ...] = ()
-    among_movers: bool = False
+    among_moving_obstacles: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, eq=False)
-class Goal:
+class MotionGoal:
     """`on_end` is called exactly once.
 
     Attributes:
@@ -80,7 +80,7 @@ class Goal:
     scene: Scene | None = None
 
 
-class Progress(NamedTuple):
+class GoalProgress(NamedTuple):
     """How a goal is doing: `share` of its motion is done, and `clearance` is proven for the rest."""
 
     phase: Phase

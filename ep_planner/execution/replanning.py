@@ -3,105 +3,105 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ep_planner.errors import Error, ErrorCode, PlanningError
+from ep_planner.errors import Error, ErrorCode, caused_by
+from ep_planner.execution.context import ExecutionContext, PlanAttempt
 from ep_planner.execution.goal import Plan
-from ep_planner.execution.motion import Motion, Schedule, Threat
-from ep_planner.execution.station import Attempt, Station
+from ep_planner.execution.running_motion import Conflict, RunningMotion, Schedule
 from ep_planner.planning.replanning import resumed
 from ep_planner.planning.request import JointGoal, Request, goals_of, is_hurried, is_route, moving_joints
 from ep_planner.trajectory.splicing import remainder, switch_time
 from ep_planner.trajectory.trajectory import Trajectory
 
 RETRY_PERIOD = 0.03  # s between attempts to dodge, and between two choices of going on over braking
-HURRY_PERIOD = 0.2  # s between attempts to save time
-DAWDLING = 1.05  # times the least time from rest, above which those are made
+SHORTEN_PERIOD = 0.2  # s between attempts to save time
+SLOW_PLAN = 1.05  # times the least time from rest, above which those are made
 LEAST_GAIN = 0.1  # s that they must save
-NARROW = 0.5  # the share of a margin's growth that is kept when getting out of an obstacle's way
+ESCAPE_MARGIN_SHARE = 0.5  # the share of a margin's growth that is kept when getting out of an obstacle's way
 ROUNDS = 2  # of seeds: more would come too late
-GRACE = 0.3  # s for which a far obstacle that seems to stand still may yet show that it moves
-PATIENCE = 4  # times `replan_time`, for which a motion may go on after its goal was preempted
+STILL_OBSTACLE_DELAY = 0.3  # s for which a far obstacle that seems to stand still may yet show that it moves
+PREEMPTED_TIMEOUT = 4  # times `replan_time`, for which a motion may go on after its goal was preempted
 STOPPING_SHARE = 0.6  # of the time that braking takes, in which the arm would cover the same way without it
 
 
 class _Pending(NamedTuple):
-    attempt: Attempt
+    attempt: PlanAttempt
     trajectory: Trajectory  # that it is to be spliced onto
     switch: float  # at this time of that
-    hurries: bool  # whether it is only to save time
-    caution: float  # as in `Outlook`
+    shortens: bool  # whether it is only to save time
+    margin_share: float  # as in `Outlook`
     schedule: Schedule  # that it counts on
 
 
-class Replanning:
+class Replanner:
     """One attempt at a time. Each method either splices and returns the plan, or waits, or brakes the motion."""
 
-    def __init__(self, station: Station) -> None:
-        self._station, self._settings = station, station.settings
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context, self._settings = context, context.settings
         self._pending: _Pending | None = None
-        self._retry_at = self._hurry_at = self._weigh_at = 0.0
+        self._retry_at = self._shorten_at = self._compare_at = 0.0
 
     def abandon(self) -> None:
         if self._pending:
             self._pending.attempt.abandon()
             self._pending = None
 
-    def redirect(self, motion: Motion, request: Request, seed: Trajectory | None, now: float) -> Plan | None:
+    def redirect(self, motion: RunningMotion, request: Request, seed: Trajectory | None, now: float) -> Plan | None:
         """Steer a motion, whose own goal is gone, to a new one."""
-        motion.orphaned = min(motion.orphaned, now)
+        motion.preempted_at = min(motion.preempted_at, now)
         try:
-            if motion.threat or now - motion.orphaned > PATIENCE * self._settings.replan_time:
+            if motion.conflict or now - motion.preempted_at > PREEMPTED_TIMEOUT * self._settings.replan_time:
                 raise Error("there is no time to plan on the way", ErrorCode.PREEMPTED)
             if self._pending:
                 return self._conclude(motion, now)
-            if moving_joints(self._station.planner.robot, request) != motion.plan.trajectory.joint_names:
+            if moving_joints(self._context.planner.robot, request) != motion.plan.trajectory.joint_names:
                 raise Error("the new goal moves other joints", ErrorCode.PREEMPTED)
-            self._begin(self._station.started(request, now), seed, self._switch(now), now)
+            self._begin(self._context.started(request, now), seed, self._switch(now), now)
         except Error as error:
             self._brake(motion, error, now)
         return None
 
-    def steer(self, motion: Motion, now: float) -> Plan | None:
+    def steer(self, motion: RunningMotion, now: float) -> Plan | None:
         """Keep a motion clear and quick on its way to its own goal."""
-        if self._pending and self._pending.hurries == bool(motion.threat):
+        if self._pending and self._pending.shortens == bool(motion.conflict):
             self.abandon()
-        return self._dodge(motion, motion.threat, now) if motion.threat else self._hurry(motion, now)
+        return self._dodge(motion, motion.conflict, now) if motion.conflict else self._shorten(motion, now)
 
-    def _dodge(self, motion: Motion, threat: Threat, now: float) -> Plan | None:
+    def _dodge(self, motion: RunningMotion, conflict: Conflict, now: float) -> Plan | None:
         """It may keep trying while the obstacle is far off."""
-        self._hurry_at = now + HURRY_PERIOD
+        self._shorten_at = now + SHORTEN_PERIOD
         try:
             if self._pending:
                 return self._conclude(motion, now)
             switch = self._switch(now)
-            if threat.time >= switch + STOPPING_SHARE * motion.stopping_time(now):
-                if now >= self._retry_at or not self._can_wait(motion, threat, now):
+            if conflict.time >= switch + STOPPING_SHARE * motion.stopping_time(now):
+                if now >= self._retry_at or not self._can_wait(motion, conflict, now):
                     request = self._rest_of(motion, switch, now)
-                    seed = None if is_route(request) else remainder(self._station.drive.trajectory, switch)
+                    seed = None if is_route(request) else remainder(self._context.executor.trajectory, switch)
                     self._begin(request, seed, switch, now)
                 return None
         except Error:
             self.abandon()
             self._retry_at = now + RETRY_PERIOD
-            if self._can_wait(motion, threat, now):
+            if self._can_wait(motion, conflict, now):
                 return None
-        self._give_way(motion, threat, now)
+        self._stop_for(motion, conflict, now)
         return None
 
-    def _hurry(self, motion: Motion, now: float) -> Plan | None:
+    def _shorten(self, motion: RunningMotion, now: float) -> Plan | None:
         """A plan that made way for a moving obstacle gives way to a quicker one, once there is one."""
         plan = motion.plan
         try:
             if self._pending:
                 return self._conclude(motion, now)
-            if now >= self._hurry_at and plan.among_movers and not plan.passes and is_hurried(plan.request):
-                self._hurry_at, switch = now + HURRY_PERIOD, self._switch(now)
-                if self._station.drive.trajectory.duration - switch > DAWDLING * motion.least_time_from(switch):
-                    self._begin(self._rest_of(motion, switch, now), None, switch, now, hurries=True)
+            if now >= self._shorten_at and plan.among_moving_obstacles and not plan.passes and is_hurried(plan.request):
+                self._shorten_at, switch = now + SHORTEN_PERIOD, self._switch(now)
+                if self._context.executor.trajectory.duration - switch > SLOW_PLAN * motion.least_time_from(switch):
+                    self._begin(self._rest_of(motion, switch, now), None, switch, now, shortens=True)
         except Error:
             self.abandon()
         return None
 
-    def recover(self, motion: Motion, now: float) -> Plan | None:
+    def recover(self, motion: RunningMotion, now: float) -> Plan | None:
         """Take a motion that brakes for an obstacle on to its goal, if it can be before it is at rest.
 
         If the obstacle is heading for the place where the arm will stop, a narrower margin is the lesser evil.
@@ -109,37 +109,39 @@ class Replanning:
         try:
             if self._pending:
                 return self._conclude(motion, now)
-            if now >= self._retry_at and self._station.surroundings.moving and not is_route(motion.plan.request):
+            if now >= self._retry_at and self._context.scene_monitor.moving and not is_route(motion.plan.request):
                 self._retry_at, switch = now + RETRY_PERIOD, self._switch(now)
-                self._station.drive.check(now)
-                caution = 1.0 if motion.is_clear(now, NARROW) else NARROW
-                self._begin(self._rest_of(motion, switch, now), None, switch, now, caution=caution)
+                self._context.executor.check(now)
+                margin_share = 1.0 if motion.is_clear(now, ESCAPE_MARGIN_SHARE) else ESCAPE_MARGIN_SHARE
+                self._begin(self._rest_of(motion, switch, now), None, switch, now, margin_share=margin_share)
         except Error:
             self.abandon()
         return None
 
-    def _rest_of(self, motion: Motion, switch: float, now: float) -> Request:
+    def _rest_of(self, motion: RunningMotion, switch: float, now: float) -> Request:
         request = _same_posture(unfinished(motion, switch), motion.plan)
-        return self._station.started(request, now)
+        return self._context.started(request, now)
 
-    def _can_wait(self, motion: Motion, threat: Threat, now: float) -> bool:
+    def _can_wait(self, motion: RunningMotion, conflict: Conflict, now: float) -> bool:
         """What stands still is not left on the path for long: if the planner died, the arm would run into it."""
-        may_linger = self._settings.replan_time > 0 and (threat.moves or now - threat.since < GRACE)
-        return may_linger and threat.time > self._last_chance(motion, now)
+        may_wait = self._settings.replan_time > 0 and (conflict.moves or now - conflict.since < STILL_OBSTACLE_DELAY)
+        return may_wait and conflict.time > self._latest_stop_time(motion, now)
 
-    def _last_chance(self, motion: Motion, now: float) -> float:
+    def _latest_stop_time(self, motion: RunningMotion, now: float) -> float:
         """The time of the trajectory by which the arm could be at rest, after one more attempt."""
-        return self._lead(now) + self._settings.replan_time + motion.stopping_time(now)
+        return self._earliest_switch(now) + self._settings.replan_time + motion.stopping_time(now)
 
-    def _lead(self, now: float) -> float:
-        drive = self._station.drive
-        return drive.elapsed(now) + max(drive.pace, 1.0) * (self._settings.replan_time + self._settings.reaction_time)
+    def _earliest_switch(self, now: float) -> float:
+        executor = self._context.executor
+        return executor.elapsed(now) + max(executor.pace, 1.0) * (
+            self._settings.replan_time + self._settings.reaction_time
+        )
 
     def _switch(self, now: float) -> float:
-        trajectory = self._station.drive.trajectory
+        trajectory = self._context.executor.trajectory
         if (
             not self._settings.replan_time
-            or (switch := switch_time(trajectory.times, self._lead(now))) >= trajectory.duration
+            or (switch := switch_time(trajectory.times, self._earliest_switch(now))) >= trajectory.duration
         ):
             raise Error("there is no time to plan on the way", ErrorCode.TIMED_OUT)
         return switch
@@ -150,46 +152,51 @@ class Replanning:
         seed: Trajectory | None,
         switch: float,
         now: float,
-        hurries: bool = False,
-        caution: float = 1.0,
+        shortens: bool = False,
+        margin_share: float = 1.0,
     ) -> None:
-        station, trajectory = self._station, self._station.drive.trajectory
+        context, trajectory = self._context, self._context.executor.trajectory
         q, v, a = (dict(zip(trajectory.joint_names, x.tolist(), strict=True)) for x in trajectory.sample(switch))
         request = replace(request, start={**request.start, **q}, start_velocity=v, start_acceleration=a)
-        scene = station.scene(now, switch - station.drive.elapsed(now), caution)
-        attempt = station.attempt(request, scene, seed, 1 if hurries else ROUNDS)
-        self._pending = _Pending(attempt, trajectory, switch, hurries, caution, Schedule.of(station.drive, now))
+        scene = context.scene(now, switch - context.executor.elapsed(now), margin_share)
+        attempt = context.attempt(request, scene, seed, 1 if shortens else ROUNDS)
+        self._pending = _Pending(
+            attempt, trajectory, switch, shortens, margin_share, Schedule.of(context.executor, now)
+        )
 
-    def _conclude(self, motion: Motion, now: float) -> Plan | None:
+    def _conclude(self, motion: RunningMotion, now: float) -> Plan | None:
         """Splice the attempt's plan, if there is one yet. Raises an Error if it has failed or comes too late."""
         assert self._pending
-        station, (attempt, trajectory, switch, hurries, caution, schedule) = self._station, self._pending
-        ahead = switch - station.drive.elapsed(now)
-        if trajectory is not station.drive.trajectory or ahead < station.drive.pace * self._settings.reaction_time:
+        context, (attempt, trajectory, switch, shortens, margin_share, schedule) = self._context, self._pending
+        ahead = switch - context.executor.elapsed(now)
+        if (
+            trajectory is not context.executor.trajectory
+            or ahead < context.executor.pace * self._settings.reaction_time
+        ):
             raise Error(f"planning took longer than {self._settings.replan_time:g} s", ErrorCode.TIMED_OUT)
-        if not attempt.future.done() or station.drive.in_transit:
+        if not attempt.future.done() or context.executor.in_transit:
             return None
         self._pending, plan = None, attempt.future.result()
-        if hurries and plan.trajectory.duration + LEAST_GAIN > trajectory.duration - switch:
+        if shortens and plan.trajectory.duration + LEAST_GAIN > trajectory.duration - switch:
             return None
-        if station.surroundings.revision != attempt.revision or not schedule.is_kept(station.drive, now):
-            station.recheck(plan, attempt, station.scene(now, ahead, caution))
-        motion.splice(plan, switch, now, proven=caution == 1)
+        if context.scene_monitor.revision != attempt.revision or not schedule.is_kept(context.executor, now):
+            context.recheck(plan, attempt, context.scene(now, ahead, margin_share))
+        motion.splice(plan, switch, now, proven=margin_share == 1)
         return plan
 
-    def _give_way(self, motion: Motion, threat: Threat, now: float) -> None:
-        if not threat.moves or not self._settings.replan_time:
-            motion.stop(_blocked(threat), now)
-        elif now >= self._weigh_at:
-            self._weigh_at = now + RETRY_PERIOD
-            motion.stop_unless_safer_on(_blocked(threat), self._last_chance(motion, now), now)
+    def _stop_for(self, motion: RunningMotion, conflict: Conflict, now: float) -> None:
+        if not conflict.moves or not self._settings.replan_time:
+            motion.stop(_blocked(conflict), now)
+        elif now >= self._compare_at:
+            self._compare_at = now + RETRY_PERIOD
+            motion.stop_unless_safer_on(_blocked(conflict), self._latest_stop_time(motion, now), now)
 
-    def _brake(self, motion: Motion, reason: Error, now: float) -> None:
+    def _brake(self, motion: RunningMotion, reason: Error, now: float) -> None:
         self.abandon()
         motion.stop(reason, now)
 
 
-def unfinished(motion: Motion, time: float) -> Request:
+def unfinished(motion: RunningMotion, time: float) -> Request:
     """What is left of a motion's request at a time of the drive's trajectory, with no start."""
     plan, via = motion.plan, motion.plan.request.via[motion.via_points_passed(time) :]
     rest = replace(plan.request, start={}, start_velocity={}, start_acceleration={}, via=via)
@@ -208,5 +215,5 @@ def _same_posture(request: Request, plan: Plan) -> Request:
     return replace(request, goals=goals)
 
 
-def _blocked(threat: Threat) -> Error:
-    return PlanningError._because(threat.error, "the way is blocked", ErrorCode.PATH_BLOCKED)
+def _blocked(conflict: Conflict) -> Error:
+    return caused_by(conflict.error, "the way is blocked", ErrorCode.PATH_BLOCKED)

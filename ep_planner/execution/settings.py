@@ -6,7 +6,7 @@ from ep_planner.robot.model import Robot
 
 
 @dataclass(frozen=True)
-class Settings:
+class ExecutionSettings:
     """Times are in seconds, and joint distances in radians or metres. docs/node.md describes each field."""
 
     execute: bool = False

@@ -6,15 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ep_planner.errors import Error, ErrorCode
-from ep_planner.execution.controller import Controller
-from ep_planner.execution.drive import Drive
-from ep_planner.execution.errand import Errand
-from ep_planner.execution.goal import Goal, Outcome, Phase, Plan, Progress
-from ep_planner.execution.joint_states import JointStates
-from ep_planner.execution.motion import NOT_SEEN_TO_STOP
-from ep_planner.execution.settings import Settings
-from ep_planner.execution.station import Attempt, Station
-from ep_planner.execution.surroundings import Surroundings
+from ep_planner.execution.active_goal import ActiveGoal
+from ep_planner.execution.context import ExecutionContext, PlanAttempt
+from ep_planner.execution.control.controller import TrajectoryController
+from ep_planner.execution.control.executor import TrajectoryExecutor
+from ep_planner.execution.goal import GoalProgress, MotionGoal, Outcome, Phase, Plan
+from ep_planner.execution.running_motion import NOT_SEEN_TO_STOP
+from ep_planner.execution.settings import ExecutionSettings
+from ep_planner.execution.state.joint_states import JointStates
+from ep_planner.execution.world.scene_monitor import SceneMonitor
 from ep_planner.planning.planner import Planner
 from ep_planner.planning.replanning import with_padding
 
@@ -30,10 +30,10 @@ class Supervisor:
     def __init__(
         self,
         planner: Planner,
-        settings: Settings,
+        settings: ExecutionSettings,
         joint_states: JointStates,
-        surroundings: Surroundings,
-        controller: Controller,
+        scene_monitor: SceneMonitor,
+        controller: TrajectoryController,
         workers: Executor,
         on_planned: Callable[[], None] = lambda: None,
         query_workers: Executor | None = None,
@@ -43,64 +43,66 @@ class Supervisor:
         With `query_workers`, goals that only plan go there, and so never hold up the arm's.
         """
         self.robot = planner.robot
-        surroundings.set_robot(self.robot, settings)
-        self.drive = Drive(controller, joint_states, settings, self.robot.periodic_joints)
-        self._station = Station(planner, settings, joint_states, surroundings, self.drive, workers, on_planned)
+        scene_monitor.set_robot(self.robot, settings)
+        self.executor = TrajectoryExecutor(controller, joint_states, settings, self.robot.periodic_joints)
+        self._context = ExecutionContext(
+            planner, settings, joint_states, scene_monitor, self.executor, workers, on_planned
+        )
         self._query_workers = query_workers or workers
-        self._errand: Errand | None = None
-        self._queries: dict[Goal, tuple[Attempt, list[str]]] = {}  # each with the caveats of its scene
+        self._active: ActiveGoal | None = None
+        self._queries: dict[MotionGoal, tuple[PlanAttempt, list[str]]] = {}  # each with the caveats of its scene
 
     @property
     def joint_names(self) -> list[str]:
         """The joints that must be known: those that move collision geometry."""
-        return self._station.joint_names
+        return self._context.joint_names
 
     @property
     def latest_plan(self) -> Plan | None:
-        return self._station.latest_plan
+        return self._context.latest_plan
 
     @property
     def phase(self) -> Phase:
-        errand = self._errand
-        if self.drive.may_be_moving and not (errand and errand.motion):
+        active = self._active
+        if self.executor.may_be_moving and not (active and active.motion):
             return Phase.BRAKING
-        if errand:
-            return (errand.motion or errand).progress.phase
+        if active:
+            return (active.motion or active).progress.phase
         return Phase.PLANNING if self._queries else Phase.READY
 
-    def progress(self, goal: Goal) -> Progress:
-        return self._errand.progress if self._errand and self._errand.goal is goal else Progress(Phase.PLANNING)
+    def progress(self, goal: MotionGoal) -> GoalProgress:
+        return self._active.progress if self._active and self._active.goal is goal else GoalProgress(Phase.PLANNING)
 
     def problems(self, now: float) -> list[Error]:
         """All that would make a goal fail now, whatever it asked for."""
-        problems, station = [], self._station
-        checks = (station.positions, station.surroundings.require_known, station.caveats, self.drive.require_ready)
-        for check in checks if station.settings.execute else checks[:-1]:
+        problems, context = [], self._context
+        checks = (context.positions, context.scene_monitor.require_known, context.caveats, self.executor.require_ready)
+        for check in checks if context.settings.execute else checks[:-1]:
             try:
                 check(now)
             except Error as error:
                 problems.append(error)
-        if doubt := self.drive.doubt_about_stop(now):
+        if doubt := self.executor.doubt_about_stop(now):
             problems.append(Error(f"{NOT_SEEN_TO_STOP}: {doubt}", ErrorCode.ARM_MOVING))
         return problems
 
-    def submit(self, goal: Goal, now: float) -> None:
+    def submit(self, goal: MotionGoal, now: float) -> None:
         self._observe(now)
         request = goal.request
         if not goal.plan_only and (request.start or request.start_velocity or goal.scene):
             goal.on_end(Outcome(ErrorCode.INVALID_INPUT, "a start state can only be given with plan_only"))
-        elif self._station.settings.execute and not goal.plan_only:
+        elif self._context.settings.execute and not goal.plan_only:
             self._preempt(goal, now)
         elif len(self._queries) >= MAX_WAITING_GOALS:
             goal.on_end(Outcome(ErrorCode.BUSY, f"{len(self._queries)} goals are already waiting to be planned"))
         else:
             try:
-                caveats = self._station.caveats(now)
+                caveats = self._context.caveats(now)
                 self._queries[goal] = self._query(goal, now), caveats
             except Error as error:
                 goal.on_end(Outcome.of(error))
 
-    def cancel(self, goal: Goal, now: float) -> None:
+    def cancel(self, goal: MotionGoal, now: float) -> None:
         self._observe(now)
         self._interrupt(Error("the goal was cancelled", ErrorCode.CANCELLED), now, lambda other: other is goal)
 
@@ -112,69 +114,69 @@ class Supervisor:
     def end_goals(self, reason: Error, now: float) -> None:
         """Like `stop`, but the goal that has the arm ends now, and says if the arm is not yet at rest."""
         self.stop(reason, now)
-        if self._errand:
-            self._errand.end_now(reason, now)
+        if self._active:
+            self._active.end_now(reason, now)
             self._report()
 
     def describe_stop(self, now: float) -> tuple[bool, str]:
         """After `stop`: whether the arm rests or can be expected to, and what is known of it."""
-        if doubt := self.drive.doubt_about_stop(now):
+        if doubt := self.executor.doubt_about_stop(now):
             return False, f"{NOT_SEEN_TO_STOP}: {doubt}. The node keeps trying to stop it"
-        if self.drive.may_be_moving:
-            return True, self.drive.halted or "the controller has been told to brake"
+        if self.executor.may_be_moving:
+            return True, self.executor.halted or "the controller has been told to brake"
         with suppress(Error):  # with no fresh joint states, nothing is known of what others command
-            self._station.positions(now)
-            if moving := self._station.joint_states.moving(self.joint_names):
+            self._context.positions(now)
+            if moving := self._context.joint_states.moving(self.joint_names):
                 return False, f"the joints {moving} are moving, but not on this node's command, so it cannot stop them"
         return True, "no motion of this node is running"
 
     def step(self, now: float) -> None:
         self._observe(now)
-        if self._errand:
-            self._errand.step(now)
+        if self._active:
+            self._active.step(now)
             self._report()
         for goal in [goal for goal, (attempt, _) in self._queries.items() if attempt.future.done()]:
             attempt, caveats = self._queries.pop(goal)
             goal.on_end(self._answer(goal, attempt).with_caveats(caveats))
 
     def _observe(self, now: float) -> None:
-        self._station.surroundings.expire(now)
-        if clock_jump := self.drive.observe(now):
+        self._context.scene_monitor.expire(now)
+        if clock_jump := self.executor.observe(now):
             self._interrupt(clock_jump, now, lambda _: True)
 
-    def _preempt(self, goal: Goal, now: float) -> None:
+    def _preempt(self, goal: MotionGoal, now: float) -> None:
         motion = None
-        if self._errand:
-            motion = self._errand.hand_over(Error("a newer goal took its place", ErrorCode.PREEMPTED))
+        if self._active:
+            motion = self._active.hand_over(Error("a newer goal took its place", ErrorCode.PREEMPTED))
             self._report()
-        self._errand = Errand(goal, self._station, motion, now)
+        self._active = ActiveGoal(goal, self._context, motion, now)
         self.step(now)
 
-    def _interrupt(self, reason: Error, now: float, chosen: Callable[[Goal], bool]) -> None:
-        if self._errand and chosen(self._errand.goal):
-            self._errand.stop(reason, now)
+    def _interrupt(self, reason: Error, now: float, chosen: Callable[[MotionGoal], bool]) -> None:
+        if self._active and chosen(self._active.goal):
+            self._active.stop(reason, now)
             self._report()
         for goal in list(filter(chosen, self._queries)):
             self._queries.pop(goal)[0].abandon()
             goal.on_end(Outcome.of(reason))
 
     def _report(self) -> None:
-        if (errand := self._errand) and errand.outcome:
-            self._errand = None
-            errand.goal.on_end(errand.outcome)
+        if (active := self._active) and active.outcome:
+            self._active = None
+            active.goal.on_end(active.outcome)
 
-    def _query(self, goal: Goal, now: float) -> Attempt:
-        station = replace(self._station, workers=self._query_workers)
-        request = goal.request if goal.plan_only else station.capped(goal.request)
+    def _query(self, goal: MotionGoal, now: float) -> PlanAttempt:
+        context = replace(self._context, workers=self._query_workers)
+        request = goal.request if goal.plan_only else context.capped(goal.request)
         if goal.scene is None:
-            return station.attempt(station.started(request, now), station.scene(now), goal.seed)
+            return context.attempt(context.started(request, now), context.scene(now), goal.seed)
         request = replace(request, start={**goal.scene.joint_positions, **request.start})
-        station.planner = with_padding(station.planner, 0.0)  # whoever gives a scene says how far to keep from it
-        return station.attempt(station.started(request, now), goal.scene, goal.seed)
+        context.planner = with_padding(context.planner, 0.0)  # whoever gives a scene says how far to keep from it
+        return context.attempt(context.started(request, now), goal.scene, goal.seed)
 
-    def _answer(self, goal: Goal, attempt: Attempt) -> Outcome:
+    def _answer(self, goal: MotionGoal, attempt: PlanAttempt) -> Outcome:
         try:
-            self._station.latest_plan = plan = attempt.future.result()
+            self._context.latest_plan = plan = attempt.future.result()
         except Error as error:
             return Outcome.of(error)
         if goal.plan_only:

@@ -18,31 +18,31 @@ from std_srvs.srv import Trigger
 from ep_planner.action import Move
 from ep_planner.collision.shapes import ORIGIN, Pose
 from ep_planner.errors import Error, ErrorCode
-from ep_planner.execution.frames import Frames
-from ep_planner.execution.goal import Goal, Outcome
+from ep_planner.execution.goal import MotionGoal, Outcome
 from ep_planner.execution.supervisor import MAX_WAITING_GOALS, Supervisor
+from ep_planner.execution.world.frames import Frames
 from ep_planner.msg import PoseConstraint, Target
-from ep_planner.ros.action_server import QueuedActionServer
-from ep_planner.ros.conversions import joint_trajectory
-from ep_planner.ros.display import Display
-from ep_planner.ros.goal_messages import pose_headers, read_request, read_seed
-from ep_planner.ros.obstacle_topics import ObstacleTopics
+from ep_planner.ros.convert.common import joint_trajectory
+from ep_planner.ros.convert.goals import pose_headers, read_request, read_seed
+from ep_planner.ros.inputs.obstacles import ObstacleTopics
 from ep_planner.ros.parameters import Configuration
-from ep_planner.ros.running import now, seconds
-from ep_planner.ros.subscriptions import QUEUED_REQUESTS, LosslessSubscription
+from ep_planner.ros.runtime.action_server import QueuedActionServer
+from ep_planner.ros.runtime.clock import now, seconds
+from ep_planner.ros.runtime.subscriptions import QUEUED_REQUESTS, LosslessSubscription
+from ep_planner.ros.visualization.display import Display
 
 _STARTING = "no motion of this node is running, since it is starting"
 RESULT_LIFETIME = 60  # s for which a client can still fetch a result
 
 
 @dataclass(eq=False)
-class _Arrival:
+class _ReceivedGoal:
     """`waits` yields until the goal can be read; `goal` is None until then."""
 
     message: Move.Goal
     end: Callable[[Outcome], None]
     waits: Iterator[None]
-    goal: Goal | None = None
+    goal: MotionGoal | None = None
 
 
 class GoalServer:
@@ -68,8 +68,8 @@ class GoalServer:
         self._display = display
         self._on_end = on_end
         self._obstacles = obstacles
-        self._waiting: deque[_Arrival] = deque()
-        self._active: dict[bytes, tuple[ServerGoalHandle, _Arrival, Future]] = {}
+        self._waiting: deque[_ReceivedGoal] = deque()
+        self._active: dict[bytes, tuple[ServerGoalHandle, _ReceivedGoal, Future]] = {}
         self._refusal: Outcome | None = None  # what every goal gets during a stop, and after `close`
         self._server = QueuedActionServer(
             node,
@@ -129,14 +129,14 @@ class GoalServer:
         while self._waiting and (not self.supervisor or next(self._waiting[0].waits, True)):
             self._submit(self._waiting.popleft())
 
-    def _receive(self, message: Move.Goal, on_end: Callable[[Outcome], None] = lambda _: None) -> _Arrival:
+    def _receive(self, message: Move.Goal, on_end: Callable[[Outcome], None] = lambda _: None) -> _ReceivedGoal:
         def end(outcome: Outcome) -> None:
             self._on_end(outcome)
             if arrival.goal:
                 self._display.goal_ended(arrival.goal, outcome)
             on_end(outcome)
 
-        arrival = _Arrival(message, end, self._waits(message, self._obstacles.receipt(), now(self._node)))
+        arrival = _ReceivedGoal(message, end, self._waits(message, self._obstacles.receipt(), now(self._node)))
         if not message.plan_only:
             self._discard(
                 Outcome(ErrorCode.PREEMPTED, "a newer goal took its place"), lambda a: not a.message.plan_only
@@ -152,16 +152,16 @@ class GoalServer:
     def _waits(self, message: Move.Goal, obstacles_in_place: Callable[[], bool], received: float) -> Iterator[None]:
         while not obstacles_in_place():
             yield None
-        ids = self._obstacles.surroundings
+        ids = self._obstacles.scene_monitor
         needed = {(h.frame_id, seconds(h.stamp)) for h in pose_headers(message) if h.frame_id not in ids}
         yield from self._ready()[1].wait_for(needed, received)
 
-    def _submit(self, arrival: _Arrival) -> None:
+    def _submit(self, arrival: _ReceivedGoal) -> None:
         message = arrival.message
         try:
             supervisor, _ = self._ready()
             request = read_request(message, supervisor.robot, self._group, self._tool_link, self._place)
-            arrival.goal = Goal(request, arrival.end, message.plan_only, read_seed(message.seed), message.resume)
+            arrival.goal = MotionGoal(request, arrival.end, message.plan_only, read_seed(message.seed), message.resume)
         except Error as error:
             arrival.end(Outcome(error.code, str(error)))
         else:
@@ -169,7 +169,7 @@ class GoalServer:
 
     def _place(self, frame: str, stamp: float, constraint: bool) -> tuple[str, Pose]:
         supervisor, frames = self._ready()
-        if frame in self._obstacles.surroundings and frame not in supervisor.robot.links:
+        if frame in self._obstacles.scene_monitor and frame not in supervisor.robot.links:
             return frame, ORIGIN
         return frames.locate(frame, stamp) if constraint else frames.anchor(frame, stamp)
 
@@ -178,7 +178,7 @@ class GoalServer:
             raise Error("the node is starting: wait for READY on ~/status", ErrorCode.NOT_READY)
         return self.supervisor, self._obstacles.changes.frames
 
-    def _discard(self, outcome: Outcome, chosen: Callable[[_Arrival], bool]) -> None:
+    def _discard(self, outcome: Outcome, chosen: Callable[[_ReceivedGoal], bool]) -> None:
         for arrival in [arrival for arrival in self._waiting if chosen(arrival)]:
             self._waiting.remove(arrival)
             arrival.end(outcome)

@@ -14,28 +14,30 @@ from std_msgs.msg import String
 
 from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.goal import Phase
-from ep_planner.execution.joint_states import JointStates
+from ep_planner.execution.state.joint_states import JointStates
 from ep_planner.execution.supervisor import Supervisor
 from ep_planner.planning.planner import Planner
 from ep_planner.robot.plausibility import inertia_fault
-from ep_planner.ros.controller import connect
-from ep_planner.ros.display import Display
-from ep_planner.ros.fast_dds import SMALLEST_GOOD_BUFFER, WANTED_BUFFER, buffer_limit, cloud_profile
+from ep_planner.ros.controllers.connect import connect
 from ep_planner.ros.goal_server import GoalServer
-from ep_planner.ros.joint_state_topic import JointStateTopic
-from ep_planner.ros.lean_node import LeanNode
-from ep_planner.ros.moveit_bridge import MoveItBridge
-from ep_planner.ros.obstacle_topics import POINTS, ObstacleTopics
+from ep_planner.ros.inputs.joint_states import JointStateTopic
+from ep_planner.ros.inputs.obstacles import POINTS, ObstacleTopics
+from ep_planner.ros.inputs.robot_description import read_robot
+from ep_planner.ros.moveit.bridge import MoveItBridge
 from ep_planner.ros.parameters import configure
-from ep_planner.ros.reports import Reports
-from ep_planner.ros.robot_files import read_robot
-from ep_planner.ros.running import LATCHED, STEADY, now, run
+from ep_planner.ros.runtime.clock import STEADY, now
+from ep_planner.ros.runtime.fast_dds import SMALLEST_GOOD_BUFFER, WANTED_BUFFER, buffer_limit, cloud_profile
+from ep_planner.ros.runtime.lean_node import LeanNode
+from ep_planner.ros.runtime.process import run
+from ep_planner.ros.runtime.subscriptions import LATCHED
+from ep_planner.ros.status import StatusPublisher
+from ep_planner.ros.visualization.display import Display
 
 NAME = "ep_planner"
 STEP_PERIOD = 0.02  # s
 FEEDBACK_PERIOD = 0.1
 DIAGNOSTICS_PERIOD = 1.0
-MAX_WIND_DOWN = 3.0
+MAX_STOP_WAIT = 3.0
 MAX_RESULT_DELAY = 1.0
 # A planning thread waits this long for the interpreter after each kernel, while another thread runs plain Python.
 # At Python's default of 5 ms, unpacking a large scene delays every plan by tenths of a second.
@@ -61,23 +63,23 @@ class PlannerNode(LeanNode):
 
         self._joint_states = JointStates(self._settings.joint_state_timeout, self._settings.joint_noise)
         self._controller = connect(self, self._values["controller_interface"], self._settings)
-        self._reports = Reports(self)
+        self._status = StatusPublisher(self)
         self._joint_state_topic = JointStateTopic(self, self._joint_states)
         self._wake = self.create_guard_condition(self._step)
         self._obstacles = ObstacleTopics(self, configuration, self._joint_state_topic, self._step, self._wake.trigger)
-        self._display = Display(self, self._values["tool_link"], self._obstacles.surroundings, self._joint_states)
-        self._goals = GoalServer(self, configuration, self._obstacles, self._display, self._reports.goal_ended)
+        self._display = Display(self, self._values["tool_link"], self._obstacles.scene_monitor, self._joint_states)
+        self._goals = GoalServer(self, configuration, self._obstacles, self._display, self._status.goal_ended)
         self._moveit = MoveItBridge(
             self,
             configuration,
             self._joint_states,
             self._obstacles,
             self._display.goal_ended,
-            self._reports.goal_ended,
+            self._status.goal_ended,
             self._step,
         )
 
-        self._pulse = self.create_timer(STEP_PERIOD, self._step, clock=STEADY)
+        self._step_timer = self.create_timer(STEP_PERIOD, self._step, clock=STEADY)
         self.create_timer(FEEDBACK_PERIOD, self._show, clock=STEADY)
         self.create_timer(DIAGNOSTICS_PERIOD, self._diagnose, clock=STEADY)
 
@@ -87,13 +89,13 @@ class PlannerNode(LeanNode):
             self.get_logger().info("waiting for robot_description")
             self.create_subscription(String, "robot_description", self._on_description, LATCHED)
 
-    def wind_down(self, executor: Executor) -> None:
+    def shut_down(self, executor: Executor) -> None:
         """Brake, and let the clients hear why."""
         reason = Error("the node is shutting down", ErrorCode.STOPPED)
         self._moveit.refuse(reason)
         self._goals.close(reason)
         if supervisor := self._supervisor:
-            _spin_while(executor, lambda: supervisor.phase is not Phase.READY, MAX_WIND_DOWN)
+            _spin_while(executor, lambda: supervisor.phase is not Phase.READY, MAX_STOP_WAIT)
             supervisor.end_goals(reason, now(self))  # the arm may be out of sight, or its time may be paused
         _spin_while(executor, lambda: self._goals.has_open_goals, MAX_RESULT_DELAY)
         _spin_while(executor, lambda: True, FEEDBACK_PERIOD)  # for clients that have yet to ask for their result
@@ -139,13 +141,13 @@ class PlannerNode(LeanNode):
         return planner
 
     def _become_ready(self, planner: Planner) -> None:
-        robot, surroundings = planner.robot, self._obstacles.surroundings
+        robot, scene_monitor = planner.robot, self._obstacles.scene_monitor
         self._obstacles.start(planner)
         self._supervisor = self._goals.supervisor = Supervisor(
             planner,
             self._settings,
             self._joint_states,
-            surroundings,
+            scene_monitor,
             self._controller,
             self._workers,
             self._wake.trigger,
@@ -181,8 +183,8 @@ class PlannerNode(LeanNode):
             problems = [] if checked else [str(error) for error in self._supervisor.problems(now(self))]
         else:
             phase, problems = Phase.STARTING, ["loading and compiling" if self._loading else "no robot_description yet"]
-        self._reports.update(phase, problems, self._obstacles.surroundings.count)
-        self._pulse.reset()  # a step straight after this one would only keep the interpreter from a worker
+        self._status.update(phase, problems, self._obstacles.scene_monitor.count)
+        self._step_timer.reset()  # a step straight after this one would only keep the interpreter from a worker
 
     def _show(self) -> None:
         self._goals.publish_feedback()
@@ -191,7 +193,7 @@ class PlannerNode(LeanNode):
     def _diagnose(self) -> None:
         self._obstacles.check_publishers()
         self._goals.check_publishers()
-        self._reports.diagnose(self._supervisor, self._obstacles.surroundings)
+        self._status.diagnose(self._supervisor, self._obstacles.scene_monitor)
 
 
 def _spin_while(executor: Executor, condition: Callable[[], bool], seconds: float) -> None:
@@ -203,4 +205,4 @@ def _spin_while(executor: Executor, condition: Callable[[], bool], seconds: floa
 def main() -> int:
     sys.setswitchinterval(SWITCH_INTERVAL)
     with cloud_profile(NAME, POINTS):
-        return run(PlannerNode, PlannerNode.wind_down)
+        return run(PlannerNode, PlannerNode.shut_down)

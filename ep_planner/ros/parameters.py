@@ -10,11 +10,11 @@ from rclpy.node import Node
 
 from ep_planner.collision.shapes import PointCloud
 from ep_planner.errors import InputError
-from ep_planner.execution.frames import TF_TIMEOUT
-from ep_planner.execution.settings import Settings
-from ep_planner.execution.surroundings import Source
+from ep_planner.execution.settings import ExecutionSettings
+from ep_planner.execution.world.frames import TF_TIMEOUT
+from ep_planner.execution.world.scene_monitor import ObstacleSource
 from ep_planner.planning.options import Options
-from ep_planner.ros.running import declare, given_parameters
+from ep_planner.ros.runtime.declaring import declare, given_parameters
 
 LIKENESS = 0.85  # as difflib measures it, from which a name is taken for a misspelling
 
@@ -38,39 +38,53 @@ PARAMETERS = {
     "torque_limits": Parameter(Options.torque_limits, "Keep the effort limits, if the robot has usable inertias"),
     "feed_forward": Parameter(Options.feed_forward, "Send each point's torques; the controller needs that interface"),
     "refuse_caveats": Parameter(Options.refuse_caveats, "Refuse or stop a goal that has a caveat, as NOT_PROVEN"),
-    "execute": Parameter(Settings.execute, "Send trajectories to the controller"),
+    "execute": Parameter(ExecutionSettings.execute, "Send trajectories to the controller"),
     "controller_interface": Parameter("auto", "action, topic, or auto: the action if control_msgs is installed"),
     "max_speed_scale": Parameter(
-        Settings.max_speed_scale, "Cap on the share of the velocity and acceleration limits in use", (1e-3, 1.0)
+        ExecutionSettings.max_speed_scale,
+        "Cap on the share of the velocity and acceleration limits in use",
+        (1e-3, 1.0),
     ),
-    "allow_assumed_limits": Parameter(Settings.allow_assumed_limits, "Execute even if some limits had to be assumed"),
+    "allow_assumed_limits": Parameter(
+        ExecutionSettings.allow_assumed_limits, "Execute even if some limits had to be assumed"
+    ),
     "tracking_tolerance": Parameter(
-        Settings.tracking_tolerance, "How far a joint may stray from the path, in rad or m", (1e-5, 0.5)
+        ExecutionSettings.tracking_tolerance, "How far a joint may stray from the path, in rad or m", (1e-5, 0.5)
     ),
     "perception_error": Parameter(
-        Settings.perception_error, "How far an obstacle may be from where it is reported, in m", (0.0, 1.0)
+        ExecutionSettings.perception_error, "How far an obstacle may be from where it is reported, in m", (0.0, 1.0)
     ),
     "joint_state_timeout": Parameter(
-        Settings.joint_state_timeout, "Age at which a joint's position is stale, in s", (1e-3, 10.0)
+        ExecutionSettings.joint_state_timeout, "Age at which a joint's position is stale, in s", (1e-3, 10.0)
     ),
     "progress_timeout": Parameter(
-        Settings.progress_timeout, "How long to wait for the arm to advance, or to come to rest, in s", (0.1, 3600.0)
+        ExecutionSettings.progress_timeout,
+        "How long to wait for the arm to advance, or to come to rest, in s",
+        (0.1, 3600.0),
     ),
     "reaction_time": Parameter(
-        Settings.reaction_time, "Time allowed for a braking trajectory to reach the controller, in s", (0.01, 1.0)
+        ExecutionSettings.reaction_time,
+        "Time allowed for a braking trajectory to reach the controller, in s",
+        (0.01, 1.0),
     ),
     "tf_timeout": Parameter(TF_TIMEOUT, "Wait for a transform, and age at which one is stale, in s", (1e-3, 60.0)),
     "replan_time": Parameter(
-        Settings.replan_time, "Time allowed for planning on the way, in s; 0 always stops first", (0.0, 2.0)
+        ExecutionSettings.replan_time, "Time allowed for planning on the way, in s; 0 always stops first", (0.0, 2.0)
     ),
     "prediction_error": Parameter(
-        Settings.prediction_error, "Share of a moving obstacle's predicted travel that adds to its margin", (0.0, 2.0)
+        ExecutionSettings.prediction_error,
+        "Share of a moving obstacle's predicted travel that adds to its margin",
+        (0.0, 2.0),
     ),
     "prediction_horizon": Parameter(
-        Settings.prediction_horizon, "How long that margin grows beyond the arm's time to stop, in s", (0.0, 60.0)
+        ExecutionSettings.prediction_horizon,
+        "How long that margin grows beyond the arm's time to stop, in s",
+        (0.0, 60.0),
     ),
-    "resume": Parameter(Settings.resume, "Have goals from the topics go on after a stop for an obstacle"),
-    "resume_timeout": Parameter(Settings.resume_timeout, "Longest wait for the way to clear, in s", (0.1, 3600.0)),
+    "resume": Parameter(ExecutionSettings.resume, "Have goals from the topics go on after a stop for an obstacle"),
+    "resume_timeout": Parameter(
+        ExecutionSettings.resume_timeout, "Longest wait for the way to clear, in s", (0.1, 3600.0)
+    ),
     "obstacles.required": Parameter(False, "Refuse goals until ~/obstacles has spoken"),
     "obstacles.timeout": Parameter(0.0, "Longest silence on ~/obstacles, in s; 0 for no limit", (0.0, 3600.0)),
     "obstacle_poses.required": Parameter(False, "Refuse goals until ~/obstacle_poses has spoken"),
@@ -96,15 +110,15 @@ class Configuration:
     values: dict[str, Any]
 
     @property
-    def settings(self) -> Settings:
-        return Settings(**{field.name: self.values[field.name] for field in fields(Settings)})
+    def settings(self) -> ExecutionSettings:
+        return ExecutionSettings(**{field.name: self.values[field.name] for field in fields(ExecutionSettings)})
 
     @property
     def options(self) -> Options:
         return Options(**{field.name: self.values[field.name] for field in fields(Options) if field.name != "padding"})
 
-    def source(self, name: str) -> Source:
-        return Source(self.values[f"{name}.required"], self.values[f"{name}.timeout"] or math.inf)
+    def source(self, name: str) -> ObstacleSource:
+        return ObstacleSource(self.values[f"{name}.required"], self.values[f"{name}.timeout"] or math.inf)
 
 
 def configure(node: Node) -> Configuration:

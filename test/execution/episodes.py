@@ -13,8 +13,8 @@ from rig import TICK
 from supervised_cell import Cell, HeldWork, box
 
 import ep_planner as ep
-from ep_planner.execution.goal import Goal
-from ep_planner.execution.obstacle import Obstacle
+from ep_planner.execution.goal import MotionGoal
+from ep_planner.execution.world.obstacle import ReportedObstacle
 
 RATE, NOISE, DELAY = 30.0, 0.005, 0.05  # Hz, m on each axis, s
 SPEEDS, SCALES, SIZES = (0.1, 0.5), (0.25, 0.5, 1.0), (0.08, 0.2)
@@ -159,14 +159,16 @@ def play(episode, planner, referee, latency=None, **settings):
     cell, outcomes = Stage(planner, episode, latency, **settings), []
     random, frames = np.random.default_rng([episode.seed, 1]), 0
     shape = ep.Box(*[episode.size] * 3) if episode.kind == "box" else ep.Sphere(episode.size / 2)
-    cell.surroundings.put("floor", box(*FLOOR))
-    cell.supervisor.submit(Goal(episode.request, outcomes.append, resume=True), cell.now)
+    cell.scene_monitor.put("floor", box(*FLOOR))
+    cell.supervisor.submit(MotionGoal(episode.request, outcomes.append, resume=True), cell.now)
     for tick in range(round(LONGEST / TICK)):
         cell.tick()
         news = cell.work.finish()
         if cell.received and cell.now >= (stamp := cell.received[0][0] + frames / RATE) + DELAY:
             seen = episode.centres(frames / RATE) + random.normal(0.0, NOISE, 3)
-            cell.surroundings.put("visitor", Obstacle((ep.Solid(shape),), pose=ep.Pose(tuple(seen)), stamp=stamp))
+            cell.scene_monitor.put(
+                "visitor", ReportedObstacle((ep.Solid(shape),), pose=ep.Pose(tuple(seen)), stamp=stamp)
+            )
             frames, news = frames + 1, True
         if news or tick % STEP_TICKS == 0:
             cell.supervisor.step(cell.now)

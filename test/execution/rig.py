@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from ep_planner.errors import InputError
-from ep_planner.execution.controller import Answer, Receipt, Reference
-from ep_planner.execution.joint_states import JointStates
-from ep_planner.execution.simulation import SimulatedArm, Waypoint
+from ep_planner.execution.control.controller import CommandHandle, CommandStatus, ControllerReference
+from ep_planner.execution.control.simulated_controller import SimulatedController, TrajectoryPoint
+from ep_planner.execution.state.joint_states import JointStates
 
 TICK = 0.004
 
 
 def waypoints(trajectory):
     columns = (trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
-    return [Waypoint(*point) for point in zip(*columns, strict=True)]
+    return [TrajectoryPoint(*point) for point in zip(*columns, strict=True)]
 
 
 class Rig:
@@ -35,7 +35,7 @@ class Rig:
         self.reporting = self.listening = self.present = True
         self.action = self.referring = self.telling_pace = self.rejecting = False
         self.sent, self.executed, self.cancels = [], [], 0
-        self.arm = SimulatedArm(positions, continuous)
+        self.arm = SimulatedController(positions, continuous)
         self.states = JointStates(settings.joint_state_timeout, settings.joint_noise)
         self._in_flight, self._goal, self._reference = [], None, None
 
@@ -59,7 +59,7 @@ class Rig:
 
     def send(self, trajectory, start):
         self.sent.append(trajectory)
-        receipt = Receipt(Answer.AWAITED if self.action else Answer.NONE)
+        receipt = CommandHandle(CommandStatus.AWAITED if self.action else CommandStatus.NONE)
         if self.listening:
             self._in_flight.append((self.now + self.latency, trajectory, start or 0.0, receipt))
             self._deliver()
@@ -68,7 +68,7 @@ class Rig:
     def cancel(self):
         self.cancels += self.action
         if self.action and self._goal:
-            self.end_goal(Answer.DISPLACED)
+            self.end_goal(CommandStatus.DISPLACED)
             self.arm.hold(self.robot_time)
         return self.action
 
@@ -87,10 +87,10 @@ class Rig:
         positions, velocities = self.arm.reference(time)
         self.executed.append(positions)
         if self._goal and self.arm.finished(time):
-            self.end_goal(Answer.SUCCEEDED)
+            self.end_goal(CommandStatus.SUCCEEDED)
         if self.referring:
             columns = (dict(zip(names, column.tolist(), strict=True)) for column in (positions, velocities))
-            self._reference = Reference(time, *columns, self.pace if self.telling_pace else 0.0)
+            self._reference = ControllerReference(time, *columns, self.pace if self.telling_pace else 0.0)
         if self.reporting:
             measured = (self.executed[max(len(self.executed) - 1 - self.servo_ticks, 0)] + self.offset).tolist()
             for index in map(names.index, self.continuous):
@@ -107,8 +107,8 @@ class Rig:
                 points = [] if self.rejecting else waypoints(trajectory)
                 self.arm.command(trajectory.joint_names, points, start, self.robot_time)
             except InputError:
-                receipt.answer = Answer.REJECTED if self.action else Answer.NONE
+                receipt.answer = CommandStatus.REJECTED if self.action else CommandStatus.NONE
                 continue
             if self.action:
-                self.end_goal(Answer.DISPLACED)
-                self._goal, receipt.answer = receipt, Answer.ACCEPTED
+                self.end_goal(CommandStatus.DISPLACED)
+                self._goal, receipt.answer = receipt, CommandStatus.ACCEPTED

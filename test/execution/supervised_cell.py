@@ -11,11 +11,11 @@ from rig import TICK, Rig
 import ep_planner as ep
 from ep_planner.collision.shapes import Box, Pose, Solid
 from ep_planner.errors import Error
-from ep_planner.execution.goal import Goal, Phase
-from ep_planner.execution.obstacle import Obstacle
-from ep_planner.execution.settings import Settings
+from ep_planner.execution.goal import MotionGoal, Phase
+from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.execution.supervisor import Supervisor
-from ep_planner.execution.surroundings import Source, Surroundings
+from ep_planner.execution.world.obstacle import ReportedObstacle
+from ep_planner.execution.world.scene_monitor import ObstacleSource, SceneMonitor
 
 HOME = dict(zip(DEMO_JOINTS, (-1.0, 0.5, 1.4, -0.33, -1.57, 0.0), strict=True))
 AWAY = HOME | {"shoulder_pan": 1.0, "wrist_3": 1.0}
@@ -23,7 +23,7 @@ WALL = ((0.5, 0.04, 0.45), (0.65, 0.3, 0.225))  # stands across the direct way f
 
 
 def box(size, position):
-    return Obstacle((Solid(Box(*size), Pose(position)),))
+    return ReportedObstacle((Solid(Box(*size), Pose(position)),))
 
 
 def padded_planner(robot, settings):
@@ -54,12 +54,12 @@ class Cell(Rig):
     """An arm, its controller and a supervisor."""
 
     def __init__(self, robot, home=HOME, planner=None, work=None, **settings):
-        self.settings = Settings(**{"execute": True, "max_speed_scale": 0.3} | settings)
+        self.settings = ExecutionSettings(**{"execute": True, "max_speed_scale": 0.3} | settings)
         super().__init__(home, self.settings)
         self.planning, self.work = True, work or HeldWork()
-        self.surroundings = Surroundings({"camera": Source(timeout=0.5)})
+        self.scene_monitor = SceneMonitor({"camera": ObstacleSource(timeout=0.5)})
         planner = planner or padded_planner(robot, self.settings)
-        self.supervisor = Supervisor(planner, self.settings, self.states, self.surroundings, self, self.work)
+        self.supervisor = Supervisor(planner, self.settings, self.states, self.scene_monitor, self, self.work)
         self.run(0.1)
 
     def run(self, duration, until=()):
@@ -75,7 +75,7 @@ class Cell(Rig):
     def submit(self, positions=AWAY, plan_only=False, seed=None, resume=False, **fields):
         outcomes = []
         request = replace(ep.Request({}, ep.JointGoal(positions), "arm"), **fields)
-        goal = Goal(request, outcomes.append, plan_only, seed, resume)
+        goal = MotionGoal(request, outcomes.append, plan_only, seed, resume)
         self.supervisor.submit(goal, self.now)
         return goal, outcomes
 

@@ -7,14 +7,14 @@ from supervised_cell import AWAY, WALL, Cell, box, padded_planner, under_way
 
 import ep_planner as ep
 from ep_planner.errors import ErrorCode
-from ep_planner.execution.settings import Settings
+from ep_planner.execution.settings import ExecutionSettings
 
 TOUCHABLE = replace(box((0.1, 0.1, 0.1), (0.3, 0.0, 0.1)), touch_links=("forearm",))
 LEAVING = replace(box((0.1, 0.1, 0.1), (3.0, 3.0, 3.0)), twist=(0.1, 0, 0, 0, 0, 0), stamp=0.0)
 
 
 def strict_cell(robot):
-    options = replace(padded_planner(robot, Settings()).options, refuse_caveats=True)
+    options = replace(padded_planner(robot, ExecutionSettings()).options, refuse_caveats=True)
     return Cell(robot, planner=ep.Planner(robot, options))
 
 
@@ -22,7 +22,7 @@ def strict_cell(robot):
 def test_the_caveats_of_a_plan_end_the_message_or_refuse_the_goal(demo_robot, plan_only):
     lenient, strict = Cell(demo_robot), strict_cell(demo_robot)
     for cell in (lenient, strict):
-        cell.surroundings.put("cable", TOUCHABLE)
+        cell.scene_monitor.put("cable", TOUCHABLE)
     outcome = lenient.move(plan_only=plan_only)
     (caveat,) = outcome.plan.trajectory.caveats
     assert outcome.code is ErrorCode.SUCCESS and outcome.message.endswith(f"Caveats: {caveat}") and "cable" in caveat
@@ -32,10 +32,10 @@ def test_the_caveats_of_a_plan_end_the_message_or_refuse_the_goal(demo_robot, pl
 
 def test_the_caveats_of_a_plan_that_was_replaced_are_kept(demo_robot):
     cell = Cell(demo_robot)
-    cell.surroundings.put("cable", TOUCHABLE)
+    cell.scene_monitor.put("cable", TOUCHABLE)
     _, outcomes = under_way(cell, 0.3)
-    cell.surroundings.remove("cable")
-    cell.surroundings.put("wall", box(*WALL))
+    cell.scene_monitor.remove("cable")
+    cell.scene_monitor.put("wall", box(*WALL))
     outcome = cell.finish(outcomes)
     assert outcome.code is ErrorCode.SUCCESS and outcome.replans and not outcome.plan.trajectory.caveats
     assert outcome.message.count("'cable'") == 1
@@ -46,10 +46,10 @@ def test_the_caveats_of_a_plan_that_was_replaced_are_kept(demo_robot):
 def test_a_caveat_that_arises_on_the_way_is_reported_or_stops_the_arm(demo_robot, refuse, words):
     cell = strict_cell(demo_robot) if refuse else Cell(demo_robot)
     _, outcomes = under_way(cell, 0.3)
-    camera = cell.surroundings.sources["camera"]
+    camera = cell.scene_monitor.sources["camera"]
     camera.timeout, camera.unheard = 60.0, words == "never been heard"
     if words == "keep their course":
-        cell.surroundings.put("cart", replace(LEAVING, stamp=cell.now))
+        cell.scene_monitor.put("cart", replace(LEAVING, stamp=cell.now))
     elif words == "0.5 s old":
         camera.observed = cell.now
     outcome = cell.finish(outcomes)
@@ -60,7 +60,7 @@ def test_a_caveat_that_arises_on_the_way_is_reported_or_stops_the_arm(demo_robot
 def test_data_that_arrives_regularly_but_is_older_than_the_timeout_stops_the_arm(demo_robot):
     cell = Cell(demo_robot)
     _, outcomes = under_way(cell, 0.3)
-    camera = cell.surroundings.sources["camera"]
+    camera = cell.scene_monitor.sources["camera"]
     camera.heard, camera.observed = cell.now, cell.now - 0.6
     outcome = cell.finish(outcomes)
     assert outcome.code is ErrorCode.OBSTACLES_UNKNOWN and "stamped more than 0.5 s ago" in outcome.message

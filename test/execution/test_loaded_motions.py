@@ -61,7 +61,7 @@ def test_a_dodge_takes_what_is_left_of_the_duration(demo_robot, objective):
     cell.run(1.0)
     ahead = cell.sent[0].sample(5.0)[0]
     place = demo_robot.link_pose("tool0", dict(zip(DEMO_JOINTS, ahead.tolist(), strict=True)))[:3, 3]
-    cell.surroundings.put("block", box((0.03, 0.03, 0.03), tuple(place)))
+    cell.scene_monitor.put("block", box((0.03, 0.03, 0.03), tuple(place)))
     outcome = cell.finish(outcomes)
     assert (outcome.code, outcome.replans) == (ep.ErrorCode.SUCCESS, 1)
     assert cell.now - began == pytest.approx(9.0, abs=0.3)
@@ -72,7 +72,7 @@ def test_a_duration_that_a_dodge_cannot_keep_is_no_failure(demo_robot):
     quickest = cell.move(plan_only=True, velocity_scale=0.3, acceleration_scale=0.3).plan.trajectory.duration
     _, outcomes = cell.submit(duration=1.001 * quickest)
     cell.run(0.3)
-    cell.surroundings.put("wall", box(*WALL))
+    cell.scene_monitor.put("wall", box(*WALL))
     outcome = cell.finish(outcomes)
     assert (outcome.code, outcome.replans) == (ep.ErrorCode.SUCCESS, 1)
 
@@ -82,7 +82,7 @@ def test_a_load_that_is_too_heavy_stops_the_arm_when_it_is_attached(demo_robot):
     _, outcomes = cell.submit()
     cell.run(1.0)
     anvil = replace(box((0.02, 0.02, 0.02), (0, 0, 0.05)), frame="tool0", carried=True, inertia=ep.Inertia(60.0))
-    cell.surroundings.put("anvil", anvil)
+    cell.scene_monitor.put("anvil", anvil)
     outcome = cell.finish(outcomes)
     assert outcome.code is ep.ErrorCode.OVERLOADED and "to hold its load" in outcome.message
     assert cell.executed[-1][0] < AWAY["shoulder_pan"] - 0.5
@@ -93,7 +93,7 @@ def test_everything_that_is_sent_carries_pinocchios_efforts(demo_robot, judge, e
     cell = Cell(demo_robot, planner=ep.Planner(demo_robot, ep.Options(time_limit=30.0, feed_forward=True)))
     goal, outcomes = cell.submit(**CARRYING)
     cell.run(0.3)
-    cell.surroundings.put("wall", box(*WALL))
+    cell.scene_monitor.put("wall", box(*WALL))
     cell.run(0.7)
     cell.rejecting = ending == "hold"
     cell.supervisor.cancel(goal, cell.now)

@@ -8,8 +8,8 @@ from arms import DEMO_JOINTS
 from supervised_cell import HOME, Cell, under_way
 
 from ep_planner.errors import Error, ErrorCode
+from ep_planner.execution.control.simulated_controller import TrajectoryPoint
 from ep_planner.execution.goal import Phase
-from ep_planner.execution.simulation import Waypoint
 
 STOP = Error("asked to", ErrorCode.STOPPED)
 
@@ -84,7 +84,7 @@ def test_another_commander_may_move_an_arm_that_was_held(cell):
     cell.finish(outcomes)
     cell.pace, sent, elsewhere = 1.0, len(cell.sent), np.add(cell.executed[-1], 0.5)
     cell.run(0.5)
-    cell.arm.command(DEMO_JOINTS, [Waypoint(1.0, elsewhere)], 0.0, cell.now)
+    cell.arm.command(DEMO_JOINTS, [TrajectoryPoint(1.0, elsewhere)], 0.0, cell.now)
     cell.run(0.5)
     stops, why = cell.supervisor.describe_stop(cell.now)
     assert not stops and "not on this node's command" in why

@@ -13,8 +13,8 @@ from supervised_cell import AWAY, HOME, WALL, Cell, box, padded_planner, under_w
 import ep_planner as ep
 from ep_planner.errors import Error, ErrorCode
 from ep_planner.execution.goal import Phase
-from ep_planner.execution.obstacle import Obstacle
-from ep_planner.execution.settings import Settings
+from ep_planner.execution.settings import ExecutionSettings
+from ep_planner.execution.world.obstacle import ReportedObstacle
 
 BALL = 0.06
 
@@ -33,7 +33,7 @@ def on_the_goal(robot):
 
 
 def ball(position, velocity, stamp):
-    return Obstacle(
+    return ReportedObstacle(
         (ep.Solid(ep.Sphere(BALL)),), pose=ep.Pose(tuple(position)), twist=(*velocity, 0, 0, 0), stamp=stamp
     )
 
@@ -46,7 +46,7 @@ def never_rested(cell):
 def paused(cell, robot, **fields):
     goal, outcomes = cell.submit(resume=True, **fields)
     cell.run(0.5)
-    cell.surroundings.put("crate", on_the_goal(robot))
+    cell.scene_monitor.put("crate", on_the_goal(robot))
     cell.run(1.5)
     assert cell.supervisor.phase is Phase.PAUSED and not outcomes
     return goal, outcomes
@@ -56,7 +56,7 @@ def paused(cell, robot, **fields):
 def test_a_new_wall_is_passed_without_stopping(demo_robot, demo_referee, scale):
     cell = Cell(demo_robot, max_speed_scale=scale)
     _, outcomes = under_way(cell, 0.4)
-    cell.surroundings.put("wall", box(*WALL))
+    cell.scene_monitor.put("wall", box(*WALL))
     outcome = cell.finish(outcomes)
     assert outcome.code is ErrorCode.SUCCESS and outcome.replans == 1 and never_rested(cell)
     cell.assert_smooth(demo_referee)
@@ -102,7 +102,7 @@ def test_goals_that_keep_preempting_each_other_do_not_leave_the_first_motion_run
 def test_a_plan_that_comes_too_late_is_dropped(cell, demo_referee):
     _, outcomes = under_way(cell, 0.5)
     cell.planning = False
-    cell.surroundings.put("wall", box(*WALL))
+    cell.scene_monitor.put("wall", box(*WALL))
     cell.run(0.5)
     cell.planning = True
     outcome = cell.finish(outcomes)
@@ -113,10 +113,10 @@ def test_a_plan_that_comes_too_late_is_dropped(cell, demo_referee):
 
 def test_a_plan_that_the_world_has_outdated_is_not_spliced_in(cell, demo_robot):
     _, outcomes = under_way(cell, 0.5)
-    cell.surroundings.put("wall", box(*WALL))
+    cell.scene_monitor.put("wall", box(*WALL))
     cell.supervisor.step(cell.now)
     cell.work.finish()
-    cell.surroundings.put("crate", on_the_goal(demo_robot))
+    cell.scene_monitor.put("crate", on_the_goal(demo_robot))
     outcome = cell.finish(outcomes)
     assert outcome.code is ErrorCode.PATH_BLOCKED and outcome.replans == 0
 
@@ -124,7 +124,7 @@ def test_a_plan_that_the_world_has_outdated_is_not_spliced_in(cell, demo_robot):
 def test_with_no_way_round_the_arm_stops_soon_however_far_the_obstacle_is(demo_robot):
     cell = Cell(demo_robot, max_speed_scale=0.1)
     _, outcomes = under_way(cell)
-    cell.surroundings.put("crate", on_the_goal(demo_robot))
+    cell.scene_monitor.put("crate", on_the_goal(demo_robot))
     cell.run(0.4)
     assert len(cell.sent) == 2 and cell.finish(outcomes).code is ErrorCode.PATH_BLOCKED
 
@@ -133,15 +133,15 @@ def test_with_no_way_round_the_arm_stops_soon_however_far_the_obstacle_is(demo_r
 def test_a_far_threat_does_not_hide_a_near_one(cell, demo_robot, near):
     under_way(cell, 0.9)
     ahead = tool(demo_robot, shoulder_pan=cell.executed[-1][0] + 0.3)
-    cell.surroundings.put("crate", on_the_goal(demo_robot))
-    cell.surroundings.put(near, box((0.05,) * 3, ahead) if near == "wall" else ball(ahead, (0, 0, 0.01), cell.now))
+    cell.scene_monitor.put("crate", on_the_goal(demo_robot))
+    cell.scene_monitor.put(near, box((0.05,) * 3, ahead) if near == "wall" else ball(ahead, (0, 0, 0.01), cell.now))
     cell.run(0.05)
     assert cell.supervisor.phase is Phase.BRAKING
 
 
 def test_a_goal_resumes_when_the_way_clears(cell, demo_robot, demo_referee):
     _, outcomes = paused(cell, demo_robot)
-    cell.surroundings.remove("crate")
+    cell.scene_monitor.remove("crate")
     assert cell.finish(outcomes).code is ErrorCode.SUCCESS
     cell.assert_smooth(demo_referee)
     np.testing.assert_allclose(cell.executed[-1], list(AWAY.values()), atol=1e-9)
@@ -149,7 +149,7 @@ def test_a_goal_resumes_when_the_way_clears(cell, demo_robot, demo_referee):
 
 @pytest.mark.parametrize(("resume", "speed"), [(True, 0.1), (True, 0.0), (False, 0.1)])
 def test_a_first_plan_that_times_out_among_moving_obstacles_is_waited_for(cell, resume, speed):
-    cell.surroundings.put("ball", ball((3.0, 3.0, 3.0), (speed, 0.0, 0.0), cell.now))
+    cell.scene_monitor.put("ball", ball((3.0, 3.0, 3.0), (speed, 0.0, 0.0), cell.now))
     _, outcomes = cell.submit(resume=resume, time_limit=1e-9)
     cell.run(0.3)
     waits = resume and speed > 0
@@ -162,7 +162,7 @@ def jog(cell):
 
 
 def blind(cell):
-    cell.surroundings.sources["camera"].heard = cell.now
+    cell.scene_monitor.sources["camera"].heard = cell.now
 
 
 def mute(cell):
@@ -188,8 +188,8 @@ def test_anything_else_that_happens_in_a_pause_discards_the_goal(demo_robot, eve
     _, outcomes = paused(cell, demo_robot)
     event(cell)
     cell.run(1.0)
-    cell.reporting, cell.surroundings.sources["camera"].heard = True, None
-    cell.surroundings.remove("crate")
+    cell.reporting, cell.scene_monitor.sources["camera"].heard = True, None
+    cell.scene_monitor.remove("crate")
     cell.run(1.0)
     assert [outcome.code for outcome in outcomes] == [code] and len(cell.sent) == 2
 
@@ -198,7 +198,7 @@ def test_a_cancel_while_braking_for_an_obstacle_prevents_the_resumption(demo_rob
     cell = Cell(demo_robot, replan_time=0.0)
     goal, outcomes = cell.submit(resume=True)
     cell.run(0.5)
-    cell.surroundings.put("wall", box(*WALL))
+    cell.scene_monitor.put("wall", box(*WALL))
     cell.run(0.03)
     assert cell.supervisor.phase is Phase.BRAKING
     cell.supervisor.cancel(goal, cell.now)
@@ -209,7 +209,7 @@ def test_a_goal_that_is_relative_to_the_tool_keeps_its_meaning_after_a_pause(cel
     start, end = (demo_robot.link_pose("tool0", positions) for positions in (HOME, AWAY))
     relative = ep.PoseGoal("tool0", ep.Pose.from_matrix(np.linalg.inv(start) @ end), frame="tool0")
     _, outcomes = paused(cell, demo_robot, goals=relative)
-    cell.surroundings.remove("crate")
+    cell.scene_monitor.remove("crate")
     assert cell.finish(outcomes).code is ErrorCode.SUCCESS
     reached = demo_robot.link_pose("tool0", dict(zip(DEMO_JOINTS, cell.executed[-1], strict=True)))
     np.testing.assert_allclose(reached, end, atol=2e-3)
@@ -222,7 +222,7 @@ def test_via_points_that_are_passed_are_not_visited_again_and_the_others_are_kep
     _, outcomes = cell.submit(via=[ep.JointGoal(first), ep.JointGoal(second)], resume=resume)
     cell.run(0.9)
     passed = len(cell.executed)
-    cell.surroundings.put("wall", box((0.3, 0.04, 0.45), (0.55, 0.5, 0.225)))
+    cell.scene_monitor.put("wall", box((0.3, 0.04, 0.45), (0.55, 0.5, 0.225)))
     outcome = cell.finish(outcomes)
     assert outcome.code is ErrorCode.SUCCESS and outcome.replans == 1
     misses = [np.abs(np.array(cell.executed) - list(via.values())).max(axis=1) for via in (first, second)]
@@ -233,7 +233,7 @@ def falling_ball(cell, robot, delay):
     """It comes down through the middle of the tool's way `delay` from now. Returns its centre by the cell's time."""
     velocity, stamp = np.array([0.0, 0.0, -0.4]), cell.now
     position = tool(robot, shoulder_pan=0.0) - delay * velocity
-    cell.surroundings.put("ball", ball(position, velocity, stamp))
+    cell.scene_monitor.put("ball", ball(position, velocity, stamp))
     return lambda times: position + np.outer(times - stamp, velocity)
 
 
@@ -262,14 +262,14 @@ def test_a_controller_that_slows_down_voids_a_proof_that_rested_on_timing(demo_r
 
 
 def test_a_moving_obstacle_that_is_stamped_by_another_clock_is_refused(cell):
-    cell.surroundings.put("ball", ball((2.0, 0, 0), (0.1, 0, 0), cell.now - 5.0))
+    cell.scene_monitor.put("ball", ball((2.0, 0, 0), (0.1, 0, 0), cell.now - 5.0))
     outcome = cell.move()
     assert outcome.code is ErrorCode.OBSTACLES_UNKNOWN and "clocks" in outcome.message
 
 
 @pytest.fixture(scope="module")
 def episode_planner(demo_robot):
-    return padded_planner(demo_robot, Settings(**SETTINGS))
+    return padded_planner(demo_robot, ExecutionSettings(**SETTINGS))
 
 
 @pytest.mark.parametrize("seed", [2, 3, 6, 7, 10, 12])

@@ -10,11 +10,11 @@ from supervised_cell import AWAY, HOME, TICK, WALL, Cell, box, under_way
 import ep_planner as ep
 from ep_planner.collision.shapes import Box, Pose, Solid
 from ep_planner.errors import Error, ErrorCode
+from ep_planner.execution.control.simulated_controller import TrajectoryPoint
 from ep_planner.execution.goal import Phase
-from ep_planner.execution.obstacle import Obstacle
-from ep_planner.execution.settings import Settings
-from ep_planner.execution.simulation import Waypoint
+from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.execution.supervisor import MAX_WAITING_GOALS
+from ep_planner.execution.world.obstacle import ReportedObstacle
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def cell(demo_robot):
 
 
 def test_a_goal_is_reached_round_an_obstacle(cell, demo_referee):
-    cell.surroundings.put("wall", box(*WALL))
+    cell.scene_monitor.put("wall", box(*WALL))
     assert cell.move().code is ErrorCode.SUCCESS
     cell.assert_smooth(demo_referee)
     np.testing.assert_allclose(cell.executed[-1], list(AWAY.values()), atol=1e-9)
@@ -33,13 +33,13 @@ def test_a_goal_is_reached_round_an_obstacle(cell, demo_referee):
 
 
 def test_by_default_a_goal_is_planned_and_nothing_is_sent(demo_robot):
-    cell = Cell(demo_robot, execute=Settings.execute)
+    cell = Cell(demo_robot, execute=ExecutionSettings.execute)
     outcome = cell.move()
     assert outcome.code is ErrorCode.EXECUTION_DISABLED and outcome.plan and not cell.sent
 
 
 def test_the_default_cap_holds_what_is_executed_and_not_what_is_only_planned(demo_robot):
-    cell = Cell(demo_robot, max_speed_scale=Settings.max_speed_scale)
+    cell = Cell(demo_robot, max_speed_scale=ExecutionSettings.max_speed_scale)
     assert np.abs(cell.move(plan_only=True).plan.trajectory.velocities).max() > 1.0
     assert cell.move().code is ErrorCode.SUCCESS
     assert 0.25 < np.abs(np.diff(cell.executed, axis=0))[:, 0].max() / TICK <= 0.3 + 1e-9
@@ -99,7 +99,7 @@ def test_stop_discards_the_waiting_goal_too(cell):
 def test_with_no_replanning_a_new_obstacle_on_the_way_stops_the_arm_short_of_it(demo_robot, demo_referee):
     cell = Cell(demo_robot, replan_time=0.0)
     _, outcomes = under_way(cell, 0.5)
-    cell.surroundings.put("wall", box(*WALL))
+    cell.scene_monitor.put("wall", box(*WALL))
     outcome = cell.finish(outcomes)
     assert outcome.code is ErrorCode.PATH_BLOCKED and "wall" in outcome.message and "may not" not in outcome.message
     cell.assert_smooth(demo_referee)
@@ -109,19 +109,19 @@ def test_with_no_replanning_a_new_obstacle_on_the_way_stops_the_arm_short_of_it(
 
 def test_the_arm_brakes_even_where_contact_cannot_be_avoided_and_says_so(cell):
     _, outcomes = under_way(cell)
-    cell.surroundings.put("crate", box((2.0, 2.0, 0.1), (0.0, 0.0, 0.4)))
+    cell.scene_monitor.put("crate", box((2.0, 2.0, 0.1), (0.0, 0.0, 0.4)))
     assert "may not stop clear" in cell.finish(outcomes).message and len(cell.sent) == 2
 
 
 def test_a_new_obstacle_behind_the_arm_stops_nothing(cell):
     _, outcomes = under_way(cell, 1.5)
-    cell.surroundings.put("part", box((0.1, 0.1, 0.1), (0.46, -0.5, 0.25)))
+    cell.scene_monitor.put("part", box((0.1, 0.1, 0.1), (0.46, -0.5, 0.25)))
     assert cell.finish(outcomes).code is ErrorCode.SUCCESS and len(cell.sent) == 1
 
 
 def test_an_obstacle_that_arrives_during_planning_is_planned_round(cell, demo_referee):
     _, outcomes = cell.submit()
-    cell.surroundings.put("wall", box(*WALL))
+    cell.scene_monitor.put("wall", box(*WALL))
     assert cell.finish(outcomes).code is ErrorCode.SUCCESS and len(cell.sent) == 1
     demo_referee.set_scene(scene_message(obstacle("wall", "box", *WALL)))
     assert demo_referee.first_contact({}, DEMO_JOINTS, np.array(cell.executed)) is None
@@ -129,13 +129,13 @@ def test_an_obstacle_that_arrives_during_planning_is_planned_round(cell, demo_re
 
 def test_an_arm_that_moves_during_planning_is_planned_for_again(cell):
     _, outcomes = cell.submit()
-    cell.arm.command(DEMO_JOINTS, [Waypoint(0.0, np.add(list(HOME.values()), 0.1))], 0.0, cell.now)
+    cell.arm.command(DEMO_JOINTS, [TrajectoryPoint(0.0, np.add(list(HOME.values()), 0.1))], 0.0, cell.now)
     assert cell.finish(outcomes).code is ErrorCode.SUCCESS
     assert cell.sent[0].positions[0, 0] == pytest.approx(-0.9)
 
 
 def test_an_arm_that_something_else_moves_is_left_alone(cell):
-    cell.arm.command(DEMO_JOINTS, [Waypoint(20.0, list(AWAY.values()))], 0.0, cell.now)
+    cell.arm.command(DEMO_JOINTS, [TrajectoryPoint(20.0, list(AWAY.values()))], 0.0, cell.now)
     cell.run(0.1)
     assert cell.move(HOME).code is ErrorCode.ARM_MOVING and not cell.sent
 
@@ -150,7 +150,7 @@ def test_stale_joint_states_stop_the_arm_and_refuse_the_next_goal(cell, demo_ref
 
 def test_a_source_that_falls_silent_stops_the_arm(cell):
     _, outcomes = under_way(cell, 0.5)
-    cell.surroundings.sources["camera"].heard = cell.now
+    cell.scene_monitor.sources["camera"].heard = cell.now
     assert cell.finish(outcomes).code is ErrorCode.OBSTACLES_UNKNOWN and cell.executed[-1][0] < 0.5
 
 
@@ -210,7 +210,7 @@ def test_a_flood_of_goals_is_bounded_and_each_is_answered(cell):
 
 def test_a_joint_outside_the_group_that_moves_voids_the_certificate(cell):
     cell.listening = False  # the controller would reject a trajectory of one joint
-    cell.surroundings.put("step", box((0.5, 0.04, 0.2), (0.65, 0.3, 0.0)))
+    cell.scene_monitor.put("step", box((0.5, 0.04, 0.2), (0.65, 0.3, 0.0)))
     _, outcomes = cell.submit({"shoulder_pan": 1.0}, group="")
     cell.run(0.2)
     cell.offset[1] = -0.2
@@ -226,7 +226,7 @@ def tool_at(robot, positions, **fields):
 
 def rod():
     """It hangs 0.2 m below the tool."""
-    return Obstacle((Solid(Box(0.02, 0.02, 0.2)),), "tool0", pose=Pose((0.0, 0.0, 0.1)), carried=True)
+    return ReportedObstacle((Solid(Box(0.02, 0.02, 0.2)),), "tool0", pose=Pose((0.0, 0.0, 0.1)), carried=True)
 
 
 def low_post(robot):
@@ -257,28 +257,28 @@ def test_an_unknown_tool_link_is_refused_even_if_nothing_needs_it(cell):
 def test_a_new_obstacle_that_only_the_load_would_hit_stops_the_arm(demo_robot, loaded, code):
     cell = Cell(demo_robot, replan_time=0.0)
     if loaded:
-        cell.surroundings.put("rod", rod())
+        cell.scene_monitor.put("rod", rod())
     _, outcomes = under_way(cell, 0.5)
-    cell.surroundings.put("post", low_post(demo_robot))
+    cell.scene_monitor.put("post", low_post(demo_robot))
     outcome = cell.finish(outcomes)
     assert outcome.code is code and ("'rod'" in outcome.message) == loaded and "may not" not in outcome.message
 
 
 def test_a_load_that_is_attached_on_the_way_is_checked(demo_robot):
     cell = Cell(demo_robot, replan_time=0.0)
-    cell.surroundings.put("post", low_post(demo_robot))
+    cell.scene_monitor.put("post", low_post(demo_robot))
     _, outcomes = under_way(cell, 0.5)
-    cell.surroundings.put("rod", rod())
+    cell.scene_monitor.put("rod", rod())
     assert cell.finish(outcomes).code is ErrorCode.PATH_BLOCKED
 
 
 def test_rechecks_and_braking_do_not_trip_over_the_goals_own_constraints(cell):
     """The constraint's frame is gone by the time of the re-check."""
-    cell.surroundings.put("mark", box((0.01, 0.01, 0.01), (3.0, 3.0, 3.0)))
+    cell.scene_monitor.put("mark", box((0.01, 0.01, 0.01), (3.0, 3.0, 3.0)))
     anywhere = ep.PoseGoal("tool0", Pose(), frame="mark", position_tolerance=10.0, orientation_tolerance=math.inf)
     goal, outcomes = cell.submit(path_constraints=anywhere, max_tool_speed=0.3, tool_link="tool0")
     cell.run(1.0)
-    cell.surroundings.remove("mark")
+    cell.scene_monitor.remove("mark")
     cell.run(0.2)
     assert cell.supervisor.phase is Phase.EXECUTING
     cell.supervisor.cancel(goal, cell.now)

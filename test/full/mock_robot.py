@@ -14,8 +14,8 @@ from ros_cell import FILES, HOME
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
 
-from ep_planner.ros.running import LATCHED, seconds
-from ep_planner.ros.subscriptions import NeverExecuted, waiting
+from ep_planner.ros.runtime.clock import seconds
+from ep_planner.ros.runtime.subscriptions import LATCHED, NeverExecuted, waiting
 
 CONTROLLER = "joint_trajectory_controller"
 BROADCASTER = "joint_state_broadcaster"

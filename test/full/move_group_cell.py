@@ -23,7 +23,8 @@ from rclpy.action import ActionClient
 from ros_cell import FILES
 from rosidl_runtime_py import set_message_fields
 
-from ep_planner.ros.running import LATCHED, seconds
+from ep_planner.ros.runtime.clock import seconds
+from ep_planner.ros.runtime.subscriptions import LATCHED
 
 PACKAGE = "demo_arm_moveit_config"
 DISPUTED = "disputed"  # a group that has the last joint in the node's SRDF, and not in move_group's

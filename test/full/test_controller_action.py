@@ -8,9 +8,9 @@ from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from ros_cell import HOME, goal, open_cell
 
 import ep_planner as ep
-from ep_planner.execution.controller import Answer
-from ep_planner.execution.settings import Settings
-from ep_planner.ros.controller_action import ActionController
+from ep_planner.execution.control.controller import CommandStatus
+from ep_planner.execution.settings import ExecutionSettings
+from ep_planner.ros.controllers.action import ActionController
 
 Result = FollowJointTrajectory.Result
 TRAJECTORY = ep.Trajectory(["a", "b"], [0, 1, 2], [[0, 0], [1, 0], [2, 0]], [[0, 0], [2, 0], [0, 0]], [[0, 0]] * 3)
@@ -30,12 +30,12 @@ class Server:
             handle_accepted_callback=self.handles.append,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
         )
-        self.controller = ActionController(cell, Settings())
+        self.controller = ActionController(cell, ExecutionSettings())
         cell.wait(lambda: not self.controller.absence(), "the server")
 
     def send(self):
         receipt = self.controller.send(TRAJECTORY, None)
-        self.cell.wait(lambda: receipt.answer is not Answer.AWAITED, "the answer")
+        self.cell.wait(lambda: receipt.answer is not CommandStatus.AWAITED, "the answer")
         return receipt
 
 
@@ -63,23 +63,23 @@ def test_every_goal_carries_tolerances(server):
 @pytest.mark.parametrize(
     ("code", "answer"),
     [
-        (Result.PATH_TOLERANCE_VIOLATED, Answer.FAILED),
-        (Result.GOAL_TOLERANCE_VIOLATED, Answer.FAILED),
-        (Result.INVALID_GOAL, Answer.DISPLACED),
-        (Result.SUCCESSFUL, Answer.DISPLACED),
+        (Result.PATH_TOLERANCE_VIOLATED, CommandStatus.FAILED),
+        (Result.GOAL_TOLERANCE_VIOLATED, CommandStatus.FAILED),
+        (Result.INVALID_GOAL, CommandStatus.DISPLACED),
+        (Result.SUCCESSFUL, CommandStatus.DISPLACED),
     ],
 )
 def test_an_abort_belongs_to_its_own_goal_and_is_never_a_success(server, code, answer):
     first, second = server.send(), server.send()
     server.handles[0].execute(lambda handle: handle.abort() or Result(error_code=code, error_string="why"))
-    server.cell.wait(lambda: first.answer is not Answer.ACCEPTED, "the result")
-    assert (first.answer, first.detail, second.answer) == (answer, "why", Answer.ACCEPTED)
+    server.cell.wait(lambda: first.answer is not CommandStatus.ACCEPTED, "the result")
+    assert (first.answer, first.detail, second.answer) == (answer, "why", CommandStatus.ACCEPTED)
 
 
 def test_a_cancel_reaches_the_running_goal_and_one_that_is_accepted_afterwards(server):
     server.send()
     server.response = GoalResponse.REJECT
-    assert server.send().answer is Answer.REJECTED
+    assert server.send().answer is CommandStatus.REJECTED
     server.response = GoalResponse.ACCEPT
     server.controller.send(TRAJECTORY, None)
     server.controller.cancel()

@@ -12,10 +12,10 @@ from scipy.optimize import minimize_scalar
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import ep_planner as ep
-from ep_planner.execution.simulation import SimulatedArm
-from ep_planner.ros.conversions import joint_trajectory
-from ep_planner.ros.running import now, seconds, time_message
-from ep_planner.ros.waypoints import read_waypoints
+from ep_planner.execution.control.simulated_controller import SimulatedController
+from ep_planner.ros.convert.common import joint_trajectory
+from ep_planner.ros.convert.waypoints import read_waypoints
+from ep_planner.ros.runtime.clock import now, seconds, time_message
 from ep_planner.trajectory.braking import brake
 
 AGREEMENT = 1e-5  # rad, and rad/s
@@ -85,7 +85,7 @@ def assert_agrees(robot, first, *later):
     stamps = sampling_times(stamps, times_from_start, [start, *(since(command.header.stamp) for _, command in later)])
 
     def differences(arrival):
-        arm = SimulatedArm(dict(zip(DEMO_JOINTS, HOME, strict=True)))
+        arm = SimulatedController(dict(zip(DEMO_JOINTS, HOME, strict=True)))
         waiting, simulated, compared = [(arrival, first), *later], [], []
         for stamp in stamps:
             while waiting and waiting[0][0] <= stamp:
@@ -172,7 +172,7 @@ def over():
 )
 def test_the_simulated_arm_rejects_what_the_controller_does(mock_robot, command):
     assert not mock_robot.send_goal(command).accepted
-    arm = SimulatedArm(dict(zip(DEMO_JOINTS, HOME, strict=True)))
+    arm = SimulatedController(dict(zip(DEMO_JOINTS, HOME, strict=True)))
     with pytest.raises(ep.InputError):
         arm.command(command.joint_names, read_waypoints(command), seconds(command.header.stamp), now(mock_robot.cell))
 

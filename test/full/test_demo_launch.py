@@ -20,9 +20,9 @@ from ros_cell import HOME, goal
 from std_msgs.msg import Header
 from visualization_msgs.msg import InteractiveMarkerFeedback, MarkerArray
 
-from ep_planner.ros.client import COMPILE_TIME, Client
-from ep_planner.ros.running import LATCHED
-from ep_planner.ros.sandbox import isolation
+from ep_planner.ros.demo.client import COMPILE_TIME, Client
+from ep_planner.ros.demo.sandbox import isolation
+from ep_planner.ros.runtime.subscriptions import LATCHED
 
 BACKGROUND = (244, 245, 248)  # of the view, in the shipped configurations
 ERROR = (192, 32, 32)  # of the name of a display in error, in the Displays panel

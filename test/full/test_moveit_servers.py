@@ -12,7 +12,7 @@ from ros_cell import columns, goal, open_cell, wall
 from visualization_msgs.msg import MarkerArray
 
 from ep_planner.formats.response import MoveItCode
-from ep_planner.ros.running import LATCHED
+from ep_planner.ros.runtime.subscriptions import LATCHED
 
 # The pan joint alone cannot pass the wall, which the planner can only find out by trying until the time is up.
 PAST_THE_WALL = {"joint_constraints": [{"joint_name": "shoulder_pan", "position": 1.0}]}

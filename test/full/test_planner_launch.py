@@ -17,8 +17,9 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 from tf2_ros import StaticTransformBroadcaster, TransformBroadcaster
 
-from ep_planner.ros.client import primitive
-from ep_planner.ros.running import LATCHED, now, seconds, time_message
+from ep_planner.ros.demo.client import primitive
+from ep_planner.ros.runtime.clock import now, seconds, time_message
+from ep_planner.ros.runtime.subscriptions import LATCHED
 
 Code = Move.Result
 QUARTER_TURN = (0.0, 0.0, math.sqrt(0.5), math.sqrt(0.5))

@@ -6,7 +6,7 @@ import numpy as np
 from arms import DEMO_JOINTS
 from referee import RATES
 
-from ep_planner.ros.running import seconds
+from ep_planner.ros.runtime.clock import seconds
 
 SPACING = 0.02  # s: a stamp's rounding would show in the jerk of closer samples
 

@@ -18,9 +18,9 @@ from sensor_msgs.msg import JointState, PointCloud2, PointField
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
-from ep_planner.ros.client import Client, primitive
-from ep_planner.ros.running import seconds
-from ep_planner.ros.sandbox import Sandbox, isolation
+from ep_planner.ros.demo.client import Client, primitive
+from ep_planner.ros.demo.sandbox import Sandbox, isolation
+from ep_planner.ros.runtime.clock import seconds
 
 HOME = (-1.0, 0.5, 1.4, -0.33, -1.57, 0.0)
 AWAY = (1.0, 0.5, 1.4, -0.33, -1.57, 1.0)

@@ -9,7 +9,7 @@ from executed import wait_for_rest
 from ros_cell import HOME, goal, open_cell
 from rosgraph_msgs.msg import Clock
 
-from ep_planner.ros.running import seconds, time_message
+from ep_planner.ros.runtime.clock import seconds, time_message
 
 Code = Move.Result
 TICK = 0.01

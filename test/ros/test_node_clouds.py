@@ -9,8 +9,8 @@ from rclpy.qos import qos_profile_sensor_data
 from ros_cell import HOME, camera_cloud, goal, open_cell
 from sensor_msgs.msg import PointCloud2
 
-from ep_planner.ros.running import now, time_message
-from ep_planner.ros.sandbox import Sandbox
+from ep_planner.ros.demo.sandbox import Sandbox
+from ep_planner.ros.runtime.clock import now, time_message
 
 Code = Move.Result
 IN_THE_WALL = (0.24, *HOME[1:])

@@ -19,8 +19,8 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from ep_planner.ros.running import seconds, time_message
-from ep_planner.ros.subscriptions import NeverExecuted, waiting
+from ep_planner.ros.runtime.clock import seconds, time_message
+from ep_planner.ros.runtime.subscriptions import NeverExecuted, waiting
 
 Code = Move.Result
 TIMES = {"joint_state_timeout": 2.0, "progress_timeout": 4.0, "reaction_time": 0.4}  # enough for a busy machine

@@ -11,7 +11,7 @@ from rclpy.serialization import serialize_message
 from ros_cell import HOME, goal, open_cell, wall
 from sensor_msgs.msg import JointState
 
-from ep_planner.ros.client import primitive
+from ep_planner.ros.demo.client import primitive
 
 Code = Move.Result
 DEEP = QoSProfile(depth=200)  # the client's own queues must hold a burst too

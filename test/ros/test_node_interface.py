@@ -20,8 +20,9 @@ from ep_planner.collision.shapes import Capsule, Cylinder
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.execution.goal import Phase
 from ep_planner.planning.request import AllOf, JointGoal, PoseGoal
-from ep_planner.ros.goal_messages import read_request, read_seed
-from ep_planner.ros.obstacle_messages import read_obstacle_message, read_points
+from ep_planner.ros.convert.goals import read_request, read_seed
+from ep_planner.ros.convert.obstacles import read_obstacle_message
+from ep_planner.ros.convert.point_clouds import read_points
 from ep_planner.ros.parameters import PARAMETERS
 
 MANUAL = (CHECKOUT / "docs" / "node.md").read_text()

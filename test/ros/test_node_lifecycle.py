@@ -10,7 +10,7 @@ from ep_planner.msg import Status, Target
 from ros_cell import FILES, HOME, columns, goal, open_cell, wall
 from std_msgs.msg import String
 
-from ep_planner.ros.running import LATCHED
+from ep_planner.ros.runtime.subscriptions import LATCHED
 
 Code = Move.Result
 

@@ -74,7 +74,7 @@ def main():
     import rclpy
     from ros_cell import open_cell
 
-    from ep_planner.ros.sandbox import isolation
+    from ep_planner.ros.demo.sandbox import isolation
 
     # Shared memory would go round the cable.
     os.environ.update(isolation(), ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET", ROS_LOCALHOST_ONLY="")

@@ -27,10 +27,11 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 import ep_planner as ep
 from ep_planner._cache import cache_root
-from ep_planner.execution.settings import Settings
-from ep_planner.ros.client import primitive
-from ep_planner.ros.conversions import pose_message
-from ep_planner.ros.running import LATCHED, seconds
+from ep_planner.execution.settings import ExecutionSettings
+from ep_planner.ros.convert.common import pose_message
+from ep_planner.ros.demo.client import primitive
+from ep_planner.ros.runtime.clock import seconds
+from ep_planner.ros.runtime.subscriptions import LATCHED
 
 Code = Move.Result
 NEAR = (-0.8, *HOME[1:])
@@ -229,7 +230,7 @@ def test_a_twist_and_a_padding_are_heeded_and_the_forecast_is_drawn(cell, demo_r
         cell, lambda markers: "forecast/part" in markers and "obstacle/part" not in markers, "forecast"
     )
     assert np.subtract(xyz(arrow.points[1]), xyz(arrow.points[0])) == pytest.approx(
-        (0, Settings.prediction_horizon / 2, 0)
+        (0, ExecutionSettings.prediction_horizon / 2, 0)
     )
     assert xyz(later[-1].pose.position) == pytest.approx(xyz(arrow.points[1])) and later[-1].scale.x > 0.2
 

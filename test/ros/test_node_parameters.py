@@ -9,9 +9,9 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from ep_planner.errors import InputError
+from ep_planner.ros.demo.sandbox import isolation
 from ep_planner.ros.parameters import configure
-from ep_planner.ros.running import declare
-from ep_planner.ros.sandbox import isolation
+from ep_planner.ros.runtime.declaring import declare
 
 
 @pytest.fixture

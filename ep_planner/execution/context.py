@@ -1,0 +1,152 @@
+"""The arm and all that is known of it, and the planning of requests for it away from the caller's thread."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.collision.scene import Scene
+from ep_planner.errors import Error, ErrorCode, InputError, PlanningError, caused_by
+from ep_planner.execution.control.executor import TrajectoryExecutor
+from ep_planner.execution.goal import Plan
+from ep_planner.execution.settings import ExecutionSettings
+from ep_planner.execution.state.joint_states import JointStates
+from ep_planner.execution.world.prediction import PredictionSettings
+from ep_planner.execution.world.scene_monitor import SceneMonitor
+from ep_planner.planning.certificate.caveats import refuse_caveats
+from ep_planner.planning.planner import Planner
+from ep_planner.planning.replanning import plan_replannable, recheck
+from ep_planner.planning.request import Request
+from ep_planner.planning.search.seed_order import MOST_ROUNDS
+from ep_planner.trajectory.trajectory import Trajectory
+
+SLOWEST_PACE = 0.02  # that a paused controller is taken to run at
+
+
+class PlanAttempt(NamedTuple):
+    """Planning that is under way, against the surroundings at `revision`."""
+
+    future: Future[Plan]
+    cancel: threading.Event
+    revision: int
+
+    def abandon(self) -> None:
+        self.cancel.set()
+        self.future.cancel()
+
+
+@dataclass
+class ExecutionContext:
+    """`on_planned` is called from a worker when an attempt ends."""
+
+    planner: Planner
+    settings: ExecutionSettings
+    joint_states: JointStates
+    scene_monitor: SceneMonitor
+    executor: TrajectoryExecutor
+    workers: Executor
+    on_planned: Callable[[], None]
+    latest_plan: Plan | None = None
+    stopping_time: float = 0.0  # s, from the top speed of the goal that has the arm
+
+    @property
+    def joint_names(self) -> list[str]:
+        """The joints that must be known: those that move collision geometry."""
+        return self.scene_monitor.loads.joint_names
+
+    def positions(self, now: float) -> dict[str, float]:
+        return self.joint_states.positions(self.joint_names, now)
+
+    def scene(self, now: float, ahead: float = 0.0, margin_share: float = 1.0) -> Scene:
+        """For a trajectory that the controller starts `ahead` of now on its own clock, at the pace that it has."""
+        pace = max(self.executor.pace, SLOWEST_PACE)
+        return self.scene_monitor.scene(now, ahead / pace, PredictionSettings(pace, self.stopping_time, margin_share))
+
+    def started(self, request: Request, now: float) -> Request:
+        """The request, from where the arm stands as far as it gives no start of its own."""
+        robot = self.planner.robot
+        if unknown := set(request.start) - set(robot.joints):
+            raise InputError(f"the start state names {sorted(unknown)}, which the robot does not have")
+        start = self.executor.start_positions((name for name in self.joint_names if name not in request.start), now)
+        for name in set(robot.joint_names) - set(self.joint_names):
+            with suppress(Error):  # it moves no geometry, so it matters only if it is to be planned for
+                start |= self.executor.start_positions([name], now)
+        return replace(request, start={**start, **request.start})
+
+    def capped(self, request: Request) -> Request:
+        cap = self.settings.max_speed_scale
+        scales = min(request.velocity_scale, cap), min(request.acceleration_scale, cap)
+        return replace(request, velocity_scale=scales[0], acceleration_scale=scales[1])
+
+    def rate_limits(self, names: Iterable[str]) -> Floats:
+        """(3, joints) on velocity, acceleration and jerk."""
+        limits = [self.planner.robot.limits[name] for name in names]
+        return np.array([(limit.velocity, limit.acceleration, limit.jerk) for limit in limits], float).reshape(-1, 3).T
+
+    def caveats(self, now: float) -> list[str]:
+        """Those of the obstacles' sources, which a trajectory knows nothing of. They are refused as its own are."""
+        caveats = self.scene_monitor.caveats(now)
+        if self.planner.options.refuse_caveats:
+            refuse_caveats(caveats)
+        return caveats
+
+    def refusal_to_execute(self, plan: Plan) -> Error | None:
+        limits = self.planner.robot.assumed_limits
+        assumed = {name: limits[name] for name in plan.trajectory.joint_names if limits.get(name)}
+        if assumed and not self.settings.allow_assumed_limits:
+            message = f"planned, but not sent: give the limits {assumed} in a limits file, or set allow_assumed_limits"
+            return Error(message, ErrorCode.LIMITS_ASSUMED)
+        return None
+
+    def recheck(self, plan: Plan, attempt: PlanAttempt, scene: Scene) -> None:
+        """Prove a plan again, if the obstacles have changed since its attempt began or its timing matters."""
+        if self.scene_monitor.moving or self.scene_monitor.revision != attempt.revision:
+            try:
+                plan.trajectory.clearance = recheck(self.planner, plan.trajectory, unconstrained(plan.request), scene)
+            except PlanningError as error:
+                raise caused_by(error, "obstacles keep blocking each new plan", ErrorCode.PATH_BLOCKED) from error
+
+    def attempt(
+        self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int = MOST_ROUNDS
+    ) -> PlanAttempt:
+        tools = [*self.planner.robot.links, *scene.attached, *request.attached]
+        if request.tool_link and request.tool_link not in tools:
+            raise InputError(f"tool_link is {request.tool_link!r}: use a link or an attached object, one of {tools}")
+        cancel = threading.Event()
+        future = self.workers.submit(self._plan, request, scene, seed, rounds, cancel)
+        future.add_done_callback(lambda _: self.on_planned())
+        return PlanAttempt(future, cancel, self.scene_monitor.revision)
+
+    def _plan(
+        self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int, cancel: threading.Event
+    ) -> Plan:
+        began = time.perf_counter()  # only reported
+        try:
+            trajectory, request, among_moving = plan_replannable(self.planner, request, scene, seed, cancel, rounds)
+            took = time.perf_counter() - began
+            passes = tuple(end for _, end in trajectory.segments[:-1])
+            return Plan(request, trajectory, took, trajectory.goal_index or 0, passes, among_moving)
+        except Error:
+            raise
+        except Exception as error:
+            raise Error(f"the planner failed unexpectedly: {error!r}", ErrorCode.INTERNAL_ERROR) from error
+
+
+def unconstrained(request: Request) -> Request:
+    """What a re-check needs: clearance and the robot's own limits. The constraints were proven of the whole path."""
+    return replace(
+        request,
+        start_velocity={},
+        start_acceleration={},
+        velocity_scale=1.0,
+        acceleration_scale=1.0,
+        path_constraints=None,
+        max_tool_speed=None,
+        time_limit=None,
+    )

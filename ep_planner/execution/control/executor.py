@@ -1,0 +1,460 @@
+"""What the controller was told, and whether it is doing it."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ep_planner.errors import Error, ErrorCode
+from ep_planner.execution.control.controller import (
+    CommandHandle,
+    CommandStatus,
+    TrajectoryController,
+    confirmation_timeout,
+)
+from ep_planner.execution.control.feedback import RobotFeedback
+from ep_planner.execution.control.tracking import STALLED, TrajectoryTracker
+from ep_planner.execution.settings import ExecutionSettings
+from ep_planner.execution.state.joint_states import JointStates
+from ep_planner.trajectory.trajectory import Trajectory
+
+START_TIMEOUT = 1.0  # s more for a trajectory that starts from rest
+LONGEST_STEP = 0.04  # s: time in which we did not look is not held against the controller
+CLOCK_JUMP = 1.0  # s: a longer step is a jump of the clock, or as bad as one
+KEPT_COMMANDS = 4  # trajectories that the controller may still be running
+
+
+@dataclass
+class _Command:
+    tracker: TrajectoryTracker
+    receipt: CommandHandle
+    time_left: float  # s, for the controller to start it
+    unwatched: bool = False  # the arm has been out of sight since it was sent
+    held_by: float | None = None  # the time on it which the arm does not pass if it obeys the latest hold
+
+    @property
+    def overdue(self) -> bool:
+        return self.receipt.answer is CommandStatus.AWAITED and self.time_left < 0
+
+
+class TrajectoryExecutor:
+    """One controller, for as long as the supervisor lives. Call `observe` at every step, moving or not.
+
+    Args:
+        continuous: the joints whose positions are the same after a full turn.
+
+    Attributes:
+        yielded: another commander has the arm, so nothing more is sent until the next `start`.
+        halted: why the arm was stopped at once, off any braking trajectory; empty if it was not.
+        add_efforts: applied to each trajectory that is sent, holds included. It must keep the curve.
+        brake_again: brakes `trajectory` anew, after a stop that the controller missed while the arm was out of
+            sight. With none, the arm is told to hold.
+    """
+
+    def __init__(
+        self,
+        controller: TrajectoryController,
+        joint_states: JointStates,
+        settings: ExecutionSettings,
+        continuous: Collection[str] = (),
+    ) -> None:
+        self.feedback = RobotFeedback(joint_states, settings)
+        self.add_efforts: Callable[[Trajectory], Trajectory] = lambda trajectory: trajectory
+        self.brake_again: Callable[[float], None] | None = None
+        self._controller, self._joint_states, self._settings = controller, joint_states, settings
+        self._continuous = joint_states.continuous = frozenset(continuous)
+        self._commands: list[_Command] = []  # the last is taken to be running
+        self._now = 0.0
+        self._begin()
+
+    def _begin(self) -> None:
+        self.yielded, self.halted = False, ""
+        self._fault: Error | None = None
+        self._braking = False
+        self._closed = False  # nothing more may be sent
+        self._hold_due = False  # but for a hold, once the arm has been seen
+        self._brake_missed = False
+        self._hold_missed = False
+        self._over = False  # the arm has been seen at rest, or another commander has it
+        self._paused = -math.inf  # when the controller last said that it pauses
+        self._jumped = False  # the clock has, so no stamp is safe
+        self._stamp_at_jump: float | None = None
+        self._initial_reference: Mapping[str, float] | None = (
+            None  # the reference from before the start, until it changes
+        )
+
+    @property
+    def trajectory(self) -> Trajectory:
+        """What the controller runs. If it does not take a replacement, this is the earlier trajectory again."""
+        return self._tracker.trajectory
+
+    @property
+    def progress(self) -> float:
+        """The time on `trajectory` up to which the arm itself has been seen to come."""
+        return self._tracker.arm.furthest
+
+    @property
+    def in_transit(self) -> bool:
+        """Whether the motion may be yet to reach the controller, so that a replacement cannot be timed exactly."""
+        return self._tracker.best.in_transit
+
+    @property
+    def pace(self) -> float:
+        """Seconds of the trajectory for each second of the clock: exactly 1 when on time.
+
+        At rest it is the speed scaling that the controller reports, or 1.
+        """
+        if self.may_be_moving:
+            return self._tracker.best.pace
+        return 1.0 if self.feedback.scaling is None else self.feedback.scaling
+
+    @property
+    def may_be_moving(self) -> bool:
+        """Whether a trajectory was sent whose end has not been seen. That can outlast its goal."""
+        return bool(self._commands) and not self._over
+
+    def doubt_about_stop(self, now: float) -> str:
+        """Why a motion that is to stop may go on; empty if there is no such motion, or no such sign."""
+        if not self.may_be_moving or not self._stopping:
+            return ""
+        if self._is_silent(now):
+            return "no joint states come"
+        return self._controller.absence() or ("the controller has not obeyed" if self._hold_missed else "")
+
+    def elapsed(self, now: float) -> float:
+        """The controller's time on `trajectory`."""
+        return self._tracker.elapsed(self._tracker.best.seen if self._time_unknown else now)
+
+    def require_ready(self, now: float, names: Collection[str] = ()) -> None:
+        """Raise an Error unless a trajectory, of these joints if any are named, could be sent now."""
+        if absence := self._controller.absence():
+            raise Error(absence, ErrorCode.CONTROLLER_FAILED)
+        self.feedback.require_usable(names, now)
+
+    def start_positions(self, names: Iterable[str], now: float) -> dict[str, float]:
+        """Where a motion from rest starts, or an Error if a joint's position cannot be trusted."""
+        left = zip(self.trajectory.joint_names, self.trajectory.positions[-1], strict=True) if self._commands else ()
+        return self.feedback.resting_positions(names, dict(left), now)
+
+    def start(self, trajectory: Trajectory, now: float) -> None:
+        """Send a trajectory that starts from rest, on arrival."""
+        self._begin()
+        self._now, self._initial_reference = now, self.feedback.commanded(now)
+        tracker = self._track(trajectory, self._controller.clock())
+        for timeline in (tracker.arm, tracker.reference):
+            timeline.await_start(self._settings.reaction_time)
+            timeline.pace = 1.0 if self.feedback.scaling is None else self.feedback.scaling
+        self._commands = [
+            _Command(tracker, self._dispatch(trajectory, None), START_TIMEOUT + self._confirmation_timeout)
+        ]
+
+    def replace(self, trajectory: Trajectory, offset: float, now: float, *, braking: bool = False) -> None:
+        """Send a trajectory whose time zero is `offset` on the present one, and that repeats it for a while.
+
+        If that cannot be done without a jolt, the present one stays, and `check` says why. A stop is then made in
+        another way.
+        """
+        self._braking, self._over = braking, False
+        if self._closed:
+            self._fail("the arm is being held, so the motion cannot be changed")
+        elif self._time_unknown:
+            self._halt("the clock has jumped, and it is not known where the controller is")
+        elif self._stalled and (braking or self._tracker.best is self._tracker.arm):
+            # If it is held rather than paused, a trajectory would start at speed.
+            self._fail("the arm stands still in the middle of its trajectory, so the motion cannot be changed")
+            self._closed = self._hold_due = True
+        else:
+            self._send(trajectory, offset)
+        self._hold_if_due(now)
+
+    def stop_at_end(self, now: float) -> None:
+        """Take the rest of the present trajectory for the stop, so that a pause in it ends in a hold too."""
+        self._braking = True
+        self._enforce_stop(now)
+
+    def observe(self, now: float) -> Error | None:
+        """Take in what is new. If the clock has jumped, the Error returned says so: no goal may outlive that."""
+        step, self._now = now - self._now, now
+        jump = self._notice_jump(step, now)
+        if reference := self._controller.poll():
+            self.feedback.update(reference, now)
+        if self._over and self._hold_unconfirmed:
+            self._watch_hold(now)
+        if self.may_be_moving:
+            for command in self._commands:
+                command.time_left -= min(max(step, 0.0), LONGEST_STEP)
+            self._read_answers()
+            self._follow(now)
+            for command in self._commands if self._is_silent(now) else ():
+                command.unwatched = True
+            self._enforce_stop(now)
+            self._over = self._seen_at_rest(now) if self._stopping else self.arrived(now)
+        return jump
+
+    def check(self, now: float) -> None:
+        """Raise an Error if the motion must not go on."""
+        if self._fault:
+            raise self._fault
+        self.require_ready(now, self.trajectory.joint_names)
+        self._tracker.require_followed(now, self._paused)
+
+    def arrived(self, now: float) -> bool:
+        """Whether the arm is seen at rest at the trajectory's end, and the controller agrees."""
+        tracker = self._tracker
+        return (
+            not self._fault
+            and self._commands[-1].receipt.answer in (CommandStatus.NONE, CommandStatus.SUCCEEDED)
+            and tracker.finished()
+            and self._is_observed(now)
+            and not self._joint_states.moving(tracker.trajectory.joint_names)
+            and tracker.distance_to_end() <= self._settings.tracking_tolerance
+        )
+
+    def at_rest(self, now: float) -> bool:
+        """Whether a stopped goal may end: the arm rests, or is out of sight and should rest by now.
+
+        In the second case `may_be_moving` stays true, and `observe` goes on watching and stopping the arm.
+        """
+        tracker = self._tracker
+        if self._is_observed(now) or self.yielded:
+            return self._seen_at_rest(now)
+        awaited = self._commands[-1].receipt.answer is CommandStatus.AWAITED and not self._closed
+        due = not awaited and not self._time_unknown and tracker.elapsed(now) >= tracker.trajectory.duration
+        return due or self._no_progress(now)
+
+    def _seen_at_rest(self, now: float) -> bool:
+        """Wherever that is. An arm that has long made no progress on the trajectory is not running it either."""
+        if self.yielded or not self._is_observed(now):
+            return self.yielded
+        ended = (self._closed and not self._hold_due) or self._tracker.finished()
+        return (ended and not self._moving) or self._no_progress(now)
+
+    def _no_progress(self, now: float) -> bool:
+        return now - self._tracker.arm.advanced > self._settings.progress_timeout
+
+    @property
+    def _stopping(self) -> bool:
+        return self._braking or self._closed
+
+    @property
+    def _moving(self) -> bool:
+        return bool(self._joint_states.moving(self.trajectory.joint_names))
+
+    @property
+    def _hold_unconfirmed(self) -> bool:
+        """Whether the arm rests partway along a trajectory that the controller may only have paused."""
+        latest = self._commands[-1]
+        live = latest.receipt.answer in (CommandStatus.NONE, CommandStatus.AWAITED, CommandStatus.ACCEPTED)
+        return live and latest.held_by is not None and not self.yielded and not latest.tracker.finished()
+
+    @property
+    def _tracker(self) -> TrajectoryTracker:
+        return self._commands[-1].tracker
+
+    @property
+    def _confirmation_timeout(self) -> float:
+        return confirmation_timeout(self._settings)
+
+    @property
+    def _time_unknown(self) -> bool:
+        return self._tracker.best.stamp == self._stamp_at_jump
+
+    @property
+    def _stalled(self) -> bool:
+        return self._tracker.best.pace < STALLED and not self._moving
+
+    def _is_observed(self, now: float) -> bool:
+        return self._tracker.arm.observed and not self._is_silent(now)
+
+    def _is_silent(self, now: float) -> bool:
+        return now - self._tracker.arm.seen > self._settings.joint_state_timeout
+
+    def _track(self, trajectory: Trajectory, now: float) -> TrajectoryTracker:
+        turns = np.array([math.tau * (name in self._continuous) for name in trajectory.joint_names])
+        return TrajectoryTracker(trajectory, turns, self._settings, now)
+
+    def _dispatch(self, trajectory: Trajectory, start: float | None) -> CommandHandle:
+        return self._controller.send(self.add_efforts(trajectory), start)
+
+    def _send(self, trajectory: Trajectory, offset: float) -> None:
+        """The controller enters a replacement at the time since its stamp, whatever its pace has been.
+
+        So a trajectory that takes d longer to arrive than foreseen is entered (1 - pace) d too late if it is stamped,
+        and pace d too early if it is cut to start on arrival.
+        """
+        present, now = self._tracker, self._controller.clock()
+        entry, pace = present.elapsed(now) - offset, present.best.pace
+        origin = present.robot_time(now) - entry
+        cut = pace < 0.5 or origin <= 0 or self._jumped
+        receipt = self._dispatch(_from(trajectory, entry), None) if cut else self._dispatch(trajectory, origin)
+        tracker = self._track(trajectory, now)
+        tracker.arm.continue_from(present.arm, offset)
+        tracker.reference.continue_from(present.reference, offset)
+        tracker.origin = origin if pace == 1 and not cut else None
+        awaited = [
+            command
+            for command in self._commands[: 1 - KEPT_COMMANDS]
+            if command.receipt.answer is CommandStatus.AWAITED
+        ]
+        self._commands = [
+            *awaited,
+            *self._commands[1 - KEPT_COMMANDS :],
+            _Command(tracker, receipt, self._confirmation_timeout),
+        ]
+
+    def _notice_jump(self, step: float, now: float) -> Error | None:
+        under_way = self.may_be_moving and not self._tracker.finished()
+        if step < 0:
+            self.feedback.jump_back(-step, now)
+        elif step <= max(CLOCK_JUMP, self._settings.joint_state_timeout) or not under_way:
+            return None
+        self._jumped, self._paused = True, -math.inf
+        self._stamp_at_jump = self._tracker.best.stamp if under_way else None
+        for command in self._commands:
+            command.tracker.arm.jump(max(-step, 0.0), now)
+            command.tracker.reference.jump(max(-step, 0.0), now)
+        what = f"jumped back by {-step:.3g} s" if step < 0 else f"jumped forward by {step:.3g} s, or this node stalled"
+        return Error(f"the clock {what}", ErrorCode.CLOCK_MISMATCH)
+
+    def _read_answers(self) -> None:
+        if self._closed:
+            return
+        latest = self._commands[-1]
+        if failed := [c.receipt for c in self._commands if c.receipt.answer is CommandStatus.FAILED]:
+            self._halt(f"the controller aborted the trajectory: {failed[0].detail}", ErrorCode.TRACKING_ERROR)
+        elif latest.receipt.answer is CommandStatus.DISPLACED:
+            self._yield(f"another commander has the controller, or it was deactivated: {latest.receipt.detail}")
+        elif latest.receipt.answer is CommandStatus.REJECTED:
+            self._fall_back(len(self._commands) - 2, "rejected")
+        elif latest.overdue and (self._braking or len(self._commands) == 1):
+            self._halt(f"the controller did not confirm {self._latest_kind} in time")
+        elif any(command.overdue for command in self._commands):
+            self._fail("the controller did not confirm a trajectory in time")
+        elif any(command.receipt.answer is CommandStatus.REJECTED for command in self._commands):
+            self._commands = [
+                command for command in self._commands if command.receipt.answer is not CommandStatus.REJECTED
+            ]
+            self._fail("the controller rejected a trajectory")
+
+    def _follow(self, now: float) -> None:
+        if self.feedback.scaling == 0 and not self.feedback.silent(now):
+            self._paused = now
+        if self.feedback.commanded(now) != self._initial_reference:
+            self._initial_reference = None
+        latest = self._commands[-1]
+        if self._observe_on(latest.tracker):
+            return
+        for index in reversed(range(len(self._commands) - 1)):
+            if self._observe_on(self._commands[index].tracker):
+                if self._closed:
+                    del self._commands[index + 1 :]
+                elif (
+                    latest.receipt.answer is CommandStatus.NONE
+                    and self._braking
+                    and latest.unwatched
+                    and self.brake_again
+                ):
+                    self._brake_missed = True
+                    del self._commands[index + 1 :]
+                elif latest.receipt.answer is CommandStatus.NONE and (latest.time_left < 0 or not self._braking):
+                    self._fall_back(index, "did not take up")
+                return
+        if not self._closed and latest.tracker.best is latest.tracker.reference and self._initial_reference is None:
+            self._yield("the controller's reference has left the trajectory: another commander has it, or it gave up")
+
+    def _observe_on(self, tracker: TrajectoryTracker) -> bool:
+        """Show the tracker the latest feedback, and return whether that fits its trajectory."""
+        names = tracker.trajectory.joint_names
+        if observation := self.feedback.arm_observation(names):
+            tracker.arm.observe(observation)
+        if observation := self.feedback.reference_observation(names):
+            tracker.reference.observe(observation, self.feedback.scaling)
+        return tracker.on_course
+
+    @property
+    def _latest_kind(self) -> str:
+        return "the braking trajectory" if self._braking else "the trajectory"
+
+    def _fall_back(self, index: int, verb: str) -> None:
+        """The latest trajectory is not running: the one at `index` is or, if that is negative, none."""
+        reason = f"the controller {verb} {self._latest_kind}"
+        if index < 0:
+            self._fail(
+                f"{reason}: its log says why. Is it active, with the joints {list(self.trajectory.joint_names)}?"
+            )
+            self._closed = True
+            return
+        del self._commands[index + 1 :]
+        if self._braking:
+            self._halt(reason)
+        else:
+            self._fail(reason)
+
+    def _fail(self, reason: str, code: ErrorCode = ErrorCode.CONTROLLER_FAILED) -> None:
+        self._fault = self._fault or Error(reason, code)
+
+    def _yield(self, reason: str) -> None:
+        self._fail(reason)
+        self.yielded = self._closed = True
+
+    def _halt(self, reason: str, code: ErrorCode = ErrorCode.CONTROLLER_FAILED) -> None:
+        """The last resort, which keeps neither the limits nor exactly the path."""
+        self._fail(reason, code)
+        self.halted, self._closed = f"{reason}, so the arm was told to hold at once", True
+        self._hold_due = not self._controller.cancel()
+
+    def _enforce_stop(self, now: float) -> None:
+        if self._brake_missed and self.brake_again:
+            self._brake_missed = False
+            self.brake_again(now)
+        if self._closed and not self._hold_due and not self.yielded and self._is_observed(now):
+            self._repeat_missed_hold(now)
+        if self._braking and not self._closed and self._stalled and not self._tracker.finished():
+            self._closed = self._hold_due = True  # or the rest of the stop would be run when the pause ends
+        self._hold_if_due(now)
+
+    def _watch_hold(self, now: float) -> None:
+        """Take a motion up again, to stop it, if the arm goes on along it after it has rested."""
+        latest = self._commands[-1]
+        if not self._observe_on(latest.tracker):
+            latest.held_by = None  # another commander has moved the arm
+        self._over = not self._has_passed_hold()
+
+    def _has_passed_hold(self) -> bool:
+        tracker, held_by = self._tracker, self._commands[-1].held_by
+        return held_by is not None and tracker.on_course and tracker.best.time > held_by and self._moving
+
+    def _repeat_missed_hold(self, now: float) -> None:
+        """Cancel again and send a hold too, for as long as the arm goes on along the trajectory."""
+        if self._commands[-1].held_by is None:
+            self._expect_hold(now)
+            if self._commands[-1].unwatched:  # the link may have been down for the first cancel too
+                self._controller.cancel()
+        elif self._has_passed_hold():
+            self.halted = self.halted or "the controller did not hold the arm, so it was told to again"
+            self._hold_missed = self._hold_due = True
+            self._controller.cancel()
+
+    def _expect_hold(self, now: float) -> None:
+        self._commands[-1].held_by = (
+            self._tracker.elapsed(now + self._confirmation_timeout / 2) + self._confirmation_timeout / 2
+        )
+
+    def _hold_if_due(self, now: float) -> None:
+        """One point, to which the controller draws its own curve. It is stamped, to expire if it is held up."""
+        tracker = self._tracker
+        if self._hold_due and self._is_observed(now) and not self._time_unknown:
+            self._hold_due = False
+            self._expect_hold(now)
+            point = tracker.ahead(self._confirmation_timeout / 2, now)[None]
+            hold = Trajectory(self.trajectory.joint_names, [self._confirmation_timeout], point, 0 * point, 0 * point)
+            self._dispatch(hold, None if self._jumped else tracker.robot_time(now))
+
+
+def _from(trajectory: Trajectory, time: float) -> Trajectory:
+    """The same curve from `time` on, with its clock starting at zero."""
+    start = round(min(max(time, 0.0), trajectory.duration), 9)
+    knots = np.append(start, trajectory.times[trajectory.times > start + 1e-6])
+    q, v, a = trajectory.sample(np.append(knots[:-1], trajectory.duration))
+    return Trajectory(trajectory.joint_names, knots - start, q, v, a)

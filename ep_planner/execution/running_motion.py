@@ -1,0 +1,279 @@
+"""The arm under way, from rest to rest: watched, steered onto new plans, and braked if it must not go on."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ep_planner.collision.scene import Scene
+from ep_planner.errors import Error, ErrorCode, PlanningError
+from ep_planner.execution.context import ExecutionContext, unconstrained
+from ep_planner.execution.control.executor import TrajectoryExecutor
+from ep_planner.execution.goal import GoalProgress, Phase, Plan
+from ep_planner.planning.certificate.torque import TorqueModel
+from ep_planner.planning.problem.duration import least_duration
+from ep_planner.planning.replanning import recheck, torque_model_of
+from ep_planner.planning.request import PoseGoal, Request, parts_of
+from ep_planner.trajectory.braking import Braking, brake, stopping_time
+from ep_planner.trajectory.splicing import remainder, spliced, up_to_point
+from ep_planner.trajectory.trajectory import Trajectory
+
+NOT_SEEN_TO_STOP = "the arm has not been seen to stop, and may still be moving"
+TIMING_SLACK = 0.002  # s by which the controller may slip before a proof among moving obstacles is void
+MARGIN_SHARES = (1.0, 0.5, 0.2, 0.0)  # shares of a margin's growth, by which braking and going on are compared
+
+
+class Conflict(NamedTuple):
+    """Why the rest of a motion is not proven, and from which time of its trajectory on."""
+
+    error: PlanningError
+    time: float
+    moves: bool  # whether all is well but for a moving obstacle
+    since: float  # when the motion was last free of threats that stand still
+
+
+class Schedule(NamedTuple):
+    """Where on its trajectory the controller was at a time, and how fast it went on."""
+
+    time: float
+    elapsed: float
+    pace: float
+
+    @classmethod
+    def of(cls, executor: TrajectoryExecutor, now: float) -> "Schedule":
+        return cls(now, executor.elapsed(now), executor.pace)
+
+    def is_kept(self, executor: TrajectoryExecutor, now: float) -> bool:
+        expected, end = self.elapsed + self.pace * (now - self.time), executor.trajectory.duration
+        return executor.pace == self.pace and abs(min(executor.elapsed(now), end) - min(expected, end)) <= TIMING_SLACK
+
+
+class RunningMotion:
+    """Sends the plan when it is made, which must be proven against the surroundings as they are.
+
+    Attributes:
+        plan: the latest.
+        conflict: what the last check found.
+        stopping: why it is braking.
+        preempted_at: when its goal was preempted, if no new plan has taken over since.
+    """
+
+    _request: Request  # the plan's, as a re-check needs it
+
+    def __init__(self, plan: Plan, context: ExecutionContext, now: float) -> None:
+        self.conflict: Conflict | None = None
+        self._revision = -1  # of the surroundings, at the last proof
+        self.stopping: Error | None = None
+        self._context, self._executor = context, context.executor
+        self._offset = 0.0  # the time since the motion's start at which the drive's trajectory starts
+        self._limits = context.rate_limits(plan.trajectory.joint_names)
+        self._torque_model_inputs: tuple[Plan | None, Scene | None, TorqueModel | None] = None, None, None
+        self._adopt(plan, 0.0)
+        self._executor.add_efforts, self._executor.brake_again = self._with_efforts, self._brake_again
+        self._executor.start(plan.trajectory, now)
+        self._note_proof(now)
+
+    @property
+    def progress(self) -> GoalProgress:
+        remaining = self._executor.trajectory.duration - self._executor.progress
+        share = 1.0 - remaining / (self._offset + self._executor.trajectory.duration) if remaining > 0 else 1.0
+        return GoalProgress(Phase.BRAKING if self.stopping else Phase.EXECUTING, share, remaining, self._clearance)
+
+    def via_points_passed(self, time: float) -> int:
+        """How many of the plan's, by a time of the drive's trajectory; or, once braking, by its end."""
+        return sum(passing <= self.plan_time(time) for passing in self.plan.passes)
+
+    def plan_time(self, time: float) -> float:
+        """How far into the plan the arm is, likewise."""
+        return min(self._offset + time, self._last_reached) - self._plan_start
+
+    def stopping_time(self, now: float) -> float:
+        """About how long braking would take."""
+        (q, v, a), loading = self._executor.trajectory.sample(self._executor.elapsed(now)), self._loading()
+        return max(stopping_time(v, a, self._limits), loading.stopping_time(q, v) if loading else 0.0)
+
+    def least_time_from(self, time: float) -> float:
+        """A bound on the time to the goal from rest, where the drive's trajectory is at `time`."""
+        trajectory, request = self._executor.trajectory, self.plan.request
+        scales = np.array([[request.velocity_scale], [request.acceleration_scale], [1.0]])
+        travel = trajectory.positions[-1] - trajectory.sample(time)[0]
+        return least_duration(travel, np.ascontiguousarray(scales * self._limits))
+
+    def watch(self, now: float) -> None:
+        """Bring `conflict` up to date, or raise an Error if the motion must not go on whatever stands around."""
+        context, names = self._context, self.plan.trajectory.joint_names
+        positions, start, tolerance = context.positions(now), self._request.start, context.settings.tracking_tolerance
+        context.scene_monitor.require_known(now)
+        self._executor.check(now)
+        moved_joints = {
+            name: position
+            for name, position in positions.items()
+            if name not in names and not np.abs(np.subtract(position, start.get(name, math.nan))) <= tolerance
+        }
+        if moved_joints:
+            self._require_constraints(moved_joints)
+            self._torque_model_inputs = None, None, self._torque_model_inputs[2]
+        if moved_joints or context.scene_monitor.revision != self._revision or self._has_slipped(now):
+            self._request = replace(self._request, start={**start, **positions})
+            self._check(now, self._executor.progress)
+        if self.conflict and self.conflict.error.code is ErrorCode.OVERLOADED:
+            raise self.conflict.error
+        self._loading()  # now, rather than when a threat is waiting for it
+
+    def splice(self, plan: Plan, switch: float, now: float, *, proven: bool) -> None:
+        """Go on with a plan that starts at the drive's time `switch`, and may be `proven` by the whole margin."""
+        kept_from = self._executor.elapsed(now) - self._context.settings.reaction_time
+        offset, trajectory = spliced(self._executor.trajectory, kept_from, switch, plan.trajectory)
+        self._adopt(plan, self._offset + switch)  # first, since the efforts are for its payload
+        self._executor.replace(trajectory, offset, now)
+        self._offset, self.stopping = self._offset + offset, None
+        self._note_proof(now)
+        if not proven:
+            self._revision = -1
+
+    def is_clear(self, now: float, margin_share: float) -> bool:
+        return not self._conflict_of(self._executor.trajectory, 0.0, self._executor.progress, now, margin_share)
+
+    def stop(self, reason: Error, now: float) -> None:
+        """Brake along the path, whether or not that avoids contact. The first reason given is the one that stays."""
+        if not self.stopping:
+            self._brake(self._braking(now), reason, now)
+
+    def stop_unless_safer_on(self, reason: Error, until: float, now: float) -> None:
+        """Brake for a moving obstacle, unless going on to the time `until` is proven to keep more of its margin.
+
+        An obstacle that has turned towards the arm may be on its way to where the arm would stop.
+        """
+        executor, braking = self._executor, self._braking(now)
+        for margin_share in MARGIN_SHARES if braking else ():
+            assert braking
+            if not self._conflict_of(braking.trajectory, braking.offset, executor.progress, now, margin_share):
+                break
+            conflict = (
+                self.conflict
+                if margin_share == 1
+                else self._conflict_of(executor.trajectory, 0.0, executor.progress, now, margin_share)
+            )
+            if conflict is None or (conflict.moves and conflict.time > until):
+                return
+        self._brake(braking, reason, now)
+
+    def _brake_again(self, now: float) -> None:
+        assert self.stopping
+        self._brake(self._braking(now), self.stopping, now)
+
+    def _braking(self, now: float) -> Braking | None:
+        elapsed, reaction = self._executor.elapsed(now), self._context.settings.reaction_time
+        return brake(self._executor.trajectory, elapsed - reaction, elapsed + reaction, self._limits, self._loading())
+
+    def _loading(self) -> TorqueModel | None:
+        """For what the arm carries now or, if that is refused, for what it carried last: it must brake anyway."""
+        (plan, loads, loading), present = self._torque_model_inputs, self._context.scene_monitor.loads.scene
+        if plan is not self.plan or loads is not present:
+            with suppress(Error):
+                loading = torque_model_of(
+                    self._context.planner, self.plan.trajectory.joint_names, self._request, present
+                )
+            self._torque_model_inputs = self.plan, present, loading
+        return loading
+
+    def _with_efforts(self, trajectory: Trajectory) -> Trajectory:
+        if self._context.planner.options.feed_forward and (loading := self._loading()):
+            trajectory.efforts = loading.efforts(trajectory)
+        return trajectory
+
+    def _brake(self, braking: Braking | None, reason: Error, now: float) -> None:
+        self.stopping = reason
+        if braking:
+            self._offset, self._last_reached = self._offset + braking.offset, self._offset + braking.reached
+            self._executor.replace(braking.trajectory, braking.offset, now, braking=True)
+        else:
+            self._executor.stop_at_end(now)
+        try:
+            self._check(now, self._executor.elapsed(now), margin_share=0.0)
+        except Error as error:
+            self.conflict = Conflict(PlanningError(str(error), error.code), 0.0, False, now)
+
+    def stop_details(self) -> str:
+        """What else there is to say of a stop."""
+        how = "within its limits" if self.conflict and self.conflict.error.code is ErrorCode.OVERLOADED else "clear"
+        doubt = f"; the arm brakes, but may not stop {how}: {self.conflict.error}" if self.conflict else ""
+        unseen = f"; {NOT_SEEN_TO_STOP}" if self._executor.may_be_moving else ""
+        return doubt + (f"; {self._executor.halted}" if self._executor.halted else "") + unseen
+
+    def _adopt(self, plan: Plan, start: float) -> None:
+        self.plan, self._plan_start, self._clearance, self.conflict = plan, start, plan.trajectory.clearance, None
+        self.preempted_at, self._last_reached = math.inf, math.inf
+        self._constrained = _constrained_links(plan.request, self._context.scene_monitor.loads.scene)
+        self._request = unconstrained(plan.request)
+
+    def _note_proof(self, now: float) -> None:
+        self._revision, self._schedule = self._context.scene_monitor.revision, Schedule.of(self._executor, now)
+
+    def _has_slipped(self, now: float) -> bool:
+        """Whether the last proof rested on a timing that the controller has not kept."""
+        return self._context.scene_monitor.moving and not self._schedule.is_kept(self._executor, now)
+
+    def _check(self, now: float, time: float, margin_share: float = 1.0) -> None:
+        """Prove the drive's trajectory from `time` on."""
+        self._note_proof(now)
+        verdict = self._recheck(self._executor.trajectory, 0.0, time, now, margin_share)
+        self._clearance, self.conflict = (math.nan, verdict) if isinstance(verdict, Conflict) else (verdict, None)
+
+    def _conflict_of(
+        self, trajectory: Trajectory, offset: float, time: float, now: float, margin_share: float
+    ) -> Conflict | None:
+        verdict = self._recheck(trajectory, offset, time, now, margin_share)
+        return verdict if isinstance(verdict, Conflict) else None
+
+    def _recheck(
+        self, trajectory: Trajectory, offset: float, time: float, now: float, margin_share: float
+    ) -> float | Conflict:
+        """The clearance of a trajectory that starts at `offset`, from `time` on. Both are on the drive's clock."""
+        rest = remainder(trajectory, time - offset)
+        begin = offset + trajectory.duration - rest.duration
+        scene = self._context.scene(
+            now, begin - min(self._executor.elapsed(now), offset + trajectory.duration), margin_share
+        )
+        try:
+            return recheck(self._context.planner, rest, self._request, scene)
+        except PlanningError as error:
+            since = self.conflict.since if self.conflict and not self.conflict.moves else now
+            if error.code is ErrorCode.PATH_BLOCKED:
+                return Conflict(error, begin + (error.time or 0.0), True, since)
+            return Conflict(error, begin + self._proven_time(rest, error, scene), False, since)
+
+    def _proven_time(self, rest: Trajectory, error: PlanningError, scene: Scene) -> float:
+        """For how long a trajectory is clear, given that it meets something still. That may hide an earlier threat."""
+        if error.code is ErrorCode.GOAL_IN_COLLISION:
+            last = len(rest.times) // 2
+        else:  # the contact may begin anywhere in its segment
+            last = int(np.searchsorted(rest.times, error.time or 0.0)) - 1
+        if last < 1:
+            return 0.0
+        if error.code is ErrorCode.GOAL_IN_COLLISION or self._context.scene_monitor.moving:
+            try:
+                recheck(self._context.planner, up_to_point(rest, last), self._request, scene)
+            except PlanningError:
+                return 0.0
+        return float(rest.times[last])
+
+    def _require_constraints(self, moved_joints: Mapping[str, float]) -> None:
+        """A path constraint's proof is void once a joint outside the plan has moved its link."""
+        robot, start = self._context.planner.robot, self._request.start
+        before, after = robot.link_poses(start), robot.link_poses({**start, **moved_joints})
+        for link in self._constrained:
+            if not np.allclose(before[link], after[link], rtol=0, atol=1e-9):
+                message = (
+                    f"the joints {list(moved_joints)} are not in the plan, and have moved the constrained {link!r}"
+                )
+                raise Error(message, ErrorCode.CONSTRAINT_VIOLATED)
+
+
+def _constrained_links(request: Request, scene: Scene) -> set[str]:
+    parts = parts_of(request.path_constraints) if request.path_constraints else ()
+    names = (part.link for part in parts if isinstance(part, PoseGoal))
+    return {scene.attached[name].link if name in scene.attached else name for name in names}

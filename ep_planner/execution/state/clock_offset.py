@@ -1,0 +1,30 @@
+"""How far a publisher's clock is from ours, judged from its stamps."""
+
+import math
+from collections import deque
+
+_BATCH = 0.015  # s within which messages count as having been read together
+_BATCHES = 25
+_FEWEST = 5
+
+
+class ClockOffset:
+    """A late message or a late look at our own clock shows in some stamps. Another clock shows in all of them."""
+
+    def __init__(self) -> None:
+        self._transits: deque[float] = deque(maxlen=_BATCHES)
+        self._batch_began = -math.inf
+
+    def add(self, stamp: float, received: float) -> None:
+        if 0.0 <= received - self._batch_began < _BATCH:
+            self._transits[-1] = min(self._transits[-1], received - stamp)
+        else:
+            self._transits.append(received - stamp)
+            self._batch_began = received
+
+    @property
+    def behind(self) -> float:
+        """The seconds by which every recent stamp was behind our clock on arrival; negative if all were ahead."""
+        if len(self._transits) < _FEWEST:
+            return 0.0
+        return max(min(self._transits), 0.0) + min(max(self._transits), 0.0)

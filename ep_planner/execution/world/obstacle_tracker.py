@@ -1,0 +1,173 @@
+"""Which of the reported obstacles move."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from ep_planner._jit import Floats
+from ep_planner.collision.box_trees import Compound
+from ep_planner.collision.obstacles import pack_obstacles
+from ep_planner.collision.shapes import ORIGIN, Pose, Solid, Sphere
+from ep_planner.execution.settings import ExecutionSettings
+from ep_planner.execution.world.obstacle import MOST_OBSTACLES, ReportedObstacle
+from ep_planner.execution.world.prediction import Forecast, Track, estimate_twists
+from ep_planner.planning.model.moving_obstacles import MOST_MOVING_OBSTACLES
+
+ESTIMATE_LIFETIME = 0.5  # s without a new pose, after which an obstacle stands where it was last seen
+STAMP_AGES = (-0.25, 1.0)  # s: on arrival, a stamp outside these comes from another clock
+NOISE_SHARE = 1 / 3  # of the perception error, that a reported coordinate's standard deviation is at least
+
+
+@dataclass
+class _Part:
+    """A rigid obstacle, or one sphere of a swarm."""
+
+    obstacle: ReportedObstacle
+    track: Track
+    forecast: Forecast | None = None
+
+
+class ObstacleTracker:
+    """Follows the obstacles of `Surroundings`, by the same names.
+
+    Velocities are estimated when they are next needed, for all new poses together: one at a time costs far more.
+    """
+
+    def __init__(self, settings: ExecutionSettings) -> None:
+        self.settings = settings
+        self._revision = 0
+        self._moving: dict[str, dict[int, Forecast]] = {}
+        self._parts: dict[str, list[_Part]] = {}
+        self._outdated: dict[str, None] = {}  # the names whose forecasts are due
+        self._unchecked: set[str] = set()
+
+    @property
+    def moving(self) -> dict[str, dict[int, Forecast]]:
+        """The forecasts of each obstacle that has any: by the sphere's index in a swarm, else at zero."""
+        self._update()
+        return self._moving
+
+    @property
+    def revision(self) -> int:
+        """Grows whenever a forecast begins, changes or ends."""
+        self._update()
+        return self._revision
+
+    def update(self, name: str, obstacle: ReportedObstacle) -> None:
+        if (
+            obstacle.carried
+            or obstacle.stamp is None
+            or (obstacle.independent_spheres and len(obstacle.solids) > MOST_MOVING_OBSTACLES)
+        ):
+            self.forget(name)
+            return
+        if obstacle.independent_spheres:
+            self._update()  # spheres are matched by their forecasts
+            spheres = [replace(obstacle, solids=(Solid(s.shape),), pose=s.pose) for s in obstacle.placed]
+            matches = _matched(spheres, self._parts.get(name, []))
+            parts = [self._follow(sphere, part) for sphere, part in zip(spheres, matches, strict=True)]
+        else:
+            parts = [self._follow(obstacle, next(iter(self._parts.get(name, ())), None))]
+        self._parts[name] = parts
+        if name in self._moving or any(part.track.may_move or part.obstacle.twist for part in parts):
+            self._outdated[name] = None
+            self._unchecked.add(name)
+
+    def forget(self, name: str) -> None:
+        self._parts.pop(name, None)
+        self._outdated.pop(name, None)
+        self._revision += self._moving.pop(name, None) is not None
+
+    def expire(self, now: float) -> None:
+        """End the estimates that no new pose has borne out."""
+        for name in [name for name, parts in self.moving.items() if next(iter(parts.values())).until < now]:
+            del self._moving[name]
+            self._revision += 1
+
+    def with_bad_stamps(self, now: float) -> dict[str, float]:
+        """The age of each moving obstacle whose stamp cannot be from this clock, so that its forecast is void."""
+        ages = {name: now - next(iter(parts.values())).stamp for name, parts in self.moving.items()}
+        new, self._unchecked = self._unchecked, set()
+        return {name: age for name, age in ages.items() if age < STAMP_AGES[0] or (name in new and age > STAMP_AGES[1])}
+
+    def accept_stamps(self) -> None:
+        """Take the stamps seen so far to be from this clock, however old they are."""
+        self._unchecked.clear()
+
+    def _follow(self, obstacle: ReportedObstacle, known: _Part | None) -> _Part:
+        assert obstacle.stamp is not None
+        if known and (known.obstacle.solids, known.obstacle.frame) == (obstacle.solids, obstacle.frame):
+            track = known.track
+        else:
+            track = Track(_radius(obstacle.solids), NOISE_SHARE * self.settings.perception_error)
+        track.add(obstacle.stamp, obstacle.pose)
+        return _Part(obstacle, track)
+
+    def _update(self) -> None:
+        if not self._outdated:
+            return
+        names, self._outdated = self._outdated, {}
+        by_length: dict[int, list[_Part]] = defaultdict(list)
+        for part in (part for name in names for part in self._parts[name]):
+            if part.obstacle.twist is not None:
+                self._predict(part, part.obstacle.twist, 0.0, math.inf)
+            elif part.track.may_move:
+                by_length[len(part.track.rows)].append(part)
+        for parts in by_length.values():
+            twists, errors = estimate_twists([part.track for part in parts])
+            for part, twist, error in zip(parts, twists.tolist(), errors.tolist(), strict=True):
+                self._predict(part, twist, error, ESTIMATE_LIFETIME)
+        for name in names:
+            forecasts = {index: part.forecast for index, part in enumerate(self._parts[name]) if part.forecast}
+            self._revision += bool(self._moving.pop(name, None) or forecasts)
+            if forecasts:
+                self._moving[name] = forecasts
+
+    def _predict(self, part: _Part, twist: Sequence[float], error: float, lifetime: float) -> None:
+        obstacle, settings = part.obstacle, self.settings
+        assert obstacle.stamp is not None
+        if any(twist):
+            speed = math.hypot(*twist[:3]) + math.hypot(*twist[3:]) * part.track.radius
+            growth = max(settings.prediction_error * speed, error)
+            rates = tuple(twist), growth, settings.prediction_horizon
+            where = obstacle.solids, obstacle.frame, obstacle.pose, obstacle.stamp
+            part.forecast = Forecast(*where, *rates, obstacle.padding, obstacle.stamp + lifetime)
+
+
+@lru_cache(maxsize=MOST_OBSTACLES)
+def _primitive_radius(solids: tuple[Solid, ...]) -> float:
+    return _measure_radius(solids)
+
+
+def _radius(solids: tuple[Solid, ...]) -> float:
+    """How far from the origin the points that a turn displaces may lie."""
+    small = len(solids) == 1 and not isinstance(solids[0].shape, Compound)  # a cache would keep a mesh alive
+    return _primitive_radius(solids) if small else _measure_radius(solids)
+
+
+def _measure_radius(solids: tuple[Solid, ...]) -> float:
+    turning = [solid for solid in solids if not (isinstance(solid.shape, Sphere) and solid.pose == ORIGIN)]
+    balls = pack_obstacles(turning).hulls.balls[: len(turning)] if turning else np.zeros((1, 4))
+    return float((np.linalg.norm(balls[:, :3], axis=1) + balls[:, 3]).max())
+
+
+def _matched(spheres: list[ReportedObstacle], known: list[_Part]) -> list[_Part | None]:
+    """For each sphere, the known one that it most likely is."""
+    matches: list[_Part | None] = [None] * len(spheres)
+    if known and spheres and (stamp := spheres[0].stamp) is not None:
+        expected = np.array([_expected(part, stamp).position for part in known])
+        centres: Floats = np.array([sphere.pose.position for sphere in spheres])
+        for new, old in zip(*linear_sum_assignment(np.linalg.norm(centres[:, None] - expected, axis=2)), strict=True):
+            matches[new] = known[old]
+    return matches
+
+
+def _expected(part: _Part, time: float) -> Pose:
+    if (forecast := part.forecast) and forecast.stamp <= time <= forecast.stamp + ESTIMATE_LIFETIME:
+        return forecast.motion.moved(forecast.pose, time - forecast.stamp)
+    return part.obstacle.pose

@@ -1,0 +1,83 @@
+"""A joint_trajectory_controller, reached through its topic."""
+
+from collections import deque
+from collections.abc import Callable
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from trajectory_msgs.msg import JointTrajectory
+
+from ep_planner.errors import InputError
+from ep_planner.execution.control.controller import (
+    CommandHandle,
+    CommandStatus,
+    ControllerReference,
+    confirmation_timeout,
+)
+from ep_planner.execution.control.simulated_controller import validate
+from ep_planner.execution.settings import ExecutionSettings
+from ep_planner.ros.controllers.names import TOPIC
+from ep_planner.ros.convert.common import joint_trajectory
+from ep_planner.ros.convert.waypoints import read_waypoints
+from ep_planner.ros.runtime.clock import now, seconds, time_message
+from ep_planner.ros.runtime.subscriptions import NeverExecuted, best_effort, waiting
+from ep_planner.trajectory.trajectory import Trajectory
+
+DEPTH = 10
+
+
+class TopicController:
+    """The drive's `Controller`. The topic confirms nothing, but it does show what others send."""
+
+    def __init__(
+        self, node: Node, settings: ExecutionSettings, take_reference: Callable[[], ControllerReference | None]
+    ) -> None:
+        self._node, self._take_reference = node, take_reference
+        # What a broken link has held up must not be delivered when it comes back.
+        expiring = QoSProfile(depth=DEPTH, lifespan=Duration(seconds=confirmation_timeout(settings)))
+        self._publisher = node.create_publisher(JointTrajectory, TOPIC, expiring)
+        self._subscription = node.create_subscription(
+            JointTrajectory, TOPIC, lambda _: None, best_effort(DEPTH), callback_group=NeverExecuted()
+        )
+        self._sent: deque[JointTrajectory] = deque(maxlen=DEPTH)
+        self._handle = CommandHandle(CommandStatus.NONE)
+
+    def absence(self) -> str:
+        if self._publisher.get_subscription_count() > 1:  # one is ours
+            return ""
+        return f"nothing subscribes to {self._publisher.topic_name}: remap joint_trajectory to the controller's topic"
+
+    def clock(self) -> float:
+        return now(self._node)
+
+    def send(self, trajectory: Trajectory, start: float | None) -> CommandHandle:
+        message = joint_trajectory(trajectory)
+        message.header.stamp = time_message(start or 0.0)
+        self._overhear()
+        self._publisher.publish(message)
+        self._sent.appendleft(message)
+        self._handle = CommandHandle(CommandStatus.NONE)
+        return self._handle
+
+    def cancel(self) -> bool:
+        return False
+
+    def poll(self) -> ControllerReference | None:
+        self._overhear()
+        return self._take_reference()
+
+    def _overhear(self) -> None:
+        for message, _ in waiting(self._subscription):
+            if self._sent and message not in self._sent and self._displaces(message):
+                self._handle.answer = CommandStatus.DISPLACED
+                self._handle.detail = f"another node published a trajectory on {self._publisher.topic_name}"
+
+    def _displaces(self, message: JointTrajectory) -> bool:
+        """One that the controller rejects leaves ours running, and ours must then still be watched."""
+        own_names, stamp = self._sent[0].joint_names, seconds(message.header.stamp)
+        try:
+            validate(own_names, message.joint_names, read_waypoints(message), stamp, self.clock())
+        except InputError:
+            return False
+        return True

@@ -1,0 +1,62 @@
+"""One stream of messages out of a reliable subscription and a best-effort one to the same topic."""
+
+from collections.abc import Hashable
+
+MOST_REMEMBERED = 10_000
+
+
+class DuplicateFilter:
+    """A reliable publisher is heard on both subscriptions, and ROS does not say who sent a message.
+
+    So a message is known by its `key`, and whichever copy comes first is taken. The best-effort copy comes first only
+    if the reliable ones are held up by a lost packet. The message is then taken again after the lost one, so that the
+    last word stays the last.
+    """
+
+    def __init__(self) -> None:
+        self._reliable: dict[Hashable, None] = {}
+        self._early: dict[Hashable, int] = {}  # how many reliable messages had been taken before each
+        self._taken = 0
+
+    def take_reliable(self, key: Hashable) -> bool:
+        """Whether to take a message from the reliable subscription."""
+        if self._early.pop(key, None) == self._taken:
+            return False
+        self._taken += 1
+        self._reliable[key] = None
+        _trim(self._reliable)
+        return True
+
+    def take_best_effort(self, key: Hashable) -> bool:
+        """The same for the other subscription. First take all that the reliable one holds."""
+        if key in self._reliable:
+            del self._reliable[key]
+            return False
+        self._early[key] = self._taken
+        _trim(self._early)
+        return True
+
+
+class PublisherCount:
+    """The fewest publishers that could have sent a topic's messages, each of which numbers its own in rising order."""
+
+    def __init__(self) -> None:
+        self._last_numbers: list[int] = []  # one for each publisher, the most recently heard last
+
+    @property
+    def heard(self) -> int:
+        return len(self._last_numbers)
+
+    def update(self, sequence_number: int) -> None:
+        if earlier := [number for number in self._last_numbers if number < sequence_number]:
+            self._last_numbers.remove(max(earlier))
+        self._last_numbers.append(sequence_number)
+
+    def at_most(self, count: int) -> None:
+        """So many publishers exist. Those that have gone are taken to be the ones that were silent the longest."""
+        del self._last_numbers[: max(self.heard - count, 0)]
+
+
+def _trim(remembered: dict[Hashable, None] | dict[Hashable, int]) -> None:
+    if len(remembered) > MOST_REMEMBERED:
+        del remembered[next(iter(remembered))]
