@@ -389,6 +389,18 @@ def test_a_part_is_picked_up_carried_and_left(cell, demo_referee):
     assert marker.header.frame_id == "base_link" and cell.move(goal(HOME)).code == Code.START_IN_COLLISION
 
 
+def test_a_load_may_not_touch_a_new_obstacle_with_the_id_of_a_removed_one(cell, demo_referee):
+    rod = primitive("rod", Shape.BOX, (0.02, 0.02, 0.2), (0.0, 0.0, 0.2))
+    rod.header.frame_id, rod.operation, rod.touch_obstacles = "tool0", Obstacle.ATTACH, ["post"]
+    post = primitive("post", Shape.SPHERE, [0.01], shifted(tool_pose(demo_referee, NEAR), z=-0.25)[:3, 3])
+    codes = []
+    for first in (rod, Obstacle(operation=Obstacle.REMOVE_ALL), Obstacle(id="post", operation=Obstacle.REMOVE)):
+        change(cell, first, post)
+        codes.append(cell.move(goal(NEAR, plan_only=True)).code)
+    cell.publish_obstacles(Obstacle(id="rod", operation=Obstacle.REMOVE))
+    assert codes == [Code.SUCCESS, Code.SUCCESS, Code.GOAL_IN_COLLISION]
+
+
 def test_a_mesh_is_planned_round_and_moved(cell, demo_referee):
     block = trimesh.creation.box(WALL[0])
     vertices, triangles = [Point(x=x, y=y, z=z) for x, y, z in block.vertices.tolist()], block.faces.tolist()

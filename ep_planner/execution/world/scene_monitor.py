@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import Pose, Solid, Sphere
@@ -160,6 +160,15 @@ class SceneMonitor:
         self._obstacles.pop(name, None)
         self._refusals.pop(name, None)
         self._tracker.forget(name)
+
+    def revoke_contacts(self, name: str) -> None:
+        """Take a name out of every load's `touch_obstacles`, so that a new obstacle of that name is checked."""
+        for load_name, load in (self.loads.carried if self._robot else self.carried).items():
+            if name in load.touch_obstacles:
+                changed = replace(load, touch_obstacles=tuple(other for other in load.touch_obstacles if other != name))
+                self._validate(load_name, changed)
+                self._obstacles[load_name] = changed
+                self._revision += 1
 
     def set_link_rules(self, touching: frozenset[frozenset[str]], padding: Mapping[str, float]) -> None:
         """Replace move_group's rules: the pairs of links that may touch, and each link's padding in metres."""

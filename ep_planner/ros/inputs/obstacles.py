@@ -172,6 +172,7 @@ class ObstacleTopics:
             raise given
         elif given is None:
             scene_monitor.remove(message.id)
+            scene_monitor.revoke_contacts(message.id)
         else:
             scene_monitor.put(message.id, _CHANGES[message.operation](self.changes, message.id, given, stamp))
 
