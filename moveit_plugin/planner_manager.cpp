@@ -1,5 +1,5 @@
 // A MoveIt planner that forwards each request, with its whole planning scene, to the ep_planner node,
-// and the check that it needs when it follows another planner.
+// and the request adapter that it needs when it follows another planner.
 
 #include <algorithm>
 #include <atomic>
@@ -32,7 +32,7 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr char NAME[] = "ep_planner";
-constexpr char CAVEAT[] = "caveat";  // in the node's message, it introduces what was not proven
+constexpr char CAVEATS[] = "Caveats: ";  // in the node's message, it introduces what was not proven
 constexpr Seconds DISCOVERY_TIME{ 1.0 };  // for which a missing node is waited for
 constexpr Seconds TRANSIT_TIME{ 1.0 };    // past the time limit, in which the node's own answer may still arrive
 constexpr std::chrono::milliseconds POLL_PERIOD{ 20 };
@@ -73,10 +73,12 @@ private:
     {
       executor_.spin_once(std::chrono::milliseconds(100));
     }
-    catch (const std::exception& error)  // such as an answer to a goal that was given up: move_group must outlive it
+    catch (const std::exception& error)  // such as a late answer to a goal that timed out; it must not end move_group
     {
       if (rclcpp::ok())
         RCLCPP_WARN(logger, "%s", error.what());
+      else
+        RCLCPP_DEBUG(logger, "while shutting down: %s", error.what());
     }
   }
 
@@ -118,7 +120,7 @@ public:
     if (!response.error_code)  // move_group passes on neither the code nor, at times, the message
       RCLCPP_ERROR(connection_->logger, "%s: %s", errorCodeToString(response.error_code).c_str(),
                    response.error_code.message.c_str());
-    else if (response.error_code.message.find(CAVEAT) != std::string::npos)  // a goal that is executed loses its message
+    else if (response.error_code.message.find(CAVEATS) != std::string::npos)  // move_group drops it if it executes
       RCLCPP_WARN(connection_->logger, "%s", response.error_code.message.c_str());
   }
 
@@ -274,7 +276,7 @@ public:
     algorithms = { NAME };
   }
 
-  // The node judges each request, and can say why it refuses one.
+  // The node checks each request, and says why it refuses one.
   bool canServiceRequest(const planning_interface::MotionPlanRequest& /*request*/) const override
   {
     return true;
@@ -295,7 +297,7 @@ private:
   std::shared_ptr<Connection> connection_;
 };
 
-// For a pipeline of several planners. MoveIt replaces the via points with the first one's path, unknown to the second.
+// For a pipeline of several planners, in which MoveIt silently replaces the via points with the first one's path.
 class RefuseViaPoints : public planning_interface::PlanningRequestAdapter
 {
 public:

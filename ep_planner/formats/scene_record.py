@@ -26,7 +26,7 @@ _Place = tuple[str, Pose]  # a frame, and a pose in it
 
 
 class SceneRecord:
-    """It never changes once made, so threads may share it.
+    """The state of a MoveIt planning scene. It never changes once made, so threads may share it.
 
     Given the robot, it resolves each frame on receipt as MoveIt does: obstacles stand in the planning frame, here
     called "", and loads on their links. Without, the frames of links are left for the planner to resolve.
@@ -34,7 +34,7 @@ class SceneRecord:
 
     def __init__(self, robot: Robot | None = None) -> None:
         self._robot = robot
-        self._things = Scene()  # obstacles, loads, joint positions and padding
+        self._contents = Scene()  # obstacles, loads, joint positions and padding
         self._base = Base()
         self._contacts = AllowedCollisionMatrix(MessageField(None))
         self._fixed: dict[str, _Place] = {}
@@ -49,7 +49,7 @@ class SceneRecord:
 
     @property
     def joint_positions(self) -> Mapping[str, float]:
-        return self._things.joint_positions
+        return self._contents.joint_positions
 
     def changed(self, diff: Mapping[str, Any]) -> "SceneRecord":
         """This scene after a message. A diff may be older than the scene, so it may remove an absent object."""
@@ -60,7 +60,7 @@ class SceneRecord:
     def at(self, positions: Mapping[str, float]) -> "SceneRecord":
         """With these joint positions and no others."""
         record = self._copy()
-        record._things.joint_positions = dict(positions)
+        record._contents.joint_positions = dict(positions)
         return record
 
     def based(self, base: Base | None) -> "SceneRecord":
@@ -70,17 +70,17 @@ class SceneRecord:
 
     def scene(self, others: Scene | None = None) -> Scene:
         """Everything as seen from the robot's root, together with all that is in `others`."""
-        things, scene = self._things, others.copy() if others else Scene()
-        if shared := sorted({*things.obstacles, *things.attached} & {*scene.obstacles, *scene.attached}):
+        contents, scene = self._contents, others.copy() if others else Scene()
+        if shared := sorted({*contents.obstacles, *contents.attached} & {*scene.obstacles, *scene.attached}):
             raise InputError(f"{shared} are in the planning scene and among the node's own obstacles: keep one of each")
         self._contacts.apply(scene)
-        scene.joint_positions |= things.joint_positions
-        for name, (frame, pose, solids) in things.objects.items():
+        scene.joint_positions |= contents.joint_positions
+        for name, (frame, pose, solids) in contents.objects.items():
             frame, pose = self._from_root(frame, pose)
             scene.add(name, solids, pose, frame=frame)
-        for name, held in things.attached.items():
+        for name, held in contents.attached.items():
             add_attachment(scene, name, held)
-        for link, metres in things.padding.items():
+        for link, metres in contents.padding.items():
             scene.pad(link, metres + scene.padding.get(link, 0.0))
         scene.anchored_frames |= self._anchors()
         return scene
@@ -91,8 +91,8 @@ class SceneRecord:
         return {name: f"<{name or 'planning frame'}>" for name in roots if is_displaced(self._root_pose(name))}
 
     def _anchors(self) -> dict[str, _Place]:
-        things = self._things
-        frames = self._fixed.keys() - {*things.obstacles, *things.attached}
+        contents = self._contents
+        frames = self._fixed.keys() - {*contents.obstacles, *contents.attached}
         anchors = {name: self._from_root(*self._fixed[name]) for name in frames}
         for name, alias in self.frame_names().items():
             anchors |= dict.fromkeys({name, alias} - {""}, self._from_root(*self._place(name, ORIGIN)))
@@ -110,7 +110,7 @@ class SceneRecord:
 
     def _copy(self) -> "SceneRecord":
         twin = copy.copy(self)
-        twin._things, twin._fixed = self._things.copy(), dict(self._fixed)
+        twin._contents, twin._fixed = self._contents.copy(), dict(self._fixed)
         twin._origins, twin._subframes = dict(self._origins), dict(self._subframes)
         return twin
 
@@ -123,7 +123,7 @@ class SceneRecord:
         if self._robot and model.text() not in ("", self._robot.name):
             raise model.invalid(f"this planner's robot is {self._robot.name!r}")
         state, (objects, octomap) = State(robot_state), world.record("collision_objects octomap")
-        self._things.joint_positions |= state.positions
+        self._contents.joint_positions |= state.positions
         self._base = state.base(self._robot) or self._base
         self._read_fixed_frames(transforms)
         for held in state.held() if is_diff else ():  # as in MoveIt, a diff's loads come before its obstacles
@@ -133,7 +133,7 @@ class SceneRecord:
             removed |= self._operate(CollisionObject(item), is_diff)
         removed |= self._read_octomap(octomap)
         for name, held in {} if is_diff else state.listed().items():
-            if name in self._things.obstacles and held.body.solids():
+            if name in self._contents.obstacles and held.body.solids():
                 raise held.body.id.invalid("an obstacle has that id too; remove it, or give each its own")
             self._attach(held)
         self._resize_links(paddings, scales)
@@ -166,16 +166,16 @@ class SceneRecord:
 
     def _place(self, frame: str, pose: Pose) -> _Place:
         """A pose, taken out of any frame that the scene itself defines."""
-        things, robot = self._things, self._robot
+        contents, robot = self._contents, self._robot
         owner, _, subframe = frame.rpartition("/")
         if subframe in self._subframes.get(owner, {}):
             frame, pose = owner, _composed(self._subframes[owner][subframe], pose)
         if not robot or frame not in robot.links:
-            if frame in things.obstacles:
-                return things.frame_of(frame), _composed(things.pose_of(frame), pose)
+            if frame in contents.obstacles:
+                return contents.frame_of(frame), _composed(contents.pose_of(frame), pose)
             if frame in self._fixed:
                 return self._fixed[frame][0], _composed(self._fixed[frame][1], pose)
-            if robot and (held := things.attached.get(frame)):
+            if robot and (held := contents.attached.get(frame)):
                 frame, pose = held.link, _composed(held.pose, pose)
         return self._in_planning_frame(robot, frame, pose) if robot else (frame, pose)
 
@@ -185,22 +185,22 @@ class SceneRecord:
         if frame not in robot.root_frames:
             if frame not in robot.links:
                 raise InputError(f"unknown frame {frame!r}: use a link, or an object or fixed frame of the scene")
-            pose = Pose.from_matrix(robot.link_pose(frame, self._things.joint_positions) @ pose.matrix)
+            pose = Pose.from_matrix(robot.link_pose(frame, self._contents.joint_positions) @ pose.matrix)
         return "", _composed(self._base.pose, pose)
 
     def _operate(self, item: CollisionObject, is_diff: bool) -> set[str]:
         """Carry out one obstacle's operation. Returns the names that it removed."""
-        things, operation = self._things, item.operation.choice(OPERATIONS, "add")
+        contents, operation = self._contents, item.operation.choice(OPERATIONS, "add")
         if operation == "remove":
-            names = {item.id.text()} if item.id.text() else things.obstacles.keys() - {OCTOMAP}
-            removed = {name for name in names if name in things.obstacles or not is_diff}
+            names = {item.id.text()} if item.id.text() else contents.obstacles.keys() - {OCTOMAP}
+            removed = {name for name in names if name in contents.obstacles or not is_diff}
             with blame(item.id.path):
                 for name in removed:
                     self._remove(name)
             return removed
         name = item.id.name()
         with blame(f"obstacle {name!r}"):
-            known = name in things.obstacles
+            known = name in contents.obstacles
             if name == OCTOMAP or (known and not item.operation.given and not is_diff):
                 raise item.id.invalid("an earlier obstacle has that id; give each its own, or say `operation: add`")
             if operation == "append" and known:
@@ -209,7 +209,7 @@ class SceneRecord:
             frame, pose = self._origins[name] = self._place(item.header.frame(), item.pose.pose())
             if operation == "move":
                 item.refuse_shapes("move")
-                things.move(name, pose, frame=frame)
+                contents.move(name, pose, frame=frame)
             else:
                 self._add(name, item, frame, pose)
         return set()
@@ -219,9 +219,9 @@ class SceneRecord:
             raise item.primitives.invalid("give the obstacle at least one shape")
         if len(solids) == 1 and item.pose.pose() == ORIGIN and not isinstance(solids[0].shape, Plane):
             (lone,) = solids  # as in MoveIt, its pose becomes the obstacle's
-            self._things.add(name, lone.shape, _composed(pose, lone.pose), frame=frame)
+            self._contents.add(name, lone.shape, _composed(pose, lone.pose), frame=frame)
         else:
-            self._things.add(name, solids, pose, frame=frame)
+            self._contents.add(name, solids, pose, frame=frame)
         self._subframes[name] = item.subframes()
 
     def _append(self, name: str, item: CollisionObject) -> None:
@@ -230,11 +230,11 @@ class SceneRecord:
         (frame, pose), (kept_frame, kept_pose) = self._place(item.header.frame(), item.pose.pose()), self._origins[name]
         if frame not in ("", kept_frame) or pose not in (ORIGIN, kept_pose):
             raise item.pose.invalid("appended shapes are posed in the obstacle's own frame; leave out frame and pose")
-        self._things.append(name, solids, kept_pose)
+        self._contents.append(name, solids, kept_pose)
         self._subframes[name] = self._subframes[name] | item.subframes()
 
     def _remove(self, name: str) -> None:
-        self._things.remove(name)
+        self._contents.remove(name)
         self._origins.pop(name, None)
         self._subframes.pop(name, None)
 
@@ -247,8 +247,8 @@ class SceneRecord:
         kind = tree.entries().get("id", MessageField(None)).text()
         if voxels := read_octomap(tree):
             frame, pose = self._place(header.frame(), origin.pose())
-            self._things.add(OCTOMAP, voxels, pose, frame=frame)
-        elif OCTOMAP in self._things.obstacles and kind:
+            self._contents.add(OCTOMAP, voxels, pose, frame=frame)
+        elif OCTOMAP in self._contents.obstacles and kind:
             self._remove(OCTOMAP)
         return {OCTOMAP} if kind == CLEARED else set()
 
@@ -257,17 +257,18 @@ class SceneRecord:
         if operation == "add":
             self._attach(held)
         elif operation == "remove":
-            for name, load in list(self._things.attached.items()):
+            for name, load in list(self._contents.attached.items()):
                 if held.body.id.text() in ("", name) and held.link.text() in ("", load.link):
                     self._detach(name, load)
         else:
             raise held.body.operation.unsupported("appends and moves of attached objects", "attach the whole again")
 
     def _attach(self, held: AttachedObject) -> None:
-        things, name, load = self._things, held.body.id.name(), attachment(held, {})
+        contents, name, load = self._contents, held.body.id.name(), attachment(held, {})
         with blame(f"attached object {name!r}"):
             if not load.solids:
-                frame, pose, solids = things._object(name)
+                frame, pose = contents.frame_of(name), contents.pose_of(name)
+                solids = contents.objects[name].solids
                 load = replace(load, solids=solids, pose=pose, frame=frame, inertia=point_mass(held.weight, solids))
             else:
                 if load.frame is not None:
@@ -279,19 +280,19 @@ class SceneRecord:
             if self._robot and load.frame is not None:
                 pose = _relative(self._place(load.link, ORIGIN)[1], load.pose)
                 load = on_link(load.link, load.solids, pose, load.touch_links, load.inertia)
-            add_attachment(things, name, load)
+            add_attachment(contents, name, load)
 
     def _detach(self, name: str, load: Attachment) -> None:
         frame, pose = self._origins[name] = self._place(load.link, load.pose)
-        self._things.remove(name)
-        self._things.add(name, load.solids, pose, frame=frame)
+        self._contents.remove(name)
+        self._contents.add(name, load.solids, pose, frame=frame)
 
     def _resize_links(self, paddings: MessageField, scales: MessageField) -> None:
         for item in paddings.items():
             link, padding = item.record("link_name padding")
             metres = padding.number(0.0)
             with blame(item.path):
-                self._things.pad(link.text(), metres)
+                self._contents.pad(link.text(), metres)
         for item in scales.items():
             (scale,) = item.record("scale", unused="link_name")
             if scale.number(1.0) != 1:

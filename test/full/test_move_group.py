@@ -137,8 +137,8 @@ def test_a_caveat_reaches_the_response_and_both_logs(move_group, demo_robot):
     lenient = diff(allowed_collision_matrix=matrix(("wall", "forearm"), *exempt))
     since = len(move_group.log.read_text())
     code = move_group.move(to_joints(**OURS), lenient).error_code
-    assert code.val == SUCCESS and re.search(r"caveat.*'forearm'", code.message)
-    move_group.wait_for_log(r"WARN.*ep_planner.*caveat.*'forearm'", since)
+    assert code.val == SUCCESS and re.search(r"Caveats: .*'forearm'", code.message)
+    move_group.wait_for_log(r"WARN.*ep_planner.*Caveats: .*'forearm'", since)
     move_group.cell.wait(lambda: code.message in move_group.cell.log.read_text(), "the node to log the caveat")
     assert "'rod'" in move_group.plan(to_joints(**OURS)).error_code.message
 

@@ -1,6 +1,5 @@
 """PointCloud2 messages as arrays of points."""
 
-
 import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 

@@ -1,4 +1,4 @@
-"""MoveIt's requests from their arrival to their answer. Nothing here needs ROS: messages may be dictionaries."""
+"""The queue of MoveIt's motion plan requests. Nothing here needs ROS: messages may be dictionaries."""
 
 import math
 import time
@@ -22,21 +22,21 @@ from ep_planner.planning.certificate.caveats import refuse_caveats
 from ep_planner.planning.request import Request
 from ep_planner.robot.description import JointType
 from ep_planner.robot.model import Robot
-from ep_planner.ros.moveit.scene_copy import Mirror
+from ep_planner.ros.moveit.scene_copy import SceneCopy
 from ep_planner.ros.moveit.waypoints import densify
 from ep_planner.ros.runtime.job_queue import Job, JobQueue
 from ep_planner.trajectory.trajectory import Trajectory
 
-GRACE = 0.25  # s past the time limit, in which the planner may still say what stood in its way
-LEAST_TIME = 1e-3  # s that the planner is given, however little is left
+GRACE_PERIOD = 0.25  # s past the time limit, in which the planner may still report why it failed
+MIN_PLANNING_TIME = 1e-3  # s that the planner is given, however little is left
 SAME_ANGLE = 0.1  # rad, within which a start means where the joint stands; MoveIt executes within 0.01 by default
 
 
-class Cell(NamedTuple):
-    """The node's view of the robot's surroundings.
+class NodeInputs(NamedTuple):
+    """The node's own joint states and obstacles.
 
     Attributes:
-        receipt: returns what tells whether all obstacles received until then have been taken in.
+        receipt: returns a function that says whether all obstacle messages received so far have been applied.
         clock: the node's time, in seconds.
     """
 
@@ -47,12 +47,12 @@ class Cell(NamedTuple):
 
 
 @dataclass(eq=False)
-class Order:
+class PendingRequest:
     """A MotionPlanRequest, and the PlanningScene that came with it. `on_end` is called exactly once.
 
     Attributes:
         time_limit: seconds from its arrival.
-        whole: whether the scene stands for all of MoveIt's, rather than for changes to it.
+        whole: whether the scene is complete, and not a diff.
         goal: set while the planner has the request.
         outcome: the planner's, once it has answered.
     """
@@ -77,13 +77,16 @@ class _Problem(NamedTuple):
     seed: Trajectory | None
 
 
-class Desk:
-    """Call every method from the supervisor's thread, and `step` often. Messages are read on `workers`.
+class RequestQueue:
+    """Takes each request through its steps: read it, merge the scenes, plan, and add waypoints.
+
+    Call every method from the supervisor's thread, and `step` often. Messages are read on `workers`.
 
     Args:
-        mirror: None unless move_group's scene is followed.
-        wake: called from a worker when there is something for the next `step` to take up.
-        on_planned: hears what became of each request that reached the planner.
+        scene_copy: None unless move_group's scene is followed.
+        wake: called from any thread when the next `step` has work to do.
+        on_planned: called with the outcome of each request that reached the planner.
+        refuse_caveats: as in `Options`, for the caveat that adding waypoints may give.
 
     Attributes:
         supervisor: None until the node is ready.
@@ -91,8 +94,8 @@ class Desk:
 
     def __init__(
         self,
-        cell: Cell,
-        mirror: Mirror | None,
+        inputs: NodeInputs,
+        scene_copy: SceneCopy | None,
         settings: ExecutionSettings,
         group: str,
         workers: Executor,
@@ -100,84 +103,86 @@ class Desk:
         on_planned: Callable[[MotionGoal, Outcome], None],
         refuse_caveats: bool = False,
     ) -> None:
-        self._refuse_caveats = refuse_caveats
         self.supervisor: Supervisor | None = None
-        self._cell = cell
-        self._mirror = mirror
+        self._inputs = inputs
+        self._scene_copy = scene_copy
         self._settings = settings
         self._group = group
         self._workers = workers
         self._wake = wake
         self._on_planned = on_planned
-        self._orders: dict[Order, JobQueue] = {}
+        self._refuse_caveats = refuse_caveats
+        self._pending: dict[PendingRequest, JobQueue] = {}
         self._latest: SceneRecord | None = None  # while it lives, its meshes stay prepared for the next request
 
-    def take(self, order: Order) -> None:
+    def submit(self, pending: PendingRequest) -> None:
         if self.supervisor is None:
-            order.on_end(Outcome(ErrorCode.NOT_READY, "the node is starting or ending: wait for READY on ~/status"))
-        elif len(self._orders) >= MAX_WAITING_GOALS:
-            order.on_end(Outcome(ErrorCode.BUSY, f"{len(self._orders)} requests are already waiting to be planned"))
+            pending.on_end(Outcome(ErrorCode.NOT_READY, "the node is starting or ending: wait for READY on ~/status"))
+        elif len(self._pending) >= MAX_WAITING_GOALS:
+            pending.on_end(Outcome(ErrorCode.BUSY, f"{len(self._pending)} requests are already waiting to be planned"))
         else:
-            queue = self._orders[order] = JobQueue(self._workers, self._wake)
-            queue.submit(self._guarded(order, self.supervisor))
+            queue = self._pending[pending] = JobQueue(self._workers, self._wake)
+            queue.submit(self._guarded(pending, self.supervisor))
 
-    def cancel(self, order: Order) -> None:
-        self._end(order, Outcome(ErrorCode.CANCELLED, "the goal was cancelled"))
+    def cancel(self, pending: PendingRequest) -> None:
+        self._end(pending, Outcome(ErrorCode.CANCELLED, "the goal was cancelled"))
 
     def stop(self, reason: Error) -> None:
-        for order in list(self._orders):
-            self._end(order, Outcome(reason.code, str(reason)))
+        for pending in list(self._pending):
+            self._end(pending, Outcome(reason.code, str(reason)))
 
     def step(self) -> None:
-        for order, queue in list(self._orders.items()):
-            if order.time_left < -GRACE and not order.outcome:
-                cause = "the planner was busy" if order.goal else "the scene was still being prepared, so ask again"
-                self._end(order, Outcome(ErrorCode.TIMED_OUT, f"no plan within {order.time_limit:g} s: {cause}"))
-            elif order in self._orders:
+        for pending, queue in list(self._pending.items()):
+            if pending.time_left < -GRACE_PERIOD and not pending.outcome:
+                cause = "the planner was busy" if pending.goal else "the scene was still being prepared, so ask again"
+                self._end(pending, Outcome(ErrorCode.TIMED_OUT, f"no plan within {pending.time_limit:g} s: {cause}"))
+            elif pending in self._pending:
                 queue.advance()
 
-    def _guarded(self, order: Order, supervisor: Supervisor) -> Job:
+    def _guarded(self, pending: PendingRequest, supervisor: Supervisor) -> Job:
         try:
-            yield from self._serve(order, supervisor)
+            yield from self._serve(pending, supervisor)
         except Error as error:
-            self._end(order, Outcome(error.code, str(error)))
-        except Exception as error:  # the node must outlive the message, if only to brake
-            self._end(order, Outcome(ErrorCode.INTERNAL_ERROR, f"serving the request failed unexpectedly: {error!r}"))
+            self._end(pending, Outcome(error.code, str(error)))
+        except Exception as error:  # the node must go on, since it may have to brake the arm. The outcome is logged
+            self._end(pending, Outcome(ErrorCode.INTERNAL_ERROR, f"serving the request failed unexpectedly: {error!r}"))
 
-    def _serve(self, order: Order, supervisor: Supervisor) -> Job:
-        cell, robot = self._cell, supervisor.robot
-        received = cell.receipt()
+    def _serve(self, pending: PendingRequest, supervisor: Supervisor) -> Job:
+        inputs, robot = self._inputs, supervisor.robot
+        received = inputs.receipt()
         while not received():
             yield None
-        base = None if order.whole else self._current(robot)
-        request, record, seed = yield lambda: self._read(order, robot, base)
-        own = cell.scene_monitor.own_scene(cell.clock())
-        scene = yield lambda: _joined(request, record, own, self._settings.padding(robot))
-        request = replace(request, group=request.group or self._group, time_limit=max(order.time_left, LEAST_TIME))
-        order.goal = MotionGoal(request, lambda outcome: self._on_outcome(order, outcome), True, seed, scene=scene)
-        supervisor.submit(order.goal, cell.clock())
-        while (outcome := order.outcome) is None:
+        base = None if pending.whole else self._base_scene(robot)
+        request, record, seed = yield lambda: self._read(pending, robot, base)
+        own = inputs.scene_monitor.own_scene(inputs.clock())
+        scene = yield lambda: _merged_scene(request, record, own, self._settings.padding(robot))
+        request = replace(
+            request, group=request.group or self._group, time_limit=max(pending.time_left, MIN_PLANNING_TIME)
+        )
+        pending.goal = MotionGoal(request, lambda outcome: self._on_outcome(pending, outcome), True, seed, scene=scene)
+        supervisor.submit(pending.goal, inputs.clock())
+        while (outcome := pending.outcome) is None:
             yield None
         if plan := outcome.plan:
             self._require_limits(robot, plan.trajectory)
             loaded = with_attached(scene, request.attached)
             dense = yield lambda: densify(plan.trajectory, robot, loaded, plan.request.start)
             outcome = self._with_caveats(outcome, replace(plan, trajectory=dense))
-        self._end(order, outcome)
+        self._end(pending, outcome)
 
-    def _current(self, robot: Robot) -> SceneRecord:
-        """What a diff is laid over: the followed scene if there is one, with the joints where they are now."""
+    def _base_scene(self, robot: Robot) -> SceneRecord:
+        """The scene that a diff changes: the followed one or else an empty one, with the measured joint positions."""
         positions: dict[str, float] = {}
         for name in robot.joint_names:
             with suppress(Error):  # the supervisor refuses a start that lacks a joint that matters
-                positions |= self._cell.joint_states.positions([name], self._cell.clock())
-        return (self._mirror.trusted() if self._mirror else SceneRecord(robot)).at(positions)
+                positions |= self._inputs.joint_states.positions([name], self._inputs.clock())
+        return (self._scene_copy.current() if self._scene_copy else SceneRecord(robot)).at(positions)
 
-    def _read(self, order: Order, robot: Robot, base: SceneRecord | None) -> _Problem:
-        message = fields_of(order.request)
+    def _read(self, pending: PendingRequest, robot: Robot, base: SceneRecord | None) -> _Problem:
+        message = fields_of(pending.request)
         request, state = read_request(message, robot)
-        with _about_the_scene():
-            scene = fields_of(order.scene)
+        with _as_scene_error():
+            scene = fields_of(pending.scene)
             record = self._latest = base.changed(scene) if base else SceneRecord.whole(scene, robot)
         record = record.based(state.base(robot))
         if names := record.frame_names():
@@ -185,10 +190,10 @@ class Desk:
         start = {**record.joint_positions, **_unwrapped(state.positions, record.joint_positions, robot)}
         return _Problem(replace(request, start=start), record, read_seed(message, robot, start))
 
-    def _on_outcome(self, order: Order, outcome: Outcome) -> None:
-        if goal := order.goal:
+    def _on_outcome(self, pending: PendingRequest, outcome: Outcome) -> None:
+        if goal := pending.goal:
             self._on_planned(goal, outcome)
-        order.goal, order.outcome = None, outcome
+        pending.goal, pending.outcome = None, outcome
         self._wake()
 
     def _with_caveats(self, outcome: Outcome, plan: Plan) -> Outcome:
@@ -198,18 +203,18 @@ class Desk:
         return replace(outcome, plan=plan).with_caveats(())
 
     def _require_limits(self, robot: Robot, trajectory: Trajectory) -> None:
-        """MoveIt runs what it is given. It knows no jerk limits of its own, so an assumed one can only be gentler."""
+        """Refuse assumed limits, since MoveIt will execute the plan. An assumed jerk limit passes: MoveIt has none."""
         names = trajectory.joint_names
         assumed = {name: rates for name in names if set(rates := robot.assumed_limits.get(name, ())) - {"jerk"}}
         if assumed and not self._settings.allow_assumed_limits:
             message = f"give the limits {assumed} in the node's limits file, or set allow_assumed_limits"
             raise Error(message, ErrorCode.LIMITS_ASSUMED)
 
-    def _end(self, order: Order, outcome: Outcome) -> None:
-        if self._orders.pop(order, None):
-            if order.goal and self.supervisor:
-                self.supervisor.cancel(order.goal, self._cell.clock())
-            order.on_end(outcome)
+    def _end(self, pending: PendingRequest, outcome: Outcome) -> None:
+        if self._pending.pop(pending, None):
+            if pending.goal and self.supervisor:
+                self.supervisor.cancel(pending.goal, self._inputs.clock())
+            pending.on_end(outcome)
 
 
 def _unwrapped(start: Mapping[str, float], current: Mapping[str, float], robot: Robot) -> dict[str, float]:
@@ -225,17 +230,17 @@ def _unwrapped(start: Mapping[str, float], current: Mapping[str, float], robot: 
     return unwrapped
 
 
-def _joined(request: Request, record: SceneRecord, own: Scene, padding: float) -> Scene:
-    """MoveIt's scene, with the node's own obstacles under the padding that they have for its own goals."""
+def _merged_scene(request: Request, record: SceneRecord, own: Scene, padding: float) -> Scene:
+    """MoveIt's scene plus the node's own obstacles, which get the same padding as for the node's own goals."""
     own.obstacle_padding |= {name: own.obstacle_padding.get(name, 0.0) + padding for name in own.obstacles}
-    with _about_the_scene():
+    with _as_scene_error():
         for name in request.attached.keys() & {*own.obstacles, *own.attached}:
             raise InputError(f"the start state holds {name!r}, and one of the node's own obstacles has that id")
         return record.scene(own)
 
 
 @contextmanager
-def _about_the_scene() -> Iterator[None]:
+def _as_scene_error() -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -1,4 +1,4 @@
-"""A second node, on a thread of its own."""
+"""A hidden second node that receives MoveIt's messages on its own thread."""
 
 import threading
 from collections import deque
@@ -14,16 +14,16 @@ from ep_planner.ros.runtime.lean_node import LeanNode
 EXIT_TIME = 5.0  # s
 
 
-class Sideline:
+class SecondNode:
     """rclpy unpacks a message on the thread that receives it, and a scene's meshes can take seconds.
 
     Received here, they do not hold up the main node, which may have to brake the arm meanwhile.
 
     Args:
-        then: called on the main node's thread after what was passed to `on_main`.
+        after_calls: called on the main node's thread after what was passed to `call_on_main`.
     """
 
-    def __init__(self, main: Node, then: Callable[[], None]) -> None:
+    def __init__(self, main: Node, after_calls: Callable[[], None]) -> None:
         self.node = LeanNode(
             f"_{main.get_name()}_moveit",
             namespace=main.get_namespace(),
@@ -32,7 +32,7 @@ class Sideline:
             enable_rosout=False,
             start_parameter_services=False,
         )
-        self._then = then
+        self._after_calls = after_calls
         self._calls: deque[Callable[[], None]] = deque()
         self._guard = main.create_guard_condition(self._make_calls)
         self._executor = SingleThreadedExecutor(context=main.context)
@@ -50,34 +50,34 @@ class Sideline:
         self._executor.shutdown(EXIT_TIME)
         self.node.destroy_node()
 
-    def on_main(self, call: Callable[[], None] = lambda: None) -> None:
-        """From any thread."""
+    def call_on_main(self, call: Callable[[], None] = lambda: None) -> None:
+        """Have the main node's thread make a call, or only wake it. Any thread may ask."""
         self._calls.append(call)
         self._guard.trigger()
 
-    def promise(self) -> tuple[Future, Callable[[Any], None]]:
-        """A future for a callback of this node to await, and what fulfils it from any thread."""
+    def create_future(self) -> tuple[Future, Callable[[Any], None]]:
+        """A future for a callback of this node to await, and a function that sets its result from any thread."""
         future = Future(executor=self._executor)
 
-        def fulfil(result: Any) -> None:
+        def set_result(result: Any) -> None:
             future.set_result(result)
             self._executor.wake()
 
-        return future, fulfil
+        return future, set_result
 
     def _make_calls(self) -> None:
         while self._calls:
             self._calls.popleft()()
-        self._then()
+        self._after_calls()
 
     def _spin(self) -> None:
         try:
             while not self._closing:
                 self._executor.spin_once()
         except Exception as error:
-            self.on_main(lambda error=error: _raise(error))  # type: ignore[misc]
+            self.call_on_main(lambda error=error: _raise(error))  # type: ignore[misc]
 
 
 def _raise(error: Exception) -> None:
-    """On the main thread, so that the node brakes and ends rather than going on half deaf."""
+    """On the main thread, so that the node brakes and ends rather than running on without its MoveIt interfaces."""
     raise error

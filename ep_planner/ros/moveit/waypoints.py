@@ -102,7 +102,7 @@ def _evenly_spaced(knots: Floats, samples: Floats, travel: Floats, step: float) 
 
 
 def _whole_nanoseconds(times: Floats, added: Floats) -> Floats:
-    """Both, in order. A message holds nanoseconds, and each waypoint must be taken at the very time that it names."""
+    """Both, in pending. A message holds nanoseconds, and each waypoint must be taken at the very time that it names."""
     return np.union1d(times, np.rint(added * 1e9) / 1e9)
 
 

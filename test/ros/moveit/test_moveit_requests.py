@@ -1,12 +1,13 @@
 """MoveIt's requests and its followed scene, with the real supervisor and planner but no ROS."""
 
 import math
+import re
 import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from arms import points
+from arms import CHECKOUT, points
 from moveit_samples import (
     AWAY,
     HOME,
@@ -38,8 +39,9 @@ from ep_planner.execution.goal import Phase
 from ep_planner.formats.response import MoveItCode, moveit_code
 from ep_planner.formats.robot import load_robot
 from ep_planner.ros.moveit import request_queue, scene_copy, waypoints
-from ep_planner.ros.moveit.request_queue import Desk, Order
-from ep_planner.ros.moveit.scene_copy import Mirror
+from ep_planner.ros.moveit.request_queue import PendingRequest, RequestQueue
+from ep_planner.ros.moveit.scene_copy import SceneCopy
+from ep_planner.ros.moveit.workers import LoggingThreadPool
 
 CUBE = (0.1, 0.1, 0.1)
 OWN_WALL = own_box((0.5, 0.04, 0.45), (0.65, 0.3, 0.225))
@@ -50,35 +52,39 @@ class MoveItCell(Cell):
     """`scene` is what move_group answers with; None if it does not answer. It publishes a diff too, unless `mute`."""
 
     def __init__(self, robot, follow=False, refuse_caveats=False, **settings):
-        self.mirror = self.desk = self.scene = self.gone = None
+        self.scene_copy = self.request_queue = self.scene = self.gone = None
         super().__init__(robot, **settings)
         self.asked, self.mute = [], False
         if follow:
-            self.mirror = Mirror(self.scene_monitor, self.asked.append, TIMEOUT, self.work, tuple, lambda: self.now)
-            self.mirror.robot = robot
-        view = request_queue.Cell(self.states, self.scene_monitor, lambda: lambda: True, lambda: self.now)
-        self.desk = Desk(view, self.mirror, self.settings, "arm", self.work, tuple, lambda *_: None, refuse_caveats)
-        self.desk.supervisor = self.supervisor
+            self.scene_copy = SceneCopy(
+                self.scene_monitor, self.asked.append, TIMEOUT, self.work, tuple, lambda: self.now
+            )
+            self.scene_copy.robot = robot
+        view = request_queue.NodeInputs(self.states, self.scene_monitor, lambda: lambda: True, lambda: self.now)
+        self.request_queue = RequestQueue(
+            view, self.scene_copy, self.settings, "arm", self.work, tuple, lambda *_: None, refuse_caveats
+        )
+        self.request_queue.supervisor = self.supervisor
 
     def tick(self):
         super().tick()
-        if self.mirror:
+        if self.scene_copy:
             while self.scene and self.asked:
-                self.mirror.answered(self.asked.pop(), self.scene)
+                self.scene_copy.on_response(self.asked.pop(), self.scene)
                 if not self.mute:
-                    self.mirror.heard(diff())
-            self.mirror.step(self.gone)
-        if self.desk:
-            self.desk.step()
+                    self.scene_copy.on_published(diff())
+            self.scene_copy.step(self.gone)
+        if self.request_queue:
+            self.request_queue.step()
 
-    def order(self, request, scene=None, time_limit=PATIENT):
+    def submit_request(self, request, scene=None, time_limit=PATIENT):
         outcomes, scene = [], scene or diff()
-        order = Order(request, scene, not scene["is_diff"], time_limit, outcomes.append)
-        self.desk.take(order)
-        return order, outcomes
+        pending = PendingRequest(request, scene, not scene["is_diff"], time_limit, outcomes.append)
+        self.request_queue.submit(pending)
+        return pending, outcomes
 
     def ask(self, *arguments, **options):
-        return self.finish(self.order(*arguments, **options)[1])
+        return self.finish(self.submit_request(*arguments, **options)[1])
 
     def follow(self, scene):
         self.scene = scene
@@ -86,7 +92,7 @@ class MoveItCell(Cell):
 
     def publish(self, *messages):
         for message in messages:
-            self.mirror.heard(message)
+            self.scene_copy.on_published(message)
         self.run(0.1)
 
     def problems(self):
@@ -160,7 +166,9 @@ def test_the_tip_of_a_long_load_moves_a_centimetre_between_waypoints(cell, judge
 def test_each_caveat_is_in_the_message_once(cell):
     assert cell.ask(to_joints(), whole()).message == "planned"
     outcome = cell.ask(to_joints(), whole(WALL, allowed_collision_matrix=matrix(("wall", "forearm"))))
-    assert code(outcome) is MoveItCode.SUCCESS and "'forearm'" in outcome.message and "caveat" in outcome.message
+    assert code(outcome) is MoveItCode.SUCCESS and "'forearm'" in outcome.message
+    plugin = (CHECKOUT / "moveit_plugin" / "planner_manager.cpp").read_text()
+    assert re.search(r'CAVEATS\[\] = "(.+?)"', plugin)[1] in outcome.message  # or the plugin would log no warning
     assert {outcome.message.count(caveat) for caveat in outcome.plan.trajectory.caveats} == {1}
 
 
@@ -200,11 +208,11 @@ def test_the_nodes_own_loads_and_moving_obstacles_apply_but_not_the_followed_one
     follower.scene_monitor.put(
         "cart", replace(own_box(CUBE, (3, 0, 0)), twist=(0.1, 0, 0, 0, 0, 0), stamp=follower.now)
     )
-    order, _ = follower.order(to_joints(), whole())
-    while not order.goal:
+    pending, _ = follower.submit_request(to_joints(), whole())
+    while not pending.goal:
         follower.work.finish()
-        follower.desk.step()
-    scene = order.goal.scene
+        follower.request_queue.step()
+    scene = pending.goal.scene
     assert (list(scene.obstacles), list(scene.obstacle_motions), list(scene.attached)) == (["cart"], ["cart"], ["cup"])
     assert "forearm" not in scene.padding
 
@@ -309,13 +317,13 @@ def test_assumed_accelerations_need_consent_but_assumed_jerks_do_not(demo_files,
 @pytest.mark.parametrize("stages_done", [0, 2], ids=["while reading", "while planning"])
 def test_a_request_ends_once_when_cancelled_or_out_of_time(cell, stages_done):
     cell.planning = False
-    for end, expected in ((cell.desk.cancel, MoveItCode.PREEMPTED), (expire, MoveItCode.TIMED_OUT)):
-        order, outcomes = cell.order(to_joints())
+    for end, expected in ((cell.request_queue.cancel, MoveItCode.PREEMPTED), (expire, MoveItCode.TIMED_OUT)):
+        pending, outcomes = cell.submit_request(to_joints())
         for _ in range(stages_done):
             cell.work.finish()
-            cell.desk.step()
+            cell.request_queue.step()
         assert (cell.supervisor.phase is Phase.PLANNING) == bool(stages_done)
-        end(order)
+        end(pending)
         cell.run(0.1)
         assert list(map(code, outcomes)) == [expected] and cell.supervisor.phase is Phase.READY
         cell.work.finish()
@@ -323,13 +331,20 @@ def test_a_request_ends_once_when_cancelled_or_out_of_time(cell, stages_done):
         assert len(outcomes) == 1
 
 
-def expire(order):
-    order.arrived = time.monotonic() - order.time_limit - 1
+def expire(pending):
+    pending.arrived = time.monotonic() - pending.time_limit - 1
+
+
+def test_a_workers_unexpected_error_is_logged_although_no_one_waits_for_it(caplog):
+    with LoggingThreadPool(1) as workers:
+        workers.submit(ep.Scene().remove, "nothing")
+        workers.submit(divmod, 1, 0)
+    assert [record.exc_info[0] for record in caplog.records] == [ZeroDivisionError]
 
 
 def test_the_planner_gets_only_the_time_that_is_left(cell):
-    order, outcomes = cell.order(to_joints(), time_limit=100.0)
-    order.arrived -= 40
+    pending, outcomes = cell.submit_request(to_joints(), time_limit=100.0)
+    pending.arrived -= 40
     assert 0 < cell.finish(outcomes).plan.request.time_limit <= 60
 
 
@@ -358,7 +373,7 @@ def test_followed_octomaps_contacts_and_padding_apply(follower, judge):
     follower.publish(diff(ball_mesh("ball", 0.03, there)))
     assert "'planning_scene/ball' collide" in refusal()
     follower.publish(diff(allowed_collision_matrix=matrix(("ball", "gripper"))))
-    assert refusal() == "planned"
+    assert refusal().startswith("planned. Caveats: contact is allowed")
     follower.publish(diff(link_padding=[{"link_name": "flange", "padding": 0.1}]))
     assert "link 'flange' and obstacle 'planning_scene/ball'" in refusal()
 
@@ -390,6 +405,18 @@ def test_a_diff_that_replaces_an_object_by_removing_it_is_planned_without_its_co
     assert code(follower.ask(to_joints(), replaced)) is MoveItCode.GOAL_IN_COLLISION
 
 
+def test_revoking_a_contact_keeps_the_load_its_other_contacts_and_its_refusal(cell):
+    cup = replace(own_box(CUBE, (0, 0, 0.1)), frame="tool0", carried=True, touch_obstacles=("table", "tray"))
+    cell.scene_monitor.put("cup", cup)
+    assert cell.scene_monitor.scene(cell.now).allows("cup", "table")
+    cell.scene_monitor.revoke_contacts("table")
+    scene = cell.scene_monitor.scene(cell.now)
+    assert list(scene.attached) == ["cup"] and scene.allows("cup", "tray") and not scene.allows("cup", "table")
+    cell.scene_monitor.put("cup", "a change to it was malformed")
+    cell.scene_monitor.revoke_contacts("tray")
+    assert "malformed" in cell.problems()
+
+
 def test_messages_that_change_nothing_leave_the_surroundings_alone(follower):
     follower.follow(whole(WALL, ball_mesh("ball", 0.1, (1, 1, 1)), loads=[load(ROD)], octomap=voxel((2, 2, 2))))
     revision = follower.scene_monitor.revision
@@ -401,8 +428,8 @@ def test_a_diff_that_overtakes_the_answer_is_not_lost_and_a_late_answer_is_dropp
     follower.publish(diff())
     asked = follower.asked[-1]
     follower.publish(diff(WALL))
-    follower.mirror.answered(asked, whole())
-    follower.mirror.answered(asked, whole())
+    follower.scene_copy.on_response(asked, whole())
+    follower.scene_copy.on_response(asked, whole())
     follower.run(0.1)
     assert (list(follower.scene_monitor.obstacles), follower.problems()) == (["planning_scene/wall"], "")
 
