@@ -5,22 +5,14 @@ import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import NamedTuple
-
-import numpy as np
 
 from ep_planner.collision.attachment import Attachment, Kinematics, Positions, frame_pose
 from ep_planner.collision.box_trees import Compound, box_tree
 from ep_planner.collision.obstacle_motion import ObstacleMotion
+from ep_planner.collision.scene_objects import SceneObject, placed
 from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Shape, Solid, Voxels
 from ep_planner.errors import InputError
 from ep_planner.geometry.inertia import Inertia
-
-
-class SceneObject(NamedTuple):
-    frame: str
-    pose: Pose  # of the object's own frame, in `frame`
-    solids: tuple[Solid, ...]  # in its own frame
 
 
 class Scene:
@@ -96,9 +88,8 @@ class Scene:
 
     def append(self, name: str, shape: Shape | Iterable[Solid], pose: Pose = ORIGIN) -> None:
         """Add to an obstacle, which keeps its own pose. `pose` is in `frame_of` it."""
-        old = self._object(name)
-        relative = Pose.from_matrix(np.linalg.inv(old.pose.matrix) @ pose.matrix)
-        self._place(name, old.solids + _placed(relative, _solids(name, shape)), old.pose, old.frame)
+        longer = self._object(name).appended(_solids(name, shape), pose)
+        self._place(name, longer.solids, longer.pose, longer.frame)
 
     def move(self, name: str, pose: Pose, *, frame: str | None = None) -> None:
         """Give an obstacle a new pose, in `frame` or else in the frame that it has."""
@@ -189,8 +180,9 @@ class Scene:
         held = self._attached[name]
         T_link_object = held.pose_in_link(robot, self.frames)
         T_root_link = frame_pose(robot, self.frames, held.link, {**self.joint_positions, **positions})
+        left = SceneObject(held.link, Pose.from_matrix(T_link_object), held.solids).reparented("", T_root_link)
         del self._attached[name]
-        self.add(name, held.solids, Pose.from_matrix(T_root_link @ T_link_object))
+        self.add(name, left.solids, left.pose)
 
     def pad(self, link: str, metres: float) -> None:
         """Keep a link, and what it carries, this much further from obstacles. Never relaxed; 0 takes it back."""
@@ -231,7 +223,7 @@ class Scene:
         for solid in solids:
             if isinstance(solid.shape, Compound):
                 box_tree(solid.shape)
-        self._obstacles[name] = _placed(pose, solids)
+        self._obstacles[name] = placed(pose, solids)
         self.objects[name] = SceneObject(frame, pose, solids)
 
     def _object(self, name: str) -> SceneObject:
@@ -299,12 +291,6 @@ def _solids(name: str, shape: Shape | Iterable[Solid]) -> tuple[Solid, ...]:
     if not all(isinstance(solid, Solid) and isinstance(solid.shape, Shape) for solid in solids):
         raise InputError(f"{name!r} is a {type(shape).__name__}: give a shape, such as Box or PointCloud, or Solids")
     return solids
-
-
-def _placed(pose: Pose, solids: tuple[Solid, ...]) -> tuple[Solid, ...]:
-    if pose == ORIGIN:
-        return solids
-    return tuple(Solid(solid.shape, pose if solid.pose == ORIGIN else pose * solid.pose) for solid in solids)
 
 
 def _is_empty(shape: Shape) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ep_planner.errors import Error, ErrorCode, caused_by
-from ep_planner.execution.context import ExecutionContext, PlanAttempt
+from ep_planner.execution.async_planner import PlanAttempt
+from ep_planner.execution.context import ExecutionContext
 from ep_planner.execution.goal import GoalProgress, MotionGoal, Outcome, Phase, Plan
 from ep_planner.execution.replanning import ROUNDS, Replanner, unfinished
 from ep_planner.execution.running_motion import NOT_SEEN_TO_STOP, RunningMotion
@@ -154,7 +155,7 @@ class ActiveGoal:
         context = self._context
         if self._pause and not self._pause.is_due(context, now):
             return
-        request, scene = context.started(self._request, now), context.scene(now, self._delay)
+        request, scene = context.with_start(self._request, now), context.scene(now, self._delay)
         if self._is_at_rest(now):
             rounds = ROUNDS if self._pause and context.scene_monitor.moving else MOST_ROUNDS  # soon it will be easier
             self._attempt = context.attempt(request, scene, None if self._plan else self.goal.seed, rounds), now

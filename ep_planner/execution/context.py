@@ -1,18 +1,15 @@
 """The arm and all that is known of it, and the planning of requests for it away from the caller's thread."""
 
-import threading
-import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, Future
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import Error, ErrorCode, InputError, PlanningError, caused_by
+from ep_planner.execution.async_planner import AsyncPlanner, PlanAttempt
 from ep_planner.execution.control.executor import TrajectoryExecutor
 from ep_planner.execution.goal import Plan
 from ep_planner.execution.settings import ExecutionSettings
@@ -21,7 +18,7 @@ from ep_planner.execution.world.prediction import PredictionSettings
 from ep_planner.execution.world.scene_monitor import SceneMonitor
 from ep_planner.planning.certificate.caveats import refuse_caveats
 from ep_planner.planning.planner import Planner
-from ep_planner.planning.replanning import plan_replannable, recheck
+from ep_planner.planning.replanning import recheck
 from ep_planner.planning.request import Request
 from ep_planner.planning.search.seed_order import MOST_ROUNDS
 from ep_planner.trajectory.trajectory import Trajectory
@@ -29,31 +26,21 @@ from ep_planner.trajectory.trajectory import Trajectory
 SLOWEST_PACE = 0.02  # that a paused controller is taken to run at
 
 
-class PlanAttempt(NamedTuple):
-    """Planning that is under way, against the surroundings at `revision`."""
-
-    future: Future[Plan]
-    cancel: threading.Event
-    revision: int
-
-    def abandon(self) -> None:
-        self.cancel.set()
-        self.future.cancel()
-
-
 @dataclass
 class ExecutionContext:
     """`on_planned` is called from a worker when an attempt ends."""
 
-    planner: Planner
+    async_planner: AsyncPlanner
     settings: ExecutionSettings
     joint_states: JointStates
     scene_monitor: SceneMonitor
     executor: TrajectoryExecutor
-    workers: Executor
-    on_planned: Callable[[], None]
     latest_plan: Plan | None = None
     stopping_time: float = 0.0  # s, from the top speed of the goal that has the arm
+
+    @property
+    def planner(self) -> Planner:
+        return self.async_planner.planner
 
     @property
     def joint_names(self) -> list[str]:
@@ -68,7 +55,7 @@ class ExecutionContext:
         pace = max(self.executor.pace, SLOWEST_PACE)
         return self.scene_monitor.scene(now, ahead / pace, PredictionSettings(pace, self.stopping_time, margin_share))
 
-    def started(self, request: Request, now: float) -> Request:
+    def with_start(self, request: Request, now: float) -> Request:
         """The request, from where the arm stands as far as it gives no start of its own."""
         robot = self.planner.robot
         if unknown := set(request.start) - set(robot.joints):
@@ -115,27 +102,7 @@ class ExecutionContext:
     def attempt(
         self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int = MOST_ROUNDS
     ) -> PlanAttempt:
-        tools = [*self.planner.robot.links, *scene.attached, *request.attached]
-        if request.tool_link and request.tool_link not in tools:
-            raise InputError(f"tool_link is {request.tool_link!r}: use a link or an attached object, one of {tools}")
-        cancel = threading.Event()
-        future = self.workers.submit(self._plan, request, scene, seed, rounds, cancel)
-        future.add_done_callback(lambda _: self.on_planned())
-        return PlanAttempt(future, cancel, self.scene_monitor.revision)
-
-    def _plan(
-        self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int, cancel: threading.Event
-    ) -> Plan:
-        began = time.perf_counter()  # only reported
-        try:
-            trajectory, request, among_moving = plan_replannable(self.planner, request, scene, seed, cancel, rounds)
-            took = time.perf_counter() - began
-            passes = tuple(end for _, end in trajectory.segments[:-1])
-            return Plan(request, trajectory, took, trajectory.goal_index or 0, passes, among_moving)
-        except Error:
-            raise
-        except Exception as error:
-            raise Error(f"the planner failed unexpectedly: {error!r}", ErrorCode.INTERNAL_ERROR) from error
+        return self.async_planner.start(request, scene, seed, rounds, self.scene_monitor.revision)
 
 
 def unconstrained(request: Request) -> Request:

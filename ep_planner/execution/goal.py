@@ -36,7 +36,7 @@ class Plan:
     trajectory: Trajectory
     planning_time: float
     goal_index: int
-    passes: tuple[float, ...] = ()
+    via_times: tuple[float, ...] = ()
     among_moving_obstacles: bool = False
 
 
@@ -69,7 +69,7 @@ class MotionGoal:
     Attributes:
         request: its `start` is laid over the measured state, and is for `plan_only`.
         resume: whether to wait for the way to clear after a stop for an obstacle.
-        scene: with `plan_only`, the one to plan in instead of the surroundings. Its joint positions count as a start.
+        scene: with `plan_only`, the one to plan in instead of the scene monitor. Its joint positions count as a start.
     """
 
     request: Request

@@ -1,10 +1,12 @@
 """Planning for an arm that is under way: from the state that it will have been told to have a moment from now."""
 
+import logging
 from dataclasses import replace
 from typing import NamedTuple
 
-from ep_planner.errors import Error, ErrorCode, caused_by
-from ep_planner.execution.context import ExecutionContext, PlanAttempt
+from ep_planner.errors import Error, ErrorCode, PlanningError, caused_by
+from ep_planner.execution.async_planner import PlanAttempt
+from ep_planner.execution.context import ExecutionContext
 from ep_planner.execution.goal import Plan
 from ep_planner.execution.running_motion import Conflict, RunningMotion, Schedule
 from ep_planner.planning.replanning import resumed
@@ -28,7 +30,7 @@ class _Pending(NamedTuple):
     trajectory: Trajectory  # that it is to be spliced onto
     switch: float  # at this time of that
     shortens: bool  # whether it is only to save time
-    margin_share: float  # as in `Outlook`
+    margin_share: float  # as in `PredictionSettings`
     schedule: Schedule  # that it counts on
 
 
@@ -39,6 +41,7 @@ class Replanner:
         self._context, self._settings = context, context.settings
         self._pending: _Pending | None = None
         self._retry_at = self._shorten_at = self._compare_at = 0.0
+        self._last_failure = ""
 
     def abandon(self) -> None:
         if self._pending:
@@ -55,9 +58,10 @@ class Replanner:
                 return self._conclude(motion, now)
             if moving_joints(self._context.planner.robot, request) != motion.plan.trajectory.joint_names:
                 raise Error("the new goal moves other joints", ErrorCode.PREEMPTED)
-            self._begin(self._context.started(request, now), seed, self._switch(now), now)
+            self._begin(self._context.with_start(request, now), seed, self._switch(now), now)
         except Error as error:
-            self._brake(motion, error, now)
+            self._give_up(error)
+            motion.stop(error, now)
         return None
 
     def steer(self, motion: RunningMotion, now: float) -> Plan | None:
@@ -79,8 +83,8 @@ class Replanner:
                     seed = None if is_route(request) else remainder(self._context.executor.trajectory, switch)
                     self._begin(request, seed, switch, now)
                 return None
-        except Error:
-            self.abandon()
+        except Error as error:
+            self._give_up(error)
             self._retry_at = now + RETRY_PERIOD
             if self._can_wait(motion, conflict, now):
                 return None
@@ -93,12 +97,17 @@ class Replanner:
         try:
             if self._pending:
                 return self._conclude(motion, now)
-            if now >= self._shorten_at and plan.among_moving_obstacles and not plan.passes and is_hurried(plan.request):
+            if (
+                now >= self._shorten_at
+                and plan.among_moving_obstacles
+                and not plan.via_times
+                and is_hurried(plan.request)
+            ):
                 self._shorten_at, switch = now + SHORTEN_PERIOD, self._switch(now)
                 if self._context.executor.trajectory.duration - switch > SLOW_PLAN * motion.least_time_from(switch):
                     self._begin(self._rest_of(motion, switch, now), None, switch, now, shortens=True)
-        except Error:
-            self.abandon()
+        except Error as error:
+            self._give_up(error)
         return None
 
     def recover(self, motion: RunningMotion, now: float) -> Plan | None:
@@ -114,13 +123,13 @@ class Replanner:
                 self._context.executor.check(now)
                 margin_share = 1.0 if motion.is_clear(now, ESCAPE_MARGIN_SHARE) else ESCAPE_MARGIN_SHARE
                 self._begin(self._rest_of(motion, switch, now), None, switch, now, margin_share=margin_share)
-        except Error:
-            self.abandon()
+        except Error as error:
+            self._give_up(error)
         return None
 
     def _rest_of(self, motion: RunningMotion, switch: float, now: float) -> Request:
         request = _same_posture(unfinished(motion, switch), motion.plan)
-        return self._context.started(request, now)
+        return self._context.with_start(request, now)
 
     def _can_wait(self, motion: RunningMotion, conflict: Conflict, now: float) -> bool:
         """What stands still is not left on the path for long: if the planner died, the arm would run into it."""
@@ -133,9 +142,8 @@ class Replanner:
 
     def _earliest_switch(self, now: float) -> float:
         executor = self._context.executor
-        return executor.elapsed(now) + max(executor.pace, 1.0) * (
-            self._settings.replan_time + self._settings.reaction_time
-        )
+        delay = self._settings.replan_time + self._settings.reaction_time
+        return executor.elapsed(now) + max(executor.pace, 1.0) * delay
 
     def _switch(self, now: float) -> float:
         trajectory = self._context.executor.trajectory
@@ -191,13 +199,17 @@ class Replanner:
             self._compare_at = now + RETRY_PERIOD
             motion.stop_unless_safer_on(_blocked(conflict), self._latest_stop_time(motion, now), now)
 
-    def _brake(self, motion: RunningMotion, reason: Error, now: float) -> None:
+    def _give_up(self, error: Error) -> None:
+        """End the pending attempt. To find no plan in time is normal, and any other cause is worth one warning."""
         self.abandon()
-        motion.stop(reason, now)
+        expected = isinstance(error, PlanningError) or error.code in (ErrorCode.TIMED_OUT, ErrorCode.PREEMPTED)
+        level = logging.DEBUG if expected or str(error) == self._last_failure else logging.WARNING
+        logging.getLogger(__name__).log(level, "replanning failed: %s", error)
+        self._last_failure = str(error)
 
 
 def unfinished(motion: RunningMotion, time: float) -> Request:
-    """What is left of a motion's request at a time of the drive's trajectory, with no start."""
+    """What is left of a motion's request at a time of the executor's trajectory, with no start."""
     plan, via = motion.plan, motion.plan.request.via[motion.via_points_passed(time) :]
     rest = replace(plan.request, start={}, start_velocity={}, start_acceleration={}, via=via)
     return resumed(rest, plan.trajectory.duration - motion.plan_time(time))

@@ -1,8 +1,8 @@
 """The arm under way, from rest to rest: watched, steered onto new plans, and braked if it must not go on."""
 
+import logging
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ class Schedule(NamedTuple):
 
 
 class RunningMotion:
-    """Sends the plan when it is made, which must be proven against the surroundings as they are.
+    """Sends the plan when it is made, which must be proven against the scene monitor as they are.
 
     Attributes:
         plan: the latest.
@@ -65,12 +65,12 @@ class RunningMotion:
 
     def __init__(self, plan: Plan, context: ExecutionContext, now: float) -> None:
         self.conflict: Conflict | None = None
-        self._revision = -1  # of the surroundings, at the last proof
+        self._revision = -1  # of the scene monitor, at the last proof
         self.stopping: Error | None = None
         self._context, self._executor = context, context.executor
-        self._offset = 0.0  # the time since the motion's start at which the drive's trajectory starts
+        self._offset = 0.0  # the time since the motion's start at which the executor's trajectory starts
         self._limits = context.rate_limits(plan.trajectory.joint_names)
-        self._torque_model_inputs: tuple[Plan | None, Scene | None, TorqueModel | None] = None, None, None
+        self._torque_cache: tuple[Plan | None, Scene | None, TorqueModel | None] = None, None, None
         self._adopt(plan, 0.0)
         self._executor.add_efforts, self._executor.brake_again = self._with_efforts, self._brake_again
         self._executor.start(plan.trajectory, now)
@@ -83,8 +83,8 @@ class RunningMotion:
         return GoalProgress(Phase.BRAKING if self.stopping else Phase.EXECUTING, share, remaining, self._clearance)
 
     def via_points_passed(self, time: float) -> int:
-        """How many of the plan's, by a time of the drive's trajectory; or, once braking, by its end."""
-        return sum(passing <= self.plan_time(time) for passing in self.plan.passes)
+        """How many of the plan's, by a time of the executor's trajectory; or, once braking, by its end."""
+        return sum(passing <= self.plan_time(time) for passing in self.plan.via_times)
 
     def plan_time(self, time: float) -> float:
         """How far into the plan the arm is, likewise."""
@@ -92,11 +92,11 @@ class RunningMotion:
 
     def stopping_time(self, now: float) -> float:
         """About how long braking would take."""
-        (q, v, a), loading = self._executor.trajectory.sample(self._executor.elapsed(now)), self._loading()
-        return max(stopping_time(v, a, self._limits), loading.stopping_time(q, v) if loading else 0.0)
+        (q, v, a), torque_model = self._executor.trajectory.sample(self._executor.elapsed(now)), self._torque_model()
+        return max(stopping_time(v, a, self._limits), torque_model.stopping_time(q, v) if torque_model else 0.0)
 
     def least_time_from(self, time: float) -> float:
-        """A bound on the time to the goal from rest, where the drive's trajectory is at `time`."""
+        """A bound on the time to the goal from rest, where the executor's trajectory is at `time`."""
         trajectory, request = self._executor.trajectory, self.plan.request
         scales = np.array([[request.velocity_scale], [request.acceleration_scale], [1.0]])
         travel = trajectory.positions[-1] - trajectory.sample(time)[0]
@@ -115,16 +115,16 @@ class RunningMotion:
         }
         if moved_joints:
             self._require_constraints(moved_joints)
-            self._torque_model_inputs = None, None, self._torque_model_inputs[2]
+            self._torque_cache = None, None, self._torque_cache[2]
         if moved_joints or context.scene_monitor.revision != self._revision or self._has_slipped(now):
             self._request = replace(self._request, start={**start, **positions})
             self._check(now, self._executor.progress)
         if self.conflict and self.conflict.error.code is ErrorCode.OVERLOADED:
             raise self.conflict.error
-        self._loading()  # now, rather than when a threat is waiting for it
+        self._torque_model()  # now, rather than when a threat is waiting for it
 
     def splice(self, plan: Plan, switch: float, now: float, *, proven: bool) -> None:
-        """Go on with a plan that starts at the drive's time `switch`, and may be `proven` by the whole margin."""
+        """Go on with a plan that starts at the executor's time `switch`, and may be `proven` by the whole margin."""
         kept_from = self._executor.elapsed(now) - self._context.settings.reaction_time
         offset, trajectory = spliced(self._executor.trajectory, kept_from, switch, plan.trajectory)
         self._adopt(plan, self._offset + switch)  # first, since the efforts are for its payload
@@ -167,22 +167,26 @@ class RunningMotion:
 
     def _braking(self, now: float) -> Braking | None:
         elapsed, reaction = self._executor.elapsed(now), self._context.settings.reaction_time
-        return brake(self._executor.trajectory, elapsed - reaction, elapsed + reaction, self._limits, self._loading())
+        return brake(
+            self._executor.trajectory, elapsed - reaction, elapsed + reaction, self._limits, self._torque_model()
+        )
 
-    def _loading(self) -> TorqueModel | None:
+    def _torque_model(self) -> TorqueModel | None:
         """For what the arm carries now or, if that is refused, for what it carried last: it must brake anyway."""
-        (plan, loads, loading), present = self._torque_model_inputs, self._context.scene_monitor.loads.scene
+        (plan, loads, torque_model), present = self._torque_cache, self._context.scene_monitor.loads.scene
         if plan is not self.plan or loads is not present:
-            with suppress(Error):
-                loading = torque_model_of(
+            try:
+                torque_model = torque_model_of(
                     self._context.planner, self.plan.trajectory.joint_names, self._request, present
                 )
-            self._torque_model_inputs = self.plan, present, loading
-        return loading
+            except Error as error:
+                logging.getLogger(__name__).warning("braking keeps the torque limits of the earlier load: %s", error)
+            self._torque_cache = self.plan, present, torque_model
+        return torque_model
 
     def _with_efforts(self, trajectory: Trajectory) -> Trajectory:
-        if self._context.planner.options.feed_forward and (loading := self._loading()):
-            trajectory.efforts = loading.efforts(trajectory)
+        if self._context.planner.options.feed_forward and (torque_model := self._torque_model()):
+            trajectory.efforts = torque_model.efforts(trajectory)
         return trajectory
 
     def _brake(self, braking: Braking | None, reason: Error, now: float) -> None:
@@ -218,7 +222,7 @@ class RunningMotion:
         return self._context.scene_monitor.moving and not self._schedule.is_kept(self._executor, now)
 
     def _check(self, now: float, time: float, margin_share: float = 1.0) -> None:
-        """Prove the drive's trajectory from `time` on."""
+        """Prove the executor's trajectory from `time` on."""
         self._note_proof(now)
         verdict = self._recheck(self._executor.trajectory, 0.0, time, now, margin_share)
         self._clearance, self.conflict = (math.nan, verdict) if isinstance(verdict, Conflict) else (verdict, None)
@@ -232,7 +236,7 @@ class RunningMotion:
     def _recheck(
         self, trajectory: Trajectory, offset: float, time: float, now: float, margin_share: float
     ) -> float | Conflict:
-        """The clearance of a trajectory that starts at `offset`, from `time` on. Both are on the drive's clock."""
+        """The clearance of a trajectory that starts at `offset`, from `time` on. Both are on the executor's clock."""
         rest = remainder(trajectory, time - offset)
         begin = offset + trajectory.duration - rest.duration
         scene = self._context.scene(

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from ep_planner.errors import Error, ErrorCode
 from ep_planner.execution.active_goal import ActiveGoal
-from ep_planner.execution.context import ExecutionContext, PlanAttempt
+from ep_planner.execution.async_planner import AsyncPlanner, PlanAttempt
+from ep_planner.execution.context import ExecutionContext
 from ep_planner.execution.control.controller import TrajectoryController
 from ep_planner.execution.control.executor import TrajectoryExecutor
 from ep_planner.execution.goal import GoalProgress, MotionGoal, Outcome, Phase, Plan
@@ -17,6 +18,7 @@ from ep_planner.execution.state.joint_states import JointStates
 from ep_planner.execution.world.scene_monitor import SceneMonitor
 from ep_planner.planning.planner import Planner
 from ep_planner.planning.replanning import with_padding
+from ep_planner.planning.search.seed_order import MOST_ROUNDS
 
 MAX_WAITING_GOALS = 16
 
@@ -45,10 +47,9 @@ class Supervisor:
         self.robot = planner.robot
         scene_monitor.set_robot(self.robot, settings)
         self.executor = TrajectoryExecutor(controller, joint_states, settings, self.robot.periodic_joints)
-        self._context = ExecutionContext(
-            planner, settings, joint_states, scene_monitor, self.executor, workers, on_planned
-        )
-        self._query_workers = query_workers or workers
+        async_planner = AsyncPlanner(planner, workers, on_planned)
+        self._context = ExecutionContext(async_planner, settings, joint_states, scene_monitor, self.executor)
+        self._query_planner = async_planner._replace(workers=query_workers or workers)
         self._active: ActiveGoal | None = None
         self._queries: dict[MotionGoal, tuple[PlanAttempt, list[str]]] = {}  # each with the caveats of its scene
 
@@ -166,13 +167,13 @@ class Supervisor:
             active.goal.on_end(active.outcome)
 
     def _query(self, goal: MotionGoal, now: float) -> PlanAttempt:
-        context = replace(self._context, workers=self._query_workers)
+        context, planner = self._context, self._query_planner
         request = goal.request if goal.plan_only else context.capped(goal.request)
-        if goal.scene is None:
-            return context.attempt(context.started(request, now), context.scene(now), goal.seed)
-        request = replace(request, start={**goal.scene.joint_positions, **request.start})
-        context.planner = with_padding(context.planner, 0.0)  # whoever gives a scene says how far to keep from it
-        return context.attempt(context.started(request, now), goal.scene, goal.seed)
+        if goal.scene is not None:  # whoever gives a scene says how far to keep from it
+            request = replace(request, start={**goal.scene.joint_positions, **request.start})
+            planner = planner._replace(planner=with_padding(planner.planner, 0.0))
+        request, scene = context.with_start(request, now), goal.scene or context.scene(now)
+        return planner.start(request, scene, goal.seed, MOST_ROUNDS, context.scene_monitor.revision)
 
     def _answer(self, goal: MotionGoal, attempt: PlanAttempt) -> Outcome:
         try:

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ep_planner.collision.attachment import Attachment
 from ep_planner.collision.scene import Scene, add_attachment
+from ep_planner.collision.scene_objects import composed, relative
 from ep_planner.collision.shapes import ORIGIN, Plane, Pose
 from ep_planner.errors import InputError
 from ep_planner.formats.allowed_collisions import AllowedCollisionMatrix
@@ -105,7 +104,7 @@ class SceneRecord:
 
     def _from_root(self, frame: str, pose: Pose) -> _Place:
         if self._robot and self._base.pose != ORIGIN:
-            return self._robot.root_link, _relative(self._base.pose, pose)
+            return self._robot.root_link, relative(self._base.pose, pose)
         return frame, pose
 
     def _copy(self) -> "SceneRecord":
@@ -160,7 +159,7 @@ class SceneRecord:
                 if frame in passed:
                     raise InputError(f"{transforms.path}: the frames {passed} are posed in one another")
                 passed.append(frame)
-                frame, pose = given[frame][0], _composed(given[frame][1], pose)
+                frame, pose = given[frame][0], composed(given[frame][1], pose)
             with blame(f"fixed frame {name!r}"):
                 self._fixed[name] = self._place(frame, pose)
 
@@ -169,14 +168,14 @@ class SceneRecord:
         contents, robot = self._contents, self._robot
         owner, _, subframe = frame.rpartition("/")
         if subframe in self._subframes.get(owner, {}):
-            frame, pose = owner, _composed(self._subframes[owner][subframe], pose)
+            frame, pose = owner, composed(self._subframes[owner][subframe], pose)
         if not robot or frame not in robot.links:
             if frame in contents.obstacles:
-                return contents.frame_of(frame), _composed(contents.pose_of(frame), pose)
+                return contents.frame_of(frame), composed(contents.pose_of(frame), pose)
             if frame in self._fixed:
-                return self._fixed[frame][0], _composed(self._fixed[frame][1], pose)
+                return self._fixed[frame][0], composed(self._fixed[frame][1], pose)
             if robot and (held := contents.attached.get(frame)):
-                frame, pose = held.link, _composed(held.pose, pose)
+                frame, pose = held.link, composed(held.pose, pose)
         return self._in_planning_frame(robot, frame, pose) if robot else (frame, pose)
 
     def _in_planning_frame(self, robot: Robot, frame: str, pose: Pose) -> _Place:
@@ -186,7 +185,7 @@ class SceneRecord:
             if frame not in robot.links:
                 raise InputError(f"unknown frame {frame!r}: use a link, or an object or fixed frame of the scene")
             pose = Pose.from_matrix(robot.link_pose(frame, self._contents.joint_positions) @ pose.matrix)
-        return "", _composed(self._base.pose, pose)
+        return "", composed(self._base.pose, pose)
 
     def _operate(self, item: CollisionObject, is_diff: bool) -> set[str]:
         """Carry out one obstacle's operation. Returns the names that it removed."""
@@ -219,7 +218,7 @@ class SceneRecord:
             raise item.primitives.invalid("give the obstacle at least one shape")
         if len(solids) == 1 and item.pose.pose() == ORIGIN and not isinstance(solids[0].shape, Plane):
             (lone,) = solids  # as in MoveIt, its pose becomes the obstacle's
-            self._contents.add(name, lone.shape, _composed(pose, lone.pose), frame=frame)
+            self._contents.add(name, lone.shape, composed(pose, lone.pose), frame=frame)
         else:
             self._contents.add(name, solids, pose, frame=frame)
         self._subframes[name] = item.subframes()
@@ -278,7 +277,7 @@ class SceneRecord:
             if self._robot and load.link not in self._robot.links:
                 raise held.link.invalid(f"the robot's links are {list(self._robot.links)}")
             if self._robot and load.frame is not None:
-                pose = _relative(self._place(load.link, ORIGIN)[1], load.pose)
+                pose = relative(self._place(load.link, ORIGIN)[1], load.pose)
                 load = on_link(load.link, load.solids, pose, load.touch_links, load.inertia)
             add_attachment(contents, name, load)
 
@@ -297,12 +296,3 @@ class SceneRecord:
             (scale,) = item.record("scale", unused="link_name")
             if scale.number(1.0) != 1:
                 raise scale.unsupported("link scales", "set it to 1 and use link_padding instead")
-
-
-def _composed(first: Pose, second: Pose) -> Pose:
-    """The product, to the last bit where either is the identity."""
-    return second if first == ORIGIN else first if second == ORIGIN else first * second
-
-
-def _relative(frame: Pose, pose: Pose) -> Pose:
-    return Pose.from_matrix(np.linalg.inv(frame.matrix) @ pose.matrix)

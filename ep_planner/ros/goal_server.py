@@ -112,8 +112,8 @@ class GoalServer:
         self._refusal = Outcome(reason.code, str(reason))
 
     def publish_feedback(self) -> None:
-        for handle, arrival, ended in self._active.values():
-            if self.supervisor and (goal := arrival.goal) and not ended.done():
+        for handle, entry, ended in self._active.values():
+            if self.supervisor and (goal := entry.goal) and not ended.done():
                 phase, share, remaining, clearance, replans = self.supervisor.progress(goal)
                 feedback = Move.Feedback(
                     state=int(phase), progress=share, time_remaining=remaining, clearance=clearance, replans=replans
@@ -132,11 +132,11 @@ class GoalServer:
     def _receive(self, message: Move.Goal, on_end: Callable[[Outcome], None] = lambda _: None) -> _ReceivedGoal:
         def end(outcome: Outcome) -> None:
             self._on_end(outcome)
-            if arrival.goal:
-                self._display.goal_ended(arrival.goal, outcome)
+            if entry.goal:
+                self._display.goal_ended(entry.goal, outcome)
             on_end(outcome)
 
-        arrival = _ReceivedGoal(message, end, self._waits(message, self._obstacles.receipt(), now(self._node)))
+        entry = _ReceivedGoal(message, end, self._waits(message, self._obstacles.barrier(), now(self._node)))
         if not message.plan_only:
             self._discard(
                 Outcome(ErrorCode.PREEMPTED, "a newer goal took its place"), lambda a: not a.message.plan_only
@@ -146,8 +146,8 @@ class GoalServer:
         elif message.plan_only and len(self._waiting) >= MAX_WAITING_GOALS:
             end(Outcome(ErrorCode.BUSY, f"{len(self._waiting)} goals are already waiting for obstacles or TF"))
         else:
-            self._waiting.append(arrival)
-        return arrival
+            self._waiting.append(entry)
+        return entry
 
     def _waits(self, message: Move.Goal, obstacles_in_place: Callable[[], bool], received: float) -> Iterator[None]:
         while not obstacles_in_place():
@@ -156,16 +156,16 @@ class GoalServer:
         needed = {(h.frame_id, seconds(h.stamp)) for h in pose_headers(message) if h.frame_id not in ids}
         yield from self._ready()[1].wait_for(needed, received)
 
-    def _submit(self, arrival: _ReceivedGoal) -> None:
-        message = arrival.message
+    def _submit(self, entry: _ReceivedGoal) -> None:
+        message = entry.message
         try:
             supervisor, _ = self._ready()
             request = read_request(message, supervisor.robot, self._group, self._tool_link, self._place)
-            arrival.goal = MotionGoal(request, arrival.end, message.plan_only, read_seed(message.seed), message.resume)
+            entry.goal = MotionGoal(request, entry.end, message.plan_only, read_seed(message.seed), message.resume)
         except Error as error:
-            arrival.end(Outcome(error.code, str(error)))
+            entry.end(Outcome(error.code, str(error)))
         else:
-            supervisor.submit(arrival.goal, now(self._node))
+            supervisor.submit(entry.goal, now(self._node))
 
     def _place(self, frame: str, stamp: float, constraint: bool) -> tuple[str, Pose]:
         supervisor, frames = self._ready()
@@ -174,14 +174,14 @@ class GoalServer:
         return frames.locate(frame, stamp) if constraint else frames.anchor(frame, stamp)
 
     def _ready(self) -> tuple[Supervisor, Frames]:
-        if self.supervisor is None or self._obstacles.changes.frames is None:
+        if self.supervisor is None or self._obstacles.editor.frames is None:
             raise Error("the node is starting: wait for READY on ~/status", ErrorCode.NOT_READY)
-        return self.supervisor, self._obstacles.changes.frames
+        return self.supervisor, self._obstacles.editor.frames
 
     def _discard(self, outcome: Outcome, chosen: Callable[[_ReceivedGoal], bool]) -> None:
-        for arrival in [arrival for arrival in self._waiting if chosen(arrival)]:
-            self._waiting.remove(arrival)
-            arrival.end(outcome)
+        for entry in [entry for entry in self._waiting if chosen(entry)]:
+            self._waiting.remove(entry)
+            entry.end(outcome)
 
     def _on_accepted(self, handle: ServerGoalHandle) -> None:
         ended = Future(executor=self._node.executor)
@@ -209,10 +209,10 @@ class GoalServer:
         return result
 
     def _on_cancel(self, handle: ServerGoalHandle) -> CancelResponse:
-        _, arrival, _ = self._active.get(bytes(handle.goal_id.uuid), (None, None, None))
-        self._discard(Outcome(ErrorCode.CANCELLED, "the goal was cancelled"), lambda other: other is arrival)
-        if self.supervisor and arrival and arrival.goal:
-            self.supervisor.cancel(arrival.goal, now(self._node))
+        _, entry, _ = self._active.get(bytes(handle.goal_id.uuid), (None, None, None))
+        self._discard(Outcome(ErrorCode.CANCELLED, "the goal was cancelled"), lambda other: other is entry)
+        if self.supervisor and entry and entry.goal:
+            self.supervisor.cancel(entry.goal, now(self._node))
         return CancelResponse.ACCEPT
 
     def _on_goal_joints(self, serialized: bytes) -> None:

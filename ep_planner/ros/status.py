@@ -78,6 +78,6 @@ def _measures(supervisor: Supervisor, time: float) -> dict[str, float]:
         "clearance": plan.trajectory.clearance if plan else math.nan,
         "joint_state_age": executor.feedback.joint_state_age(supervisor.joint_names, time),
         "controller_state_age": time - executor.feedback.heard,
-        "clock_offset": executor.feedback.skew(supervisor.joint_names),
+        "clock_offset": executor.feedback.clock_offset(supervisor.joint_names),
         "pace": executor.pace,
     }

@@ -59,11 +59,11 @@ class Rig:
 
     def send(self, trajectory, start):
         self.sent.append(trajectory)
-        receipt = CommandHandle(CommandStatus.AWAITED if self.action else CommandStatus.NONE)
+        command = CommandHandle(CommandStatus.AWAITED if self.action else CommandStatus.NONE)
         if self.listening:
-            self._in_flight.append((self.now + self.latency, trajectory, start or 0.0, receipt))
+            self._in_flight.append((self.now + self.latency, trajectory, start or 0.0, command))
             self._deliver()
-        return receipt
+        return command
 
     def cancel(self):
         self.cancels += self.action
@@ -78,7 +78,7 @@ class Rig:
 
     def end_goal(self, answer, detail=""):
         if self._goal:
-            self._goal.answer, self._goal.detail, self._goal = answer, detail, None
+            self._goal.status, self._goal.detail, self._goal = answer, detail, None
 
     def tick(self):
         self.now += TICK
@@ -102,13 +102,13 @@ class Rig:
 
     def _deliver(self):
         while self._in_flight and self._in_flight[0][0] <= self.now + 1e-9:
-            _, trajectory, start, receipt = self._in_flight.pop(0)
+            _, trajectory, start, command = self._in_flight.pop(0)
             try:
                 points = [] if self.rejecting else waypoints(trajectory)
                 self.arm.command(trajectory.joint_names, points, start, self.robot_time)
             except InputError:
-                receipt.answer = CommandStatus.REJECTED if self.action else CommandStatus.NONE
+                command.status = CommandStatus.REJECTED if self.action else CommandStatus.NONE
                 continue
             if self.action:
                 self.end_goal(CommandStatus.DISPLACED)
-                self._goal, receipt.answer = receipt, CommandStatus.ACCEPTED
+                self._goal, command.status = command, CommandStatus.ACCEPTED

@@ -34,9 +34,9 @@ class Server:
         cell.wait(lambda: not self.controller.absence(), "the server")
 
     def send(self):
-        receipt = self.controller.send(TRAJECTORY, None)
-        self.cell.wait(lambda: receipt.answer is not CommandStatus.AWAITED, "the answer")
-        return receipt
+        command = self.controller.send(TRAJECTORY, None)
+        self.cell.wait(lambda: command.status is not CommandStatus.AWAITED, "the answer")
+        return command
 
 
 @pytest.fixture
@@ -72,14 +72,14 @@ def test_every_goal_carries_tolerances(server):
 def test_an_abort_belongs_to_its_own_goal_and_is_never_a_success(server, code, answer):
     first, second = server.send(), server.send()
     server.handles[0].execute(lambda handle: handle.abort() or Result(error_code=code, error_string="why"))
-    server.cell.wait(lambda: first.answer is not CommandStatus.ACCEPTED, "the result")
-    assert (first.answer, first.detail, second.answer) == (answer, "why", CommandStatus.ACCEPTED)
+    server.cell.wait(lambda: first.status is not CommandStatus.ACCEPTED, "the result")
+    assert (first.status, first.detail, second.status) == (answer, "why", CommandStatus.ACCEPTED)
 
 
 def test_a_cancel_reaches_the_running_goal_and_one_that_is_accepted_afterwards(server):
     server.send()
     server.response = GoalResponse.REJECT
-    assert server.send().answer is CommandStatus.REJECTED
+    assert server.send().status is CommandStatus.REJECTED
     server.response = GoalResponse.ACCEPT
     server.controller.send(TRAJECTORY, None)
     server.controller.cancel()

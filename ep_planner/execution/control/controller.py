@@ -30,7 +30,7 @@ class CommandStatus(Enum):
 class CommandHandle:
     """Belongs to one trajectory. The controller fills it in as the answers come."""
 
-    answer: CommandStatus
+    status: CommandStatus
     detail: str = ""
 
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from ep_planner.errors import Error, ErrorCode
+from ep_planner.execution.control.command import Command
 from ep_planner.execution.control.controller import (
     CommandHandle,
     CommandStatus,
@@ -19,23 +19,10 @@ from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.execution.state.joint_states import JointStates
 from ep_planner.trajectory.trajectory import Trajectory
 
-START_TIMEOUT = 1.0  # s more for a trajectory that starts from rest
-LONGEST_STEP = 0.04  # s: time in which we did not look is not held against the controller
-CLOCK_JUMP = 1.0  # s: a longer step is a jump of the clock, or as bad as one
+START_TIMEOUT = 1.0  # s more for the controller to accept a trajectory that starts from rest
+LONGEST_STEP = 0.04  # s: a longer gap between two of our steps does not count against the controller
+CLOCK_JUMP = 1.0  # s: a longer gap between two steps is treated as a jump of the clock
 KEPT_COMMANDS = 4  # trajectories that the controller may still be running
-
-
-@dataclass
-class _Command:
-    tracker: TrajectoryTracker
-    receipt: CommandHandle
-    time_left: float  # s, for the controller to start it
-    unwatched: bool = False  # the arm has been out of sight since it was sent
-    held_by: float | None = None  # the time on it which the arm does not pass if it obeys the latest hold
-
-    @property
-    def overdue(self) -> bool:
-        return self.receipt.answer is CommandStatus.AWAITED and self.time_left < 0
 
 
 class TrajectoryExecutor:
@@ -63,8 +50,9 @@ class TrajectoryExecutor:
         self.add_efforts: Callable[[Trajectory], Trajectory] = lambda trajectory: trajectory
         self.brake_again: Callable[[float], None] | None = None
         self._controller, self._joint_states, self._settings = controller, joint_states, settings
+        self._timeout = confirmation_timeout(settings)
         self._continuous = joint_states.continuous = frozenset(continuous)
-        self._commands: list[_Command] = []  # the last is taken to be running
+        self._commands: list[Command] = []  # the last is taken to be running
         self._now = 0.0
         self._begin()
 
@@ -73,16 +61,14 @@ class TrajectoryExecutor:
         self._fault: Error | None = None
         self._braking = False
         self._closed = False  # nothing more may be sent
-        self._hold_due = False  # but for a hold, once the arm has been seen
+        self._hold_due = False  # except a hold, as soon as the arm's position is known
         self._brake_missed = False
         self._hold_missed = False
-        self._over = False  # the arm has been seen at rest, or another commander has it
+        self._ended = False  # the arm has been seen at rest, or another commander has it
         self._paused = -math.inf  # when the controller last said that it pauses
-        self._jumped = False  # the clock has, so no stamp is safe
+        self._jumped = False  # the clock has jumped, so no stamp is safe
         self._stamp_at_jump: float | None = None
-        self._initial_reference: Mapping[str, float] | None = (
-            None  # the reference from before the start, until it changes
-        )
+        self._initial_reference: Mapping[str, float] | None = None  # from before the start, until it changes
 
     @property
     def trajectory(self) -> Trajectory:
@@ -112,7 +98,7 @@ class TrajectoryExecutor:
     @property
     def may_be_moving(self) -> bool:
         """Whether a trajectory was sent whose end has not been seen. That can outlast its goal."""
-        return bool(self._commands) and not self._over
+        return bool(self._commands) and not self._ended
 
     def doubt_about_stop(self, now: float) -> str:
         """Why a motion that is to stop may go on; empty if there is no such motion, or no such sign."""
@@ -142,12 +128,10 @@ class TrajectoryExecutor:
         self._begin()
         self._now, self._initial_reference = now, self.feedback.commanded(now)
         tracker = self._track(trajectory, self._controller.clock())
-        for timeline in (tracker.arm, tracker.reference):
-            timeline.await_start(self._settings.reaction_time)
-            timeline.pace = 1.0 if self.feedback.scaling is None else self.feedback.scaling
-        self._commands = [
-            _Command(tracker, self._dispatch(trajectory, None), START_TIMEOUT + self._confirmation_timeout)
-        ]
+        for progress in (tracker.arm, tracker.reference):
+            progress.await_start(self._settings.reaction_time)
+            progress.pace = 1.0 if self.feedback.scaling is None else self.feedback.scaling
+        self._commands = [Command(tracker, self._dispatch(trajectory, None), START_TIMEOUT + self._timeout)]
 
     def replace(self, trajectory: Trajectory, offset: float, now: float, *, braking: bool = False) -> None:
         """Send a trajectory whose time zero is `offset` on the present one, and that repeats it for a while.
@@ -155,7 +139,7 @@ class TrajectoryExecutor:
         If that cannot be done without a jolt, the present one stays, and `check` says why. A stop is then made in
         another way.
         """
-        self._braking, self._over = braking, False
+        self._braking, self._ended = braking, False
         if self._closed:
             self._fail("the arm is being held, so the motion cannot be changed")
         elif self._time_unknown:
@@ -179,17 +163,17 @@ class TrajectoryExecutor:
         jump = self._notice_jump(step, now)
         if reference := self._controller.poll():
             self.feedback.update(reference, now)
-        if self._over and self._hold_unconfirmed:
+        if self._ended and not self.yielded and self._commands[-1].hold_unconfirmed:
             self._watch_hold(now)
         if self.may_be_moving:
             for command in self._commands:
                 command.time_left -= min(max(step, 0.0), LONGEST_STEP)
-            self._read_answers()
+            self._check_statuses()
             self._follow(now)
             for command in self._commands if self._is_silent(now) else ():
                 command.unwatched = True
             self._enforce_stop(now)
-            self._over = self._seen_at_rest(now) if self._stopping else self.arrived(now)
+            self._ended = self._seen_at_rest(now) if self._stopping else self.arrived(now)
         return jump
 
     def check(self, now: float) -> None:
@@ -204,7 +188,7 @@ class TrajectoryExecutor:
         tracker = self._tracker
         return (
             not self._fault
-            and self._commands[-1].receipt.answer in (CommandStatus.NONE, CommandStatus.SUCCEEDED)
+            and self._commands[-1].status in (CommandStatus.NONE, CommandStatus.SUCCEEDED)
             and tracker.finished()
             and self._is_observed(now)
             and not self._joint_states.moving(tracker.trajectory.joint_names)
@@ -219,7 +203,7 @@ class TrajectoryExecutor:
         tracker = self._tracker
         if self._is_observed(now) or self.yielded:
             return self._seen_at_rest(now)
-        awaited = self._commands[-1].receipt.answer is CommandStatus.AWAITED and not self._closed
+        awaited = self._commands[-1].status is CommandStatus.AWAITED and not self._closed
         due = not awaited and not self._time_unknown and tracker.elapsed(now) >= tracker.trajectory.duration
         return due or self._no_progress(now)
 
@@ -242,19 +226,8 @@ class TrajectoryExecutor:
         return bool(self._joint_states.moving(self.trajectory.joint_names))
 
     @property
-    def _hold_unconfirmed(self) -> bool:
-        """Whether the arm rests partway along a trajectory that the controller may only have paused."""
-        latest = self._commands[-1]
-        live = latest.receipt.answer in (CommandStatus.NONE, CommandStatus.AWAITED, CommandStatus.ACCEPTED)
-        return live and latest.held_by is not None and not self.yielded and not latest.tracker.finished()
-
-    @property
     def _tracker(self) -> TrajectoryTracker:
         return self._commands[-1].tracker
-
-    @property
-    def _confirmation_timeout(self) -> float:
-        return confirmation_timeout(self._settings)
 
     @property
     def _time_unknown(self) -> bool:
@@ -287,20 +260,18 @@ class TrajectoryExecutor:
         entry, pace = present.elapsed(now) - offset, present.best.pace
         origin = present.robot_time(now) - entry
         cut = pace < 0.5 or origin <= 0 or self._jumped
-        receipt = self._dispatch(_from(trajectory, entry), None) if cut else self._dispatch(trajectory, origin)
+        handle = self._dispatch(_cut_at(trajectory, entry), None) if cut else self._dispatch(trajectory, origin)
         tracker = self._track(trajectory, now)
         tracker.arm.continue_from(present.arm, offset)
         tracker.reference.continue_from(present.reference, offset)
         tracker.origin = origin if pace == 1 and not cut else None
         awaited = [
-            command
-            for command in self._commands[: 1 - KEPT_COMMANDS]
-            if command.receipt.answer is CommandStatus.AWAITED
+            command for command in self._commands[: 1 - KEPT_COMMANDS] if command.status is CommandStatus.AWAITED
         ]
         self._commands = [
             *awaited,
             *self._commands[1 - KEPT_COMMANDS :],
-            _Command(tracker, receipt, self._confirmation_timeout),
+            Command(tracker, handle, self._timeout),
         ]
 
     def _notice_jump(self, step: float, now: float) -> Error | None:
@@ -317,24 +288,22 @@ class TrajectoryExecutor:
         what = f"jumped back by {-step:.3g} s" if step < 0 else f"jumped forward by {step:.3g} s, or this node stalled"
         return Error(f"the clock {what}", ErrorCode.CLOCK_MISMATCH)
 
-    def _read_answers(self) -> None:
+    def _check_statuses(self) -> None:
         if self._closed:
             return
         latest = self._commands[-1]
-        if failed := [c.receipt for c in self._commands if c.receipt.answer is CommandStatus.FAILED]:
+        if failed := [c.handle for c in self._commands if c.status is CommandStatus.FAILED]:
             self._halt(f"the controller aborted the trajectory: {failed[0].detail}", ErrorCode.TRACKING_ERROR)
-        elif latest.receipt.answer is CommandStatus.DISPLACED:
-            self._yield(f"another commander has the controller, or it was deactivated: {latest.receipt.detail}")
-        elif latest.receipt.answer is CommandStatus.REJECTED:
+        elif latest.status is CommandStatus.DISPLACED:
+            self._yield(f"another commander has the controller, or it was deactivated: {latest.handle.detail}")
+        elif latest.status is CommandStatus.REJECTED:
             self._fall_back(len(self._commands) - 2, "rejected")
         elif latest.overdue and (self._braking or len(self._commands) == 1):
             self._halt(f"the controller did not confirm {self._latest_kind} in time")
         elif any(command.overdue for command in self._commands):
             self._fail("the controller did not confirm a trajectory in time")
-        elif any(command.receipt.answer is CommandStatus.REJECTED for command in self._commands):
-            self._commands = [
-                command for command in self._commands if command.receipt.answer is not CommandStatus.REJECTED
-            ]
+        elif any(command.status is CommandStatus.REJECTED for command in self._commands):
+            self._commands = [command for command in self._commands if command.status is not CommandStatus.REJECTED]
             self._fail("the controller rejected a trajectory")
 
     def _follow(self, now: float) -> None:
@@ -342,26 +311,28 @@ class TrajectoryExecutor:
             self._paused = now
         if self.feedback.commanded(now) != self._initial_reference:
             self._initial_reference = None
-        latest = self._commands[-1]
-        if self._observe_on(latest.tracker):
+        tracker = self._tracker
+        if self._observe_on(tracker):
             return
         for index in reversed(range(len(self._commands) - 1)):
             if self._observe_on(self._commands[index].tracker):
-                if self._closed:
-                    del self._commands[index + 1 :]
-                elif (
-                    latest.receipt.answer is CommandStatus.NONE
-                    and self._braking
-                    and latest.unwatched
-                    and self.brake_again
-                ):
-                    self._brake_missed = True
-                    del self._commands[index + 1 :]
-                elif latest.receipt.answer is CommandStatus.NONE and (latest.time_left < 0 or not self._braking):
-                    self._fall_back(index, "did not take up")
+                self._on_earlier_trajectory(index)
                 return
-        if not self._closed and latest.tracker.best is latest.tracker.reference and self._initial_reference is None:
+        if not self._closed and tracker.best is tracker.reference and self._initial_reference is None:
             self._yield("the controller's reference has left the trajectory: another commander has it, or it gave up")
+
+    def _on_earlier_trajectory(self, index: int) -> None:
+        """The arm has left the latest trajectory, and is on the one at `index`. Only on a topic is that news."""
+        latest = self._commands[-1]
+        if self._closed:
+            del self._commands[index + 1 :]
+        elif latest.status is not CommandStatus.NONE:
+            return
+        elif self._braking and latest.unwatched and self.brake_again:
+            self._brake_missed = True
+            del self._commands[index + 1 :]
+        elif latest.time_left < 0 or not self._braking:
+            self._fall_back(index, "did not start")
 
     def _observe_on(self, tracker: TrajectoryTracker) -> bool:
         """Show the tracker the latest feedback, and return whether that fits its trajectory."""
@@ -418,16 +389,15 @@ class TrajectoryExecutor:
         """Take a motion up again, to stop it, if the arm goes on along it after it has rested."""
         latest = self._commands[-1]
         if not self._observe_on(latest.tracker):
-            latest.held_by = None  # another commander has moved the arm
-        self._over = not self._has_passed_hold()
+            latest.hold_limit = None  # another commander has moved the arm
+        self._ended = not self._has_passed_hold()
 
     def _has_passed_hold(self) -> bool:
-        tracker, held_by = self._tracker, self._commands[-1].held_by
-        return held_by is not None and tracker.on_course and tracker.best.time > held_by and self._moving
+        return self._commands[-1].passed_hold and self._moving
 
     def _repeat_missed_hold(self, now: float) -> None:
         """Cancel again and send a hold too, for as long as the arm goes on along the trajectory."""
-        if self._commands[-1].held_by is None:
+        if self._commands[-1].hold_limit is None:
             self._expect_hold(now)
             if self._commands[-1].unwatched:  # the link may have been down for the first cancel too
                 self._controller.cancel()
@@ -437,9 +407,8 @@ class TrajectoryExecutor:
             self._controller.cancel()
 
     def _expect_hold(self, now: float) -> None:
-        self._commands[-1].held_by = (
-            self._tracker.elapsed(now + self._confirmation_timeout / 2) + self._confirmation_timeout / 2
-        )
+        half = self._timeout / 2  # a hold lies so far ahead, and the arm gets as much again before it counts as missed
+        self._commands[-1].hold_limit = self._tracker.elapsed(now + half) + half
 
     def _hold_if_due(self, now: float) -> None:
         """One point, to which the controller draws its own curve. It is stamped, to expire if it is held up."""
@@ -447,12 +416,12 @@ class TrajectoryExecutor:
         if self._hold_due and self._is_observed(now) and not self._time_unknown:
             self._hold_due = False
             self._expect_hold(now)
-            point = tracker.ahead(self._confirmation_timeout / 2, now)[None]
-            hold = Trajectory(self.trajectory.joint_names, [self._confirmation_timeout], point, 0 * point, 0 * point)
+            point = tracker.ahead(self._timeout / 2, now)[None]
+            hold = Trajectory(self.trajectory.joint_names, [self._timeout], point, 0 * point, 0 * point)
             self._dispatch(hold, None if self._jumped else tracker.robot_time(now))
 
 
-def _from(trajectory: Trajectory, time: float) -> Trajectory:
+def _cut_at(trajectory: Trajectory, time: float) -> Trajectory:
     """The same curve from `time` on, with its clock starting at zero."""
     start = round(min(max(time, 0.0), trajectory.duration), 9)
     knots = np.append(start, trajectory.times[trajectory.times > start + 1e-6])

@@ -60,7 +60,7 @@ class RobotFeedback:
         if (self.scaling or 0.0) > 1:
             message = f"the controller's speed scaling is {self.scaling:g}: above 1, it would break the limits"
             raise Error(message, ErrorCode.CONTROLLER_FAILED)
-        if abs(behind := self.skew(names)) > self._most_clock_offset:
+        if abs(behind := self.clock_offset(names)) > self._most_clock_offset:
             raise Error(
                 f"the robot's stamps are {abs(behind):.3g} s {'behind' if behind > 0 else 'ahead of'} this node's "
                 f"clock on arrival, and at most {self._most_clock_offset:g} s is allowed: synchronise the clocks, "
@@ -68,9 +68,9 @@ class RobotFeedback:
                 ErrorCode.CLOCK_MISMATCH,
             )
 
-    def skew(self, names: Iterable[str]) -> float:
+    def clock_offset(self, names: Iterable[str]) -> float:
         """The most by which the stamps of the controller or these joints are behind our clock; negative if ahead."""
-        return max(self._clock_offset.behind, self._joint_states.skew(names), key=abs)
+        return max(self._clock_offset.behind, self._joint_states.clock_offset(names), key=abs)
 
     def joint_state_age(self, names: Collection[str], now: float) -> float:
         """Of the oldest of these joints' positions; NaN if one has none, or there are no joints."""
@@ -103,7 +103,9 @@ class RobotFeedback:
         if (latest := self._joint_states.latest(names)) is None:
             return None
         positions, stamp, received = latest
-        return Observation(np.array(positions), stamp, self._seen(stamp, received, self._joint_states.skew(names)))
+        return Observation(
+            np.array(positions), stamp, self._seen(stamp, received, self._joint_states.clock_offset(names))
+        )
 
     def reference_observation(self, names: Sequence[str]) -> Observation | None:
         if not (reference := self.reference) or not all(name in reference.positions for name in names):
@@ -115,6 +117,6 @@ class RobotFeedback:
             np.array(point), reference.stamp, self._seen(reference.stamp, self.heard, self._clock_offset.behind)
         )
 
-    def _seen(self, stamp: float, received: float, skew: float) -> float:
-        agreed = abs(skew) <= self._most_clock_offset and 0 <= received - stamp <= self._settings.joint_state_timeout
+    def _seen(self, stamp: float, received: float, offset: float) -> float:
+        agreed = abs(offset) <= self._most_clock_offset and 0 <= received - stamp <= self._settings.joint_state_timeout
         return stamp if agreed else received

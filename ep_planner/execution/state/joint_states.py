@@ -22,7 +22,7 @@ class _Reading(NamedTuple):
     received: float
     rest_position: float
     rest_since: float
-    skew: ClockOffset
+    offset: ClockOffset
 
 
 class JointStates:
@@ -54,8 +54,8 @@ class JointStates:
             raise InputError(f"a joint state has {len(names)} names and {len(positions)} positions")
         if not len(positions):
             return
-        stamp, skew = stamp or now, self._clock_offsets[names[0]]
-        skew.add(stamp, now)
+        stamp, offset = stamp or now, self._clock_offsets[names[0]]
+        offset.add(stamp, now)
         for name, position in zip(names, positions, strict=True):
             if math.isfinite(position):
                 self._remember(name, position, stamp)
@@ -65,9 +65,9 @@ class JointStates:
                     and last.stamp <= stamp
                     and abs(self._travel(name, last.rest_position, position)) <= self._noise
                 ):
-                    self._readings[name] = _Reading(position, stamp, now, last.rest_position, last.rest_since, skew)
+                    self._readings[name] = _Reading(position, stamp, now, last.rest_position, last.rest_since, offset)
                 else:
-                    self._readings[name] = _Reading(position, stamp, now, position, stamp, skew)
+                    self._readings[name] = _Reading(position, stamp, now, position, stamp, offset)
 
     def forget_after(self, now: float) -> None:
         """Drop what came before the clock jumped back to `now`."""
@@ -115,10 +115,10 @@ class JointStates:
             return None
         return [self._position_at(name, oldest.stamp) for name in readings], oldest.stamp, oldest.received
 
-    def skew(self, names: Iterable[str]) -> float:
+    def clock_offset(self, names: Iterable[str]) -> float:
         """The most by which the clock that stamps one of these joints is behind ours; negative if it is ahead."""
-        skews = {self._readings[name].skew for name in names if name in self._readings}
-        return max((skew.behind for skew in skews), key=abs, default=0.0)
+        offsets = {self._readings[name].offset for name in names if name in self._readings}
+        return max((offset.behind for offset in offsets), key=abs, default=0.0)
 
     def moving(self, names: Iterable[str]) -> list[str]:
         """Those of these joints that have not been seen at rest."""

@@ -1,9 +1,11 @@
 """One obstacle as its source reported it, and the frames that it may be given in."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ep_planner.collision.shapes import ORIGIN, Pose, Solid, bounded_numbers
+from ep_planner.collision.scene_objects import SceneObject, placed
+from ep_planner.collision.shapes import ORIGIN, Pose, Solid, Sphere, bounded_numbers
 from ep_planner.errors import InputError
 from ep_planner.geometry.inertia import Inertia
 from ep_planner.robot.description import JointType
@@ -49,10 +51,19 @@ class ReportedObstacle:
                 raise InputError("a twist needs the time at which the pose held")
         if not 0 <= self.padding < math.inf:
             raise InputError(f"its padding is {self.padding}: it must be finite and not negative")
-        placed = self.solids
-        if self.pose != ORIGIN:
-            placed = tuple(Solid(s.shape, self.pose if s.pose == ORIGIN else self.pose * s.pose) for s in placed)
-        object.__setattr__(self, "placed", placed)
+        object.__setattr__(self, "placed", placed(self.pose, self.solids))
+
+    @property
+    def scene_object(self) -> SceneObject:
+        return SceneObject(self.frame, self.pose, self.solids)
+
+
+def sphere_array(centres: Sequence[Sequence[float]], radius: float, stamp: float, frame: str = "") -> ReportedObstacle:
+    """Spheres that each move on their own, as a tracker reports them: with no ids, and in any order."""
+    require_few_solids(len(centres))
+    sphere = Sphere(radius)
+    solids = tuple(Solid(sphere, Pose(tuple(centre))) for centre in centres)
+    return ReportedObstacle(solids, frame, stamp=stamp, independent_spheres=True)
 
 
 def require_few_solids(count: int) -> None:

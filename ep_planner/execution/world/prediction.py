@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from ep_planner._jit import Bools, Floats
 from ep_planner.collision.obstacle_motion import ObstacleMotion
 from ep_planner.collision.scene import Scene
+from ep_planner.collision.scene_objects import placed
 from ep_planner.collision.shapes import Pose, Solid
 
 WINDOW = 0.6  # s of poses that an estimate may rest on
@@ -58,8 +59,7 @@ class Forecast:
         return ObstacleMotion(self.twist[:3], self.twist[3:], self.growth, self.horizon)
 
     def solids_at(self, time: float) -> tuple[Solid, ...]:
-        pose = self.motion.moved(self.pose, time - self.stamp)
-        return tuple(Solid(solid.shape, pose * solid.pose) for solid in self.solids)
+        return placed(self.motion.moved(self.pose, time - self.stamp), self.solids)
 
     def margin_at(self, time: float) -> float:
         return self.padding + self.motion.margin(time - self.stamp)

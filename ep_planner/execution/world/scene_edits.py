@@ -11,6 +11,7 @@ import numpy as np
 from ep_planner._jit import Floats
 from ep_planner.collision.box_trees import box_tree
 from ep_planner.collision.obstacle_motion import ObstacleMotion
+from ep_planner.collision.scene_objects import composed
 from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Solid
 from ep_planner.errors import Error, InputError
 from ep_planner.execution.state.joint_states import JointStates
@@ -19,7 +20,7 @@ from ep_planner.execution.world.obstacle import MOST_OBSTACLES, ReportedObstacle
 from ep_planner.execution.world.scene_monitor import SceneMonitor
 from ep_planner.planning.planner import Planner
 
-_composed = lru_cache(maxsize=MOST_OBSTACLES)(Pose.__mul__)  # most sources repeat most of their poses
+_composed = lru_cache(maxsize=MOST_OBSTACLES)(composed)  # most sources repeat most of their poses
 
 
 class SceneEditor:
@@ -79,8 +80,7 @@ class SceneEditor:
         old, new = self._in_root(self._present(name, given), stamp), self._in_root(given, stamp)
         if old.frame != new.frame:
             raise InputError(f"the node is starting, and cannot yet relate {new.frame!r} to {old.frame!r}")
-        relative = Pose.from_matrix(np.linalg.inv(old.pose.matrix) @ new.pose.matrix)
-        return replace(old, solids=old.solids + replace(new, pose=relative).placed, expires=new.expires)
+        return replace(old, solids=old.scene_object.appended(new.solids, new.pose).solids, expires=new.expires)
 
     def move(self, name: str, given: ReportedObstacle, stamp: float) -> ReportedObstacle:
         self._require_unattached(name)
@@ -91,9 +91,8 @@ class SceneEditor:
         """Carry the given solids on the link of `given.frame` or, with none, pick the obstacle up where it stands."""
         if self.frames and given.frame:
             link, pose = self.frames.locate(given.frame, stamp)
-            if link and pose != ORIGIN:
-                given = replace(given, pose=pose * given.pose)
-            given = replace(given, frame=link or given.frame)
+            if link:
+                given = replace(given, frame=link, pose=composed(pose, given.pose))
         if given.solids:
             return replace(given, carried=True)
         old = self._present(name, given)
@@ -102,7 +101,7 @@ class SceneEditor:
             given,
             solids=old.solids,
             inertia=given.inertia or old.inertia,
-            pose=Pose.from_matrix(T_link_frame @ old.pose.matrix),
+            pose=old.scene_object.reparented(given.frame, T_link_frame).pose,
             carried=True,
             touch_links=tuple(dict.fromkeys(old.touch_links + given.touch_links)),
             touch_obstacles=tuple(dict.fromkeys(old.touch_obstacles + given.touch_obstacles)),
@@ -113,7 +112,7 @@ class SceneEditor:
         old = self._scene_monitor.get(name)
         if not old.carried:
             raise InputError("it is not attached, so it cannot be detached")
-        pose = Pose.from_matrix(self._frame_pose(old.frame, stamp) @ old.pose.matrix)
+        pose = old.scene_object.reparented("", self._frame_pose(old.frame, stamp)).pose
         return ReportedObstacle(old.solids, "", given.touch_links, given.expires, pose, inertia=old.inertia)
 
     def cloud(self, frame: str, stamp: float, radius: float, margin: float) -> Callable[[Floats], ReportedObstacle]:

@@ -1,15 +1,15 @@
 """The obstacles that the sources have reported, and whether that picture can be trusted."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ep_planner.collision.scene import Scene
-from ep_planner.collision.shapes import Pose, Solid, Sphere
+from ep_planner.collision.shapes import Solid
 from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.execution.world.attached_objects import AttachedObjects
-from ep_planner.execution.world.obstacle import ReportedObstacle, fixed_frames, require_few_solids, require_frame
+from ep_planner.execution.world.obstacle import ReportedObstacle, fixed_frames, require_frame
 from ep_planner.execution.world.obstacle_tracker import MOST_MOVING_OBSTACLES, ObstacleTracker
 from ep_planner.execution.world.prediction import DEFAULT_PREDICTION, Forecast, PredictionSettings
 from ep_planner.robot.model import Robot
@@ -142,17 +142,6 @@ class SceneMonitor:
         else:
             self._revision += self._refusals.pop(name, None) is not None or self._obstacles.get(name) != entry
             self._obstacles[name], self._first_expiry = entry, min(self._first_expiry, entry.expires)
-
-    def put_spheres(self, name: str, centres: Sequence[Sequence[float]], radius: float, stamp: float) -> None:
-        """Replace a swarm. Each of its spheres, centred in the root frame, goes on from the nearest earlier one."""
-        require_few_solids(len(centres))
-        sphere = Sphere(radius)
-        self.put(
-            name,
-            ReportedObstacle(
-                tuple(Solid(sphere, Pose(tuple(c))) for c in centres), stamp=stamp, independent_spheres=True
-            ),
-        )
 
     def remove(self, name: str) -> None:
         self._validate(name, None)

@@ -28,13 +28,13 @@ Result = FollowJointTrajectory.Result
 
 @dataclass(eq=False)
 class _Goal:
-    receipt: CommandHandle
+    command: CommandHandle
     handle: ClientGoalHandle | None = None
     withdrawn: bool = False
 
 
 class ActionController:
-    """The drive's `Controller`. Each goal has its own receipt, so one goal's end is never taken for another's."""
+    """The drive's `Controller`. Each goal has its own command, so one goal's end is never taken for another's."""
 
     def __init__(self, node: Node, settings: ExecutionSettings) -> None:
         self._node, self._settings = node, settings
@@ -67,7 +67,7 @@ class ActionController:
         goal = _Goal(CommandHandle(CommandStatus.AWAITED))
         self._open = [*self._open[1 - MOST_OPEN :], goal]
         self._client.send_goal_async(message).add_done_callback(partial(self._on_response, goal))
-        return goal.receipt
+        return goal.command
 
     def cancel(self) -> bool:
         for goal in self._open:
@@ -81,7 +81,7 @@ class ActionController:
 
     def _on_response(self, goal: _Goal, response: Future) -> None:
         handle = response.result()
-        goal.receipt.answer = CommandStatus.ACCEPTED if handle.accepted else CommandStatus.REJECTED
+        goal.command.status = CommandStatus.ACCEPTED if handle.accepted else CommandStatus.REJECTED
         if handle.accepted:
             goal.handle = handle
             handle.get_result_async().add_done_callback(partial(self._on_result, goal))
@@ -92,10 +92,10 @@ class ActionController:
         """A displaced goal is cancelled by older controllers, and aborted as INVALID_GOAL by newer ones."""
         status, result = response.result().status, response.result().result
         if result.error_code in (Result.PATH_TOLERANCE_VIOLATED, Result.GOAL_TOLERANCE_VIOLATED):
-            goal.receipt.answer = CommandStatus.FAILED
+            goal.command.status = CommandStatus.FAILED
         elif status == GoalStatus.STATUS_SUCCEEDED and result.error_code == Result.SUCCESSFUL:
-            goal.receipt.answer = CommandStatus.SUCCEEDED
+            goal.command.status = CommandStatus.SUCCEEDED
         else:
-            goal.receipt.answer = CommandStatus.DISPLACED
-        goal.receipt.detail = result.error_string or "it ended the goal and gave no reason"
+            goal.command.status = CommandStatus.DISPLACED
+        goal.command.detail = result.error_string or "it ended the goal and gave no reason"
         self._open = [other for other in self._open if other is not goal]

@@ -57,7 +57,8 @@ class TopicController:
         self._overhear()
         self._publisher.publish(message)
         self._sent.appendleft(message)
-        self._handle = CommandHandle(CommandStatus.NONE)
+        if self._handle.status is CommandStatus.DISPLACED:  # until then all share one, since any may be running
+            self._handle = CommandHandle(CommandStatus.NONE)
         return self._handle
 
     def cancel(self) -> bool:
@@ -70,7 +71,7 @@ class TopicController:
     def _overhear(self) -> None:
         for message, _ in waiting(self._subscription):
             if self._sent and message not in self._sent and self._displaces(message):
-                self._handle.answer = CommandStatus.DISPLACED
+                self._handle.status = CommandStatus.DISPLACED
                 self._handle.detail = f"another node published a trajectory on {self._publisher.topic_name}"
 
     def _displaces(self, message: JointTrajectory) -> bool:

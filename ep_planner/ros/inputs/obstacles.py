@@ -1,5 +1,6 @@
 """The topics that report obstacles."""
 
+import logging
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,10 +12,9 @@ from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import PointCloud2
 
-from ep_planner.collision.shapes import Pose, Solid, Sphere
 from ep_planner.errors import Error, InputError
 from ep_planner.execution.world.frames import Frames
-from ep_planner.execution.world.obstacle import ReportedObstacle, require_few_solids
+from ep_planner.execution.world.obstacle import ReportedObstacle, sphere_array
 from ep_planner.execution.world.scene_edits import SceneEditor
 from ep_planner.execution.world.scene_monitor import SceneMonitor
 from ep_planner.msg import Obstacle as ObstacleMessage
@@ -62,7 +62,7 @@ class ObstacleTopics:
         wake: Callable[[], None],
     ) -> None:
         self.scene_monitor = SceneMonitor({topic: configuration.source(topic[2:]) for topic in _TOPICS})
-        self.changes = SceneEditor(self.scene_monitor, joints.states, lambda: now(node))
+        self.editor = SceneEditor(self.scene_monitor, joints.states, lambda: now(node))
         self._node = node
         self._joints = joints
         self._values = configuration.values
@@ -80,7 +80,7 @@ class ObstacleTopics:
 
     def start(self, planner: Planner) -> Frames:
         """Call it once the robot is loaded, before the surroundings are given to a supervisor."""
-        return self.changes.start(planner, self._transforms, self._values["tf_timeout"])
+        return self.editor.start(planner, self._transforms, self._values["tf_timeout"])
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
@@ -102,14 +102,14 @@ class ObstacleTopics:
         elif OBSTACLES in self.scene_monitor:
             self.scene_monitor.remove(OBSTACLES)
 
-    def receipt(self) -> Callable[[], bool]:
+    def barrier(self) -> Callable[[], bool]:
         """What tells whether all that has reached this process so far has taken effect."""
         for subscription in self._subscriptions.values():
             subscription.read()
         self._submit_jobs()
         self._note_publishers()
-        receipts = [queue.receipt() for queue in self._queues.values()]
-        return lambda: all(receipt() for receipt in receipts)
+        barriers = [queue.barrier() for queue in self._queues.values()]
+        return lambda: all(barrier() for barrier in barriers)
 
     def _note_publishers(self) -> None:
         for topic in (POSES, POINTS):  # silence on the third topic only means that nothing has changed
@@ -153,7 +153,7 @@ class ObstacleTopics:
         for place in dict.fromkeys((record.frame_id, record.stamp, received) for record, received in changes):
             yield from self._wait_for_tf(*place)
             stamps[place] = self._stamp(*place)
-        with self.changes.remembering_frames():
+        with self.editor.remembering_frames():
             for (record, received), obstacle in zip(changes, given, strict=True):
                 try:
                     self._apply(record, obstacle, stamps[record.frame_id, record.stamp, received])
@@ -174,22 +174,18 @@ class ObstacleTopics:
             scene_monitor.remove(message.id)
             scene_monitor.revoke_contacts(message.id)
         else:
-            scene_monitor.put(message.id, _CHANGES[message.operation](self.changes, message.id, given, stamp))
+            scene_monitor.put(message.id, _CHANGES[message.operation](self.editor, message.id, given, stamp))
 
     def _replace_spheres(self, serialized: bytes, received: float) -> Job:
         message = yield from _unpacked(serialized, PoseArray)
         if not message.poses:
             self.scene_monitor.remove(POSES)
             return
-        require_few_solids(len(message.poses))
-        place = message.header.frame_id, seconds(message.header.stamp), received
-        yield from self._wait_for_tf(*place)
-        sphere, centres = Sphere(self._values["obstacle_poses.radius"]), (pose.position for pose in message.poses)
-        solids, header = tuple(Solid(sphere, Pose((p.x, p.y, p.z))) for p in centres), message.header
-        given = ReportedObstacle(
-            solids, header.frame_id, stamp=seconds(header.stamp) or received, independent_spheres=True
-        )
-        self.scene_monitor.put(POSES, self.changes.add(POSES, given, self._stamp(*place)))
+        frame, stamp = message.header.frame_id, seconds(message.header.stamp)
+        centres = [(pose.position.x, pose.position.y, pose.position.z) for pose in message.poses]
+        given = sphere_array(centres, self._values["obstacle_poses.radius"], stamp or received, frame)
+        yield from self._wait_for_tf(frame, stamp, received)
+        self.scene_monitor.put(POSES, self.editor.add(POSES, given, self._stamp(frame, stamp, received)))
 
     def _replace_cloud(self, serialized: bytes, received: float) -> Job:
         message, source = (yield from _unpacked(serialized, PointCloud2)), self.scene_monitor.sources[POINTS]
@@ -200,17 +196,17 @@ class ObstacleTopics:
         frame, stamp = message.header.frame_id, seconds(message.header.stamp)
         yield from self._wait_for_tf(frame, stamp, received)
         radius, margin = self._values["points.radius"], self._values["points.filter_margin"]
-        prepare = self.changes.cloud(frame, self._stamp(frame, stamp, received), radius, margin)
+        prepare = self.editor.cloud(frame, self._stamp(frame, stamp, received), radius, margin)
         self.scene_monitor.put(POINTS, (yield lambda: prepare(read_points(message))))
         source.observed = min(stamp or received, received)
 
     def _wait_for_tf(self, frame: str, stamp: float, received: float) -> Iterator[None]:
-        if frames := self.changes.frames:
+        if frames := self.editor.frames:
             yield from frames.wait_for([(frame, stamp)], received)
 
     def _stamp(self, frame: str, stamp: float, received: float) -> float:
         """A message with no stamp is about the moment of its arrival, however long it has waited since."""
-        frames = self.changes.frames
+        frames = self.editor.frames
         return stamp or (frames.moment(frame, received) if frames else 0.0)
 
     @contextmanager
@@ -222,6 +218,8 @@ class ObstacleTopics:
 
     def _refuse(self, name: str, error: Exception) -> None:
         """Record under a name why a message could not be taken in."""
+        if not isinstance(error, Error):
+            logging.getLogger(__name__).error("reading the obstacle %r failed unexpectedly", name, exc_info=error)
         why = str(error) if isinstance(error, Error) else f"reading it failed unexpectedly: {error!r}"
         self.scene_monitor.put(name, why)
 

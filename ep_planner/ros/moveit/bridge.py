@@ -52,7 +52,7 @@ class MoveItBridge:
             return
         from ep_planner.ros.moveit import scene_follower, servers
 
-        inputs = NodeInputs(joint_states, obstacles.scene_monitor, obstacles.receipt, lambda: now(node))
+        inputs = NodeInputs(joint_states, obstacles.scene_monitor, obstacles.barrier, lambda: now(node))
         second_node = self._second_node = SecondNode(node, on_change)
         if values["planning_scene.follow"]:
             timeout = values["planning_scene.timeout"] or math.inf

@@ -44,7 +44,7 @@ class JobQueue:
         self._entries.append(_Entry(job, self._submitted))
         self.advance()
 
-    def receipt(self) -> Callable[[], bool]:
+    def barrier(self) -> Callable[[], bool]:
         """What tells whether every job submitted so far has ended, or the one that took its place."""
         number = self._submitted
         return lambda: self._finished >= number

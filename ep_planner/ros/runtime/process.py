@@ -1,5 +1,6 @@
 """The main loop of a node's process."""
 
+import logging
 import signal
 import sys
 import threading
@@ -18,6 +19,20 @@ from ep_planner.ros.runtime.clock import STEADY
 _Node = TypeVar("_Node", bound=Node)
 
 
+class _RosLogHandler(logging.Handler):
+    """Passes the library's warnings and errors on to a node's log."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(logging.WARNING)
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.ERROR:  # rclpy allows one severity for each line of source
+            self._logger.error(self.format(record))
+        else:
+            self._logger.warning(self.format(record))
+
+
 def run(make_node: Callable[[], _Node], shut_down: Callable[[_Node, Executor], None] = lambda *_: None) -> int:
     """Spin a node until SIGINT, SIGTERM or SIGHUP, and return the exit status: 2 if its configuration is bad.
 
@@ -30,6 +45,7 @@ def run(make_node: Callable[[], _Node], shut_down: Callable[[_Node, Executor], N
     try:
         node, executor = make_node(), SingleThreadedExecutor()
         executor.add_node(node)
+        logging.getLogger("ep_planner").addHandler(_RosLogHandler(node))
         node.create_timer(0.5, lambda: None, clock=STEADY)  # Python handles a signal only once the wait ends
         try:
             while not ending.is_set():

@@ -209,7 +209,8 @@ class _Topics:
                 return
             try:
                 self._parts[key] = subject, draw()
-            except Error:  # what a refused goal asked for need not make sense
+            except Error as error:  # what a refused goal asked for need not make sense
+                self._logger.debug(f"{key} cannot be drawn: {error}")
                 self._parts[key] = subject, []
             except Exception as error:
                 self._logger.warning(f"drawing {key} failed: {error!r}", throttle_duration_sec=5.0)

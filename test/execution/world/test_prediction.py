@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 import ep_planner as ep
 from ep_planner.execution.settings import ExecutionSettings
-from ep_planner.execution.world.obstacle import ReportedObstacle
+from ep_planner.execution.world.obstacle import ReportedObstacle, sphere_array
 from ep_planner.execution.world.scene_monitor import SceneMonitor
 
 PERIOD, NOISE = 1 / 30, 0.005
@@ -84,7 +84,7 @@ def test_spheres_are_followed_by_nearness_in_whatever_order_they_come(scene_moni
     starts, velocities = np.array([(1, 0, 0), (1, 0.6, 0), (0, 1, 0)]), np.array([(0, 0.5, 0), (0, -0.4, 0), (0, 0, 0)])
     for frame in range(30):  # the first two pass through each other
         order = random.permutation(3)
-        scene_monitor.put_spheres("swarm", (starts + velocities * frame * PERIOD)[order], 0.1, frame * PERIOD)
+        scene_monitor.put("spheres", sphere_array((starts + velocities * frame * PERIOD)[order], 0.1, frame * PERIOD))
     found = sorted(forecast.motion.linear[1] for forecast in scene_monitor.forecasts.values())
     assert found == pytest.approx([-0.4, 0.5])
-    assert [solid.pose.position for solid in scene_monitor.scene(1.0).obstacles["swarm"]] == [(0, 1, 0)]
+    assert [solid.pose.position for solid in scene_monitor.scene(1.0).obstacles["spheres"]] == [(0, 1, 0)]

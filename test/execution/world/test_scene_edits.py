@@ -22,7 +22,7 @@ def joints(time):
 
 
 class Tree:
-    """Transforms as child: (parent, position) or, for one that changes, (parent, position, the time of the last)."""
+    """Transforms as child: (parent, position) or, for one that editor, (parent, position, the time of the last)."""
 
     def __init__(self, **edges):
         self.edges = edges
@@ -52,12 +52,12 @@ class World:
         states = JointStates(0.25, 1e-3)
         for time in np.linspace(10.0, NOW, 11).tolist():
             states.update(DEMO_JOINTS, list(joints(time).values()), time, time)
-        self.changes = SceneEditor(self.scene_monitor, states, lambda: NOW)
-        self.changes.start(ep.Planner(robot), transforms)
+        self.editor = SceneEditor(self.scene_monitor, states, lambda: NOW)
+        self.editor.start(ep.Planner(robot), transforms)
 
     def do(self, operation, solids=(), stamp=0.0, **fields):
         self.scene_monitor.put(
-            "part", getattr(self.changes, operation)("part", ReportedObstacle(solids, **fields), stamp)
+            "part", getattr(self.editor, operation)("part", ReportedObstacle(solids, **fields), stamp)
         )
         return self.scene_monitor.scene(NOW)
 
@@ -133,7 +133,7 @@ def test_a_cloud_loses_the_arm_and_its_load_as_they_stood_at_its_stamp(world):
     world.do("attach", BALL, frame="tool0", pose=Pose((0.0, 0.0, 0.2)))
     kept = [world.tool(NOW, -0.07), world.tool(NOW, 0.2)]
     points = np.array([world.tool(10.5, -0.07), world.tool(10.5, 0.2), *kept, (np.nan, 0.0, 0.0)])
-    (solid,) = world.changes.cloud("world", 10.5, 0.004, 0.02)(points).solids
+    (solid,) = world.editor.cloud("world", 10.5, 0.004, 0.02)(points).solids
     np.testing.assert_allclose(solid.shape.points, kept)
     assert solid.shape.radius == 0.004
 
@@ -141,12 +141,12 @@ def test_a_cloud_loses_the_arm_and_its_load_as_they_stood_at_its_stamp(world):
 @pytest.mark.parametrize(("value", "frame", "words"), [(np.nan, "", "blind"), (1.0, "camera", "'camera' is no link")])
 def test_a_cloud_that_shows_nothing_or_cannot_be_placed_is_refused(world, value, frame, words):
     with pytest.raises(Error, match=words):
-        world.changes.cloud(frame, 0.0, 0.004, 0.02)(np.full((4, 3), value))
+        world.editor.cloud(frame, 0.0, 0.004, 0.02)(np.full((4, 3), value))
 
 
 def test_a_silent_camera_leaves_its_cloud_in_place(world):
     world.scene_monitor.sources["camera"] = ObstacleSource(timeout=1.0, heard=NOW)
-    world.scene_monitor.put("cloud", world.changes.cloud("", 0.0, 0.004, 0.02)(np.ones((1, 3))))
+    world.scene_monitor.put("cloud", world.editor.cloud("", 0.0, 0.004, 0.02)(np.ones((1, 3))))
     world.scene_monitor.expire(NOW + 5)
     with pytest.raises(Error, match="silent"):
         world.scene_monitor.scene(NOW + 5)
@@ -159,8 +159,8 @@ def test_tf_is_followed_to_the_nearest_link_and_the_joint_states_from_there(demo
     np.testing.assert_allclose(centres(world.do("add", BALL, 10.5, frame="lens")), [world.tool(10.5, 0.3)], atol=1e-9)
     held = world.do("attach", BALL, frame="lens").attached["part"]
     assert held.link == "tool0" and held.pose.position == pytest.approx((0, 0, 0.3))
-    assert world.changes.frames.anchor("lens", 0.0)[0] == "tool0"
-    frame, pose = world.changes.frames.anchor("lens", 10.5)
+    assert world.editor.frames.anchor("lens", 0.0)[0] == "tool0"
+    frame, pose = world.editor.frames.anchor("lens", 10.5)
     assert frame == "" and pose.position == pytest.approx(world.tool(10.5, 0.3))
 
 
@@ -175,18 +175,18 @@ def test_the_srdfs_world_is_the_root_unless_tf_says_where_the_robot_stands(demo_
 def test_an_unknown_or_stale_frame_is_awaited_for_a_while_and_refused_by_name(demo_robot, frame, stamp):
     world = World(demo_robot, Tree(island=("sea", (0, 0, 0)), cart=("base_link", (1, 0, 0), 10.2)))
     assert world.do("add", BALL, 10.1, frame="cart").obstacles
-    assert next(world.changes.frames.wait_for([(frame, stamp)], NOW - 0.4), "over") is None
-    assert next(world.changes.frames.wait_for([(frame, stamp)], NOW - 0.6), "over") == "over"
+    assert next(world.editor.frames.wait_for([(frame, stamp)], NOW - 0.4), "over") is None
+    assert next(world.editor.frames.wait_for([(frame, stamp)], NOW - 0.6), "over") == "over"
     with pytest.raises(Error, match=f"frame '{frame}'"):
         world.do("add", BALL, stamp, frame=frame)
 
 
 def test_what_came_while_starting_is_placed_if_its_frame_stands_still(demo_robot):
     scene_monitor = SceneMonitor({})
-    changes = SceneEditor(scene_monitor, JointStates(0.25, 1e-3), lambda: NOW)
+    editor = SceneEditor(scene_monitor, JointStates(0.25, 1e-3), lambda: NOW)
     for frame in ("table", "camera", "nowhere"):
-        scene_monitor.put(frame, changes.add(frame, ReportedObstacle(BALL, frame), 0.0))
-    changes.start(ep.Planner(demo_robot), Tree(table=("base_link", (0, 2, 0)), camera=("tool0", (0, 0, 0))))
+        scene_monitor.put(frame, editor.add(frame, ReportedObstacle(BALL, frame), 0.0))
+    editor.start(ep.Planner(demo_robot), Tree(table=("base_link", (0, 2, 0)), camera=("tool0", (0, 0, 0))))
     scene_monitor.set_robot(demo_robot, ExecutionSettings())
     assert scene_monitor.get("table").placed[0].pose.position == (0, 2, 0)
     for frame in ("camera", "nowhere"):
@@ -197,9 +197,9 @@ def test_what_came_while_starting_is_placed_if_its_frame_stands_still(demo_robot
 def test_a_twist_turns_with_its_frame_and_carries_an_obstacle_to_a_later_change(world):
     axes = world.robot.link_poses(joints(10.5))["tool0"][:3, :3]
     given = ReportedObstacle(BALL, "tool0", twist=(0, 0, 0.2, 0.3, 0, 0), stamp=10.5, padding=0.1)
-    world.scene_monitor.put("part", placed := world.changes.add("part", given, 10.5))
+    world.scene_monitor.put("part", placed := world.editor.add("part", given, 10.5))
     assert placed.twist == pytest.approx((*0.2 * axes[:, 2], *0.3 * axes[:, 0]))
-    longer = world.changes.append("part", ReportedObstacle(BALL, pose=Pose((1, 2, 3)), stamp=NOW), NOW)
+    longer = world.editor.append("part", ReportedObstacle(BALL, pose=Pose((1, 2, 3)), stamp=NOW), NOW)
     np.testing.assert_allclose([solid.pose.position for solid in longer.placed], [world.tool(10.5, 0.1), (1, 2, 3)])
-    stopped = world.changes.move("part", ReportedObstacle((), stamp=NOW), NOW)
+    stopped = world.editor.move("part", ReportedObstacle((), stamp=NOW), NOW)
     assert (stopped.twist, stopped.stamp, stopped.padding) == (None, NOW, 0.1)

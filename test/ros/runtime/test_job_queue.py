@@ -32,23 +32,23 @@ def job(done, number, slow):
 
 
 @pytest.mark.parametrize("latest_only", [False, True])
-def test_jobs_end_in_order_and_a_receipt_waits_for_all_before_it(latest_only):
-    rng, worker, done, receipts = random.Random(1), Worker(), [], []
+def test_jobs_end_in_order_and_a_barrier_waits_for_all_before_it(latest_only):
+    rng, worker, done, barriers = random.Random(1), Worker(), [], []
     queue = JobQueue(worker, lambda: None, latest_only)
     for number in range(300):
         queue.submit(job(done, number, rng.random() < 0.4))
-        receipts.append(queue.receipt())
+        barriers.append(queue.barrier())
         while worker.pending and (rng.random() < 0.3 or number == 299):
             worker.work()
             queue.advance()
         last = done[-1] if done else -1
-        assert [receipt() for receipt in receipts] == [earlier <= last for earlier in range(number + 1)]
+        assert [barrier() for barrier in barriers] == [earlier <= last for earlier in range(number + 1)]
         assert queue.idle == (last == number)
     assert done == sorted(set(done)) and done[-1] == 299
     assert (len(done) < 300) == latest_only
 
 
-def test_a_workers_exception_comes_back_to_its_job_and_wakes_the_lane():
+def test_a_workers_exception_comes_back_to_its_job_and_wakes_the_queue():
     def failing():
         try:
             yield lambda: 1 / 0

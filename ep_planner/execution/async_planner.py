@@ -1,0 +1,64 @@
+"""Planning on worker threads, so that the supervisor's thread stays free to watch and brake the arm."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from typing import NamedTuple
+
+from ep_planner.collision.scene import Scene
+from ep_planner.errors import Error, ErrorCode, InputError
+from ep_planner.execution.goal import Plan
+from ep_planner.planning.planner import Planner
+from ep_planner.planning.replanning import plan_replannable
+from ep_planner.planning.request import Request
+from ep_planner.trajectory.trajectory import Trajectory
+
+_log = logging.getLogger(__name__)
+
+
+class PlanAttempt(NamedTuple):
+    """One running call of the planner. `revision` is that of the scene monitor when it began."""
+
+    future: Future[Plan]
+    cancel: threading.Event
+    revision: int
+
+    def abandon(self) -> None:
+        self.cancel.set()
+        self.future.cancel()
+
+
+class AsyncPlanner(NamedTuple):
+    """A planner and the threads that it runs on. `on_done` is called from one of those when an attempt ends."""
+
+    planner: Planner
+    workers: Executor
+    on_done: Callable[[], None]
+
+    def start(self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int, revision: int) -> PlanAttempt:
+        """Begin to plan, with at most `rounds` of seeds. The attempt's future raises nothing but an Error."""
+        tools = [*self.planner.robot.links, *scene.attached, *request.attached]
+        if request.tool_link and request.tool_link not in tools:
+            raise InputError(f"tool_link is {request.tool_link!r}: use a link or an attached object, one of {tools}")
+        cancel = threading.Event()
+        future = self.workers.submit(self._plan, request, scene, seed, rounds, cancel)
+        future.add_done_callback(lambda _: self.on_done())
+        return PlanAttempt(future, cancel, revision)
+
+    def _plan(
+        self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int, cancel: threading.Event
+    ) -> Plan:
+        """Unexpected errors are logged here, since nobody reads the result of an abandoned attempt."""
+        began = time.perf_counter()  # only reported
+        try:
+            trajectory, request, among_moving = plan_replannable(self.planner, request, scene, seed, cancel, rounds)
+        except Exception as error:
+            if isinstance(error, Error) and error.code is not ErrorCode.INTERNAL_ERROR:
+                raise
+            _log.exception("the planner failed unexpectedly")
+            raise Error(f"the planner failed unexpectedly: {error!r}", ErrorCode.INTERNAL_ERROR) from error
+        via_times = tuple(end for _, end in trajectory.segments[:-1])
+        took = time.perf_counter() - began
+        return Plan(request, trajectory, took, trajectory.goal_index or 0, via_times, among_moving)

@@ -1,0 +1,43 @@
+"""The record of one trajectory that was sent to the controller."""
+
+from dataclasses import dataclass
+
+from ep_planner.execution.control.controller import CommandHandle, CommandStatus
+from ep_planner.execution.control.tracking import TrajectoryTracker
+
+
+@dataclass
+class Command:
+    """A trajectory that the controller may be running, and what is known of its fate.
+
+    Attributes:
+        time_left: seconds that the controller still has to start it.
+        unwatched: whether the joint states have fallen silent since it was sent.
+        hold_limit: the time on it that the arm does not pass if it obeys the latest hold; None if none was sent.
+    """
+
+    tracker: TrajectoryTracker
+    handle: CommandHandle
+    time_left: float
+    unwatched: bool = False
+    hold_limit: float | None = None
+
+    @property
+    def status(self) -> CommandStatus:
+        return self.handle.status
+
+    @property
+    def overdue(self) -> bool:
+        """Whether the controller should have accepted or rejected it by now."""
+        return self.status is CommandStatus.AWAITED and self.time_left < 0
+
+    @property
+    def hold_unconfirmed(self) -> bool:
+        """Whether it was to be held partway, and the controller has not said that it is over: it may only be paused."""
+        is_open = self.status in (CommandStatus.NONE, CommandStatus.AWAITED, CommandStatus.ACCEPTED)
+        return is_open and self.hold_limit is not None and not self.tracker.finished()
+
+    @property
+    def passed_hold(self) -> bool:
+        """Whether the arm was last seen further along it than a hold allows."""
+        return self.hold_limit is not None and self.tracker.on_course and self.tracker.best.time > self.hold_limit
