@@ -1,4 +1,4 @@
-"""A goal that has the arm, from its arrival to its end: when to plan, what to send, and when to stop or wait."""
+"""The active goal: when to plan for it, what to send, and when to stop or pause."""
 
 import math
 from dataclasses import replace
@@ -28,7 +28,9 @@ OBSTRUCTIONS = (
 
 
 class ActiveGoal:
-    """It may inherit a `motion` from the goal that it preempts, and then steers it or waits for it to stop.
+    """The one goal that may move the arm.
+
+    It may inherit a `motion` from the goal that it preempts, and then redirects that or waits for it to stop.
 
     Attributes:
         outcome: how it has ended, or None.
@@ -44,7 +46,7 @@ class ActiveGoal:
         self._caveats: dict[str, None] = {}  # of every plan that was sent, and of the sources meanwhile
         self._replanner = Replanner(context)
         self._attempt: tuple[PlanAttempt, float] | None = None  # from rest, and when it began
-        self._delay = 0.0  # s that the last of those took, if it gave a plan
+        self._delay = 0.0  # s that the last successful attempt from rest took
         self._ending: Error | None = None
         self._pause: _Pause | None = None
         self._waiting_since = now
@@ -59,7 +61,7 @@ class ActiveGoal:
         return GoalProgress(Phase.PAUSED if self._pause else Phase.PLANNING, replans=self._replans)
 
     def stop(self, reason: Error, now: float) -> None:
-        """Brake, and end at rest for this reason, unless there is one already."""
+        """Brake, and end once at rest. The first reason given is the one reported."""
         self._ending = self._ending or reason
         self._abandon()
         if self.motion:
@@ -75,7 +77,7 @@ class ActiveGoal:
             self._end(Outcome(reason.code, f"{reason}{self.motion.stop_details()}", error=reason))
 
     def hand_over(self, reason: Error) -> RunningMotion | None:
-        """End at once, and leave the arm under way to another goal."""
+        """End at once, and return the running motion for the next goal to inherit."""
         self._abandon()
         self._end(Outcome.of(self._ending or reason))
         return self.motion
@@ -157,11 +159,11 @@ class ActiveGoal:
             return
         request, scene = context.with_start(self._request, now), context.scene(now, self._delay)
         if self._is_at_rest(now):
-            rounds = ROUNDS if self._pause and context.scene_monitor.moving else MOST_ROUNDS  # soon it will be easier
+            rounds = ROUNDS if self._pause and context.scene_monitor.moving else MOST_ROUNDS  # else retry soon
             self._attempt = context.attempt(request, scene, None if self._plan else self.goal.seed, rounds), now
 
     def _send(self, attempt: PlanAttempt, now: float) -> None:
-        """Send a plan if all that it rests on still holds. If the world has changed under it, leave it."""
+        """Send a plan if its start and its scene still hold. Otherwise drop it, so that a new one is made."""
         context = self._context
         context.latest_plan = plan = attempt.future.result()
         if refusal := context.refusal_to_execute(plan):
@@ -182,7 +184,7 @@ class ActiveGoal:
             self._adopt(plan)
 
     def _pause_or_raise(self, error: Error, attempt: PlanAttempt, now: float) -> None:
-        """Pause for what may pass, if the goal allows it."""
+        """Pause for an obstacle that may go away, if the goal has `resume`. Raise any other error."""
         timed_out_among_moving = error.code is ErrorCode.TIMED_OUT and self._context.scene_monitor.moving
         if self.goal.resume and not self._pause and (error.code is ErrorCode.PATH_BLOCKED or timed_out_among_moving):
             self._pause = _Pause(error, self._context.positions(now), now)
@@ -202,7 +204,7 @@ class ActiveGoal:
         return not moving
 
     def _require_known(self, now: float) -> None:
-        """No goal resumes after the arm or its surroundings have been out of sight."""
+        """A goal does not resume after its joint states or an obstacle source have failed."""
         self._context.positions(now)
         self._context.scene_monitor.require_known(now)
 
@@ -218,7 +220,7 @@ class ActiveGoal:
 
 
 class _Pause:
-    """A wait at rest for the way to clear. `tried` is the time and the revision of the last attempt."""
+    """A wait at rest for the path to clear. `tried` is the time and the scene's revision of the last attempt."""
 
     def __init__(self, reason: Error, positions: dict[str, float], now: float) -> None:
         self.reason, self.tried = reason, (-math.inf, -1)

@@ -1,4 +1,4 @@
-"""How much room a trajectory has along its way, for display. The certificate proves only the least."""
+"""A trajectory's clearance along its path, for display. The certificate proves only its minimum."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The arm and all that is known of it, and the planning of requests for it away from the caller's thread."""
+"""What the active goal, the running motion and the replanner share: the planner, the inputs and the executor."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,12 +23,12 @@ from ep_planner.planning.request import Request
 from ep_planner.planning.search.seed_order import MOST_ROUNDS
 from ep_planner.trajectory.trajectory import Trajectory
 
-SLOWEST_PACE = 0.02  # that a paused controller is taken to run at
+SLOWEST_PACE = 0.02  # assumed for a paused controller, so that predictions stay finite
 
 
 @dataclass
 class ExecutionContext:
-    """`on_planned` is called from a worker when an attempt ends."""
+    """The parts of a supervisor, and the queries that combine them."""
 
     async_planner: AsyncPlanner
     settings: ExecutionSettings
@@ -36,7 +36,7 @@ class ExecutionContext:
     scene_monitor: SceneMonitor
     executor: TrajectoryExecutor
     latest_plan: Plan | None = None
-    stopping_time: float = 0.0  # s, from the top speed of the goal that has the arm
+    stopping_time: float = 0.0  # s that the arm needs to stop from the active goal's top speed
 
     @property
     def planner(self) -> Planner:
@@ -44,19 +44,19 @@ class ExecutionContext:
 
     @property
     def joint_names(self) -> list[str]:
-        """The joints that must be known: those that move collision geometry."""
+        """The joints whose positions must be known: those that move collision geometry."""
         return self.scene_monitor.loads.joint_names
 
     def positions(self, now: float) -> dict[str, float]:
         return self.joint_states.positions(self.joint_names, now)
 
     def scene(self, now: float, ahead: float = 0.0, margin_share: float = 1.0) -> Scene:
-        """For a trajectory that the controller starts `ahead` of now on its own clock, at the pace that it has."""
+        """The scene for a trajectory that starts `ahead` seconds from now, in the controller's trajectory time."""
         pace = max(self.executor.pace, SLOWEST_PACE)
         return self.scene_monitor.scene(now, ahead / pace, PredictionSettings(pace, self.stopping_time, margin_share))
 
     def with_start(self, request: Request, now: float) -> Request:
-        """The request, from where the arm stands as far as it gives no start of its own."""
+        """The request, with the arm's present position for each joint that its start leaves out."""
         robot = self.planner.robot
         if unknown := set(request.start) - set(robot.joints):
             raise InputError(f"the start state names {sorted(unknown)}, which the robot does not have")
@@ -67,17 +67,18 @@ class ExecutionContext:
         return replace(request, start={**start, **request.start})
 
     def capped(self, request: Request) -> Request:
+        """The request, with its velocity and acceleration scales at most `max_speed_scale`."""
         cap = self.settings.max_speed_scale
         scales = min(request.velocity_scale, cap), min(request.acceleration_scale, cap)
         return replace(request, velocity_scale=scales[0], acceleration_scale=scales[1])
 
     def rate_limits(self, names: Iterable[str]) -> Floats:
-        """(3, joints) on velocity, acceleration and jerk."""
+        """(3, joints) limits on velocity, acceleration and jerk."""
         limits = [self.planner.robot.limits[name] for name in names]
         return np.array([(limit.velocity, limit.acceleration, limit.jerk) for limit in limits], float).reshape(-1, 3).T
 
     def caveats(self, now: float) -> list[str]:
-        """Those of the obstacles' sources, which a trajectory knows nothing of. They are refused as its own are."""
+        """The caveats of the obstacle sources. With `refuse_caveats`, any of them raises NOT_PROVEN."""
         caveats = self.scene_monitor.caveats(now)
         if self.planner.options.refuse_caveats:
             refuse_caveats(caveats)
@@ -92,7 +93,7 @@ class ExecutionContext:
         return None
 
     def recheck(self, plan: Plan, attempt: PlanAttempt, scene: Scene) -> None:
-        """Prove a plan again, if the obstacles have changed since its attempt began or its timing matters."""
+        """Certify a plan again if obstacles move, or have changed since its attempt began."""
         if self.scene_monitor.moving or self.scene_monitor.revision != attempt.revision:
             try:
                 plan.trajectory.clearance = recheck(self.planner, plan.trajectory, unconstrained(plan.request), scene)
@@ -106,7 +107,7 @@ class ExecutionContext:
 
 
 def unconstrained(request: Request) -> Request:
-    """What a re-check needs: clearance and the robot's own limits. The constraints were proven of the whole path."""
+    """The request for a recheck of clearance and the robot's limits. Its constraints are already certified."""
     return replace(
         request,
         start_velocity={},

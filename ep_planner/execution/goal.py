@@ -1,4 +1,4 @@
-"""What the supervisor is asked for, and what it answers."""
+"""The supervisor's goals, plans, progress and outcomes."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -15,7 +15,7 @@ _CAVEATS = ". Caveats: "
 
 
 class Phase(IntEnum):
-    """The numbers are those of the `Status` message."""
+    """The state of the supervisor or of a goal. The numbers are those of the `Status` message."""
 
     STARTING = 0
     READY = 1
@@ -27,9 +27,12 @@ class Phase(IntEnum):
 
 @dataclass(frozen=True)
 class Plan:
-    """A trajectory, the complete request that it answers, the seconds that it took, and the goal that it ends at.
+    """A certified trajectory, and what replanning needs to know of it.
 
-    The request is `anchored`. `passes` are the trajectory's times at its via points.
+    Attributes:
+        request: complete, with its poses fixed in the root frame as they were at the start.
+        planning_time: in seconds.
+        via_times: the trajectory's times at its via points.
     """
 
     request: Request
@@ -42,7 +45,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`plan` is the last of `replans` + 1, and `error` may hold the evidence for a failure."""
+    """How a goal ended. `plan` is the last of `replans` + 1, and `error` may hold the evidence for a failure."""
 
     code: ErrorCode
     message: str
@@ -55,7 +58,7 @@ class Outcome:
         return cls(error.code, str(error), plan, replans, error)
 
     def with_caveats(self, caveats: Iterable[str]) -> "Outcome":
-        """With the caveats of its plan, and these others, appended to the message unless it has them already."""
+        """A copy whose message also lists the plan's caveats and these others, each once."""
         every = dict.fromkeys((*(self.plan.trajectory.caveats if self.plan else ()), *caveats))
         new = [caveat for caveat in every if caveat not in self.message]
         joint = "; " if _CAVEATS in self.message else _CAVEATS
@@ -64,12 +67,12 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class MotionGoal:
-    """`on_end` is called exactly once.
+    """A request to plan and, unless `plan_only`, to execute. `on_end` is called exactly once.
 
     Attributes:
         request: its `start` is laid over the measured state, and is for `plan_only`.
         resume: whether to wait for the way to clear after a stop for an obstacle.
-        scene: with `plan_only`, the one to plan in instead of the scene monitor. Its joint positions count as a start.
+        scene: with `plan_only`, replaces the scene monitor's scene. Its joint positions count as a start.
     """
 
     request: Request
@@ -81,7 +84,7 @@ class MotionGoal:
 
 
 class GoalProgress(NamedTuple):
-    """How a goal is doing: `share` of its motion is done, and `clearance` is proven for the rest."""
+    """A goal's feedback: `share` of its motion is done, and `clearance` is certified for the rest."""
 
     phase: Phase
     share: float = 0.0

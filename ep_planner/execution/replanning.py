@@ -1,4 +1,4 @@
-"""Planning for an arm that is under way: from the state that it will have been told to have a moment from now."""
+"""Replanning during a motion, from the state that the controller will command a moment from now."""
 
 import logging
 from dataclasses import replace
@@ -14,10 +14,10 @@ from ep_planner.planning.request import JointGoal, Request, goals_of, is_hurried
 from ep_planner.trajectory.splicing import remainder, switch_time
 from ep_planner.trajectory.trajectory import Trajectory
 
-RETRY_PERIOD = 0.03  # s between attempts to dodge, and between two choices of going on over braking
+RETRY_PERIOD = 0.03  # s between attempts to dodge, and between comparisons of going on with braking
 SHORTEN_PERIOD = 0.2  # s between attempts to save time
-SLOW_PLAN = 1.05  # times the least time from rest, above which those are made
-LEAST_GAIN = 0.1  # s that they must save
+SLOW_PLAN = 1.05  # times the least time from rest: only a longer plan is worth shortening
+LEAST_GAIN = 0.1  # s that a shorter plan must save
 ESCAPE_MARGIN_SHARE = 0.5  # the share of a margin's growth that is kept when getting out of an obstacle's way
 ROUNDS = 2  # of seeds: more would come too late
 STILL_OBSTACLE_DELAY = 0.3  # s for which a far obstacle that seems to stand still may yet show that it moves
@@ -26,16 +26,18 @@ STOPPING_SHARE = 0.6  # of the time that braking takes, in which the arm would c
 
 
 class _Pending(NamedTuple):
+    """An attempt that is under way, and what its plan must still fit when it arrives."""
+
     attempt: PlanAttempt
-    trajectory: Trajectory  # that it is to be spliced onto
-    switch: float  # at this time of that
+    trajectory: Trajectory  # the executor's, onto which the plan is to be spliced
+    switch: float  # the time on it at which the plan starts
     shortens: bool  # whether it is only to save time
     margin_share: float  # as in `PredictionSettings`
-    schedule: Schedule  # that it counts on
+    schedule: Schedule
 
 
 class Replanner:
-    """One attempt at a time. Each method either splices and returns the plan, or waits, or brakes the motion."""
+    """Runs one attempt at a time. Each public step splices a plan and returns it, or waits, or brakes the motion."""
 
     def __init__(self, context: ExecutionContext) -> None:
         self._context, self._settings = context, context.settings
@@ -49,7 +51,7 @@ class Replanner:
             self._pending = None
 
     def redirect(self, motion: RunningMotion, request: Request, seed: Trajectory | None, now: float) -> Plan | None:
-        """Steer a motion, whose own goal is gone, to a new one."""
+        """Steer a motion whose goal was preempted to the new goal."""
         motion.preempted_at = min(motion.preempted_at, now)
         try:
             if motion.conflict or now - motion.preempted_at > PREEMPTED_TIMEOUT * self._settings.replan_time:
@@ -65,13 +67,13 @@ class Replanner:
         return None
 
     def steer(self, motion: RunningMotion, now: float) -> Plan | None:
-        """Keep a motion clear and quick on its way to its own goal."""
+        """Replan round a conflict or, with none, try for a shorter plan."""
         if self._pending and self._pending.shortens == bool(motion.conflict):
             self.abandon()
         return self._dodge(motion, motion.conflict, now) if motion.conflict else self._shorten(motion, now)
 
     def _dodge(self, motion: RunningMotion, conflict: Conflict, now: float) -> Plan | None:
-        """It may keep trying while the obstacle is far off."""
+        """Replan round a conflict. Failed attempts are repeated for as long as the arm could still stop short of it."""
         self._shorten_at = now + SHORTEN_PERIOD
         try:
             if self._pending:
@@ -92,7 +94,7 @@ class Replanner:
         return None
 
     def _shorten(self, motion: RunningMotion, now: float) -> Plan | None:
-        """A plan that made way for a moving obstacle gives way to a quicker one, once there is one."""
+        """Replace a plan that avoided a moving obstacle with a quicker one, once there is one."""
         plan = motion.plan
         try:
             if self._pending:
@@ -111,9 +113,9 @@ class Replanner:
         return None
 
     def recover(self, motion: RunningMotion, now: float) -> Plan | None:
-        """Take a motion that brakes for an obstacle on to its goal, if it can be before it is at rest.
+        """Try to reach the goal after all, while the arm is braking for an obstacle.
 
-        If the obstacle is heading for the place where the arm will stop, a narrower margin is the lesser evil.
+        If the obstacle is heading for the place where the arm will stop, a plan with a narrower margin is accepted.
         """
         try:
             if self._pending:
@@ -132,7 +134,7 @@ class Replanner:
         return self._context.with_start(request, now)
 
     def _can_wait(self, motion: RunningMotion, conflict: Conflict, now: float) -> bool:
-        """What stands still is not left on the path for long: if the planner died, the arm would run into it."""
+        """A static obstacle is not left on the path for long: if the node died, the arm would run into it."""
         may_wait = self._settings.replan_time > 0 and (conflict.moves or now - conflict.since < STILL_OBSTACLE_DELAY)
         return may_wait and conflict.time > self._latest_stop_time(motion, now)
 
@@ -216,7 +218,7 @@ def unfinished(motion: RunningMotion, time: float) -> Request:
 
 
 def _same_posture(request: Request, plan: Plan) -> Request:
-    """On the way, a goal is met in the posture that was chosen for it, unless the request needs its pose."""
+    """The request with its goal fixed to the plan's IK solution, unless it needs the pose itself."""
     goals = list(goals_of(request))
     if is_route(request) or (request.max_tool_speed is not None and not request.tool_link):
         return request

@@ -1,4 +1,4 @@
-"""The arm under way, from rest to rest: watched, steered onto new plans, and braked if it must not go on."""
+"""A running motion, from rest to rest: rechecked as the scene changes, spliced onto new plans, and braked."""
 
 import logging
 import math
@@ -27,16 +27,16 @@ MARGIN_SHARES = (1.0, 0.5, 0.2, 0.0)  # shares of a margin's growth, by which br
 
 
 class Conflict(NamedTuple):
-    """Why the rest of a motion is not proven, and from which time of its trajectory on."""
+    """A failed recheck: its error, and the time on the executor's trajectory up to which the motion is still clear."""
 
     error: PlanningError
     time: float
-    moves: bool  # whether all is well but for a moving obstacle
-    since: float  # when the motion was last free of threats that stand still
+    moves: bool  # whether it is with a moving obstacle alone
+    since: float  # when the motion was last free of conflicts with static obstacles
 
 
 class Schedule(NamedTuple):
-    """Where on its trajectory the controller was at a time, and how fast it went on."""
+    """The controller's trajectory time and pace at one moment. A proof among moving obstacles depends on both."""
 
     time: float
     elapsed: float
@@ -52,16 +52,16 @@ class Schedule(NamedTuple):
 
 
 class RunningMotion:
-    """Sends the plan when it is made, which must be proven against the scene monitor as they are.
+    """Creating one sends its plan, which must be certified against the present scene.
 
     Attributes:
-        plan: the latest.
+        plan: the latest that was sent.
         conflict: what the last check found.
         stopping: why it is braking.
         preempted_at: when its goal was preempted, if no new plan has taken over since.
     """
 
-    _request: Request  # the plan's, as a re-check needs it
+    _request: Request  # the plan's request, as a recheck needs it
 
     def __init__(self, plan: Plan, context: ExecutionContext, now: float) -> None:
         self.conflict: Conflict | None = None
@@ -83,11 +83,11 @@ class RunningMotion:
         return GoalProgress(Phase.BRAKING if self.stopping else Phase.EXECUTING, share, remaining, self._clearance)
 
     def via_points_passed(self, time: float) -> int:
-        """How many of the plan's, by a time of the executor's trajectory; or, once braking, by its end."""
+        """How many of the plan's via points the arm has passed at a time on the executor's trajectory."""
         return sum(passing <= self.plan_time(time) for passing in self.plan.via_times)
 
     def plan_time(self, time: float) -> float:
-        """How far into the plan the arm is, likewise."""
+        """The plan's time at a time on the executor's trajectory. Once braking, it ends where the arm will stop."""
         return min(self._offset + time, self._last_reached) - self._plan_start
 
     def stopping_time(self, now: float) -> float:
@@ -96,14 +96,14 @@ class RunningMotion:
         return max(stopping_time(v, a, self._limits), torque_model.stopping_time(q, v) if torque_model else 0.0)
 
     def least_time_from(self, time: float) -> float:
-        """A bound on the time to the goal from rest, where the executor's trajectory is at `time`."""
+        """A lower bound on a move from rest to the goal, from the executor's trajectory at `time`."""
         trajectory, request = self._executor.trajectory, self.plan.request
         scales = np.array([[request.velocity_scale], [request.acceleration_scale], [1.0]])
         travel = trajectory.positions[-1] - trajectory.sample(time)[0]
         return least_duration(travel, np.ascontiguousarray(scales * self._limits))
 
     def watch(self, now: float) -> None:
-        """Bring `conflict` up to date, or raise an Error if the motion must not go on whatever stands around."""
+        """Update `conflict`, or raise an Error for a fault that no new plan could mend."""
         context, names = self._context, self.plan.trajectory.joint_names
         positions, start, tolerance = context.positions(now), self._request.start, context.settings.tracking_tolerance
         context.scene_monitor.require_known(now)
@@ -121,10 +121,10 @@ class RunningMotion:
             self._check(now, self._executor.progress)
         if self.conflict and self.conflict.error.code is ErrorCode.OVERLOADED:
             raise self.conflict.error
-        self._torque_model()  # now, rather than when a threat is waiting for it
+        self._torque_model()  # now, rather than when a conflict is waiting for it
 
     def splice(self, plan: Plan, switch: float, now: float, *, proven: bool) -> None:
-        """Go on with a plan that starts at the executor's time `switch`, and may be `proven` by the whole margin."""
+        """Continue with a plan from the time `switch` on. Unless `proven` with the whole margin, it is rechecked."""
         kept_from = self._executor.elapsed(now) - self._context.settings.reaction_time
         offset, trajectory = spliced(self._executor.trajectory, kept_from, switch, plan.trajectory)
         self._adopt(plan, self._offset + switch)  # first, since the efforts are for its payload
@@ -138,7 +138,7 @@ class RunningMotion:
         return not self._conflict_of(self._executor.trajectory, 0.0, self._executor.progress, now, margin_share)
 
     def stop(self, reason: Error, now: float) -> None:
-        """Brake along the path, whether or not that avoids contact. The first reason given is the one that stays."""
+        """Brake along the path, whether or not that avoids contact. The first reason given is kept."""
         if not self.stopping:
             self._brake(self._braking(now), reason, now)
 
@@ -172,7 +172,7 @@ class RunningMotion:
         )
 
     def _torque_model(self) -> TorqueModel | None:
-        """For what the arm carries now or, if that is refused, for what it carried last: it must brake anyway."""
+        """For the present load or, if that is refused, for the last one: the arm must be able to brake anyway."""
         (plan, loads, torque_model), present = self._torque_cache, self._context.scene_monitor.loads.scene
         if plan is not self.plan or loads is not present:
             try:
@@ -202,7 +202,7 @@ class RunningMotion:
             self.conflict = Conflict(PlanningError(str(error), error.code), 0.0, False, now)
 
     def stop_details(self) -> str:
-        """What else there is to say of a stop."""
+        """The warnings to append to the message of a stopped goal."""
         how = "within its limits" if self.conflict and self.conflict.error.code is ErrorCode.OVERLOADED else "clear"
         doubt = f"; the arm brakes, but may not stop {how}: {self.conflict.error}" if self.conflict else ""
         unseen = f"; {NOT_SEEN_TO_STOP}" if self._executor.may_be_moving else ""
@@ -218,11 +218,11 @@ class RunningMotion:
         self._revision, self._schedule = self._context.scene_monitor.revision, Schedule.of(self._executor, now)
 
     def _has_slipped(self, now: float) -> bool:
-        """Whether the last proof rested on a timing that the controller has not kept."""
+        """Whether the controller has left the schedule that the last check among moving obstacles assumed."""
         return self._context.scene_monitor.moving and not self._schedule.is_kept(self._executor, now)
 
     def _check(self, now: float, time: float, margin_share: float = 1.0) -> None:
-        """Prove the executor's trajectory from `time` on."""
+        """Certify the executor's trajectory from `time` on, and record the clearance or the conflict."""
         self._note_proof(now)
         verdict = self._recheck(self._executor.trajectory, 0.0, time, now, margin_share)
         self._clearance, self.conflict = (math.nan, verdict) if isinstance(verdict, Conflict) else (verdict, None)
@@ -236,7 +236,7 @@ class RunningMotion:
     def _recheck(
         self, trajectory: Trajectory, offset: float, time: float, now: float, margin_share: float
     ) -> float | Conflict:
-        """The clearance of a trajectory that starts at `offset`, from `time` on. Both are on the executor's clock."""
+        """The clearance or conflict of a trajectory from `time` on. It starts at `offset` on the executor's."""
         rest = remainder(trajectory, time - offset)
         begin = offset + trajectory.duration - rest.duration
         scene = self._context.scene(
@@ -251,7 +251,7 @@ class RunningMotion:
             return Conflict(error, begin + self._proven_time(rest, error, scene), False, since)
 
     def _proven_time(self, rest: Trajectory, error: PlanningError, scene: Scene) -> float:
-        """For how long a trajectory is clear, given that it meets something still. That may hide an earlier threat."""
+        """For how long a trajectory is clear before it meets a static obstacle, which may hide an earlier conflict."""
         if error.code is ErrorCode.GOAL_IN_COLLISION:
             last = len(rest.times) // 2
         else:  # the contact may begin anywhere in its segment

@@ -1,4 +1,4 @@
-"""What the supervisor may do with an arm. The defaults move nothing."""
+"""The settings of execution. With the defaults, nothing is sent to the controller."""
 
 from dataclasses import dataclass
 

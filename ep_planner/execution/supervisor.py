@@ -1,4 +1,4 @@
-"""Takes goals from their arrival to their end."""
+"""The supervisor: the entry point of `execution`, which takes each goal from its arrival to its outcome."""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -24,9 +24,10 @@ MAX_WAITING_GOALS = 16
 
 
 class Supervisor:
-    """Call every method from one thread, and `step` often. Only planning runs elsewhere, on `workers`.
+    """Runs one active goal on the arm, and plans others beside it.
 
-    A goal that moves the arm preempts the one before it. Goals that only plan run beside it and leave it alone.
+    A goal that moves the arm preempts the one before it. A goal that only plans (a query) disturbs no motion.
+    Call every method from one thread, and `step` often. Only planning runs elsewhere, on `workers`.
     """
 
     def __init__(
@@ -40,9 +41,9 @@ class Supervisor:
         on_planned: Callable[[], None] = lambda: None,
         query_workers: Executor | None = None,
     ) -> None:
-        """`on_planned` is called from a worker when there is a result for the next `step` to take up.
+        """`on_planned` is called from a worker when the next `step` has a result to collect.
 
-        With `query_workers`, goals that only plan go there, and so never hold up the arm's.
+        With `query_workers`, queries are planned there, and so never delay the active goal.
         """
         self.robot = planner.robot
         scene_monitor.set_robot(self.robot, settings)
@@ -55,7 +56,7 @@ class Supervisor:
 
     @property
     def joint_names(self) -> list[str]:
-        """The joints that must be known: those that move collision geometry."""
+        """The joints whose positions must be known: those that move collision geometry."""
         return self._context.joint_names
 
     @property
@@ -75,7 +76,7 @@ class Supervisor:
         return self._active.progress if self._active and self._active.goal is goal else GoalProgress(Phase.PLANNING)
 
     def problems(self, now: float) -> list[Error]:
-        """All that would make a goal fail now, whatever it asked for."""
+        """Every error that would make any goal fail now."""
         problems, context = [], self._context
         checks = (context.positions, context.scene_monitor.require_known, context.caveats, self.executor.require_ready)
         for check in checks if context.settings.execute else checks[:-1]:
@@ -88,6 +89,7 @@ class Supervisor:
         return problems
 
     def submit(self, goal: MotionGoal, now: float) -> None:
+        """Start a goal. Its `on_end` may be called before this returns."""
         self._observe(now)
         request = goal.request
         if not goal.plan_only and (request.start or request.start_velocity or goal.scene):
@@ -113,7 +115,7 @@ class Supervisor:
         self._interrupt(reason, now, lambda _: True)
 
     def end_goals(self, reason: Error, now: float) -> None:
-        """Like `stop`, but the goal that has the arm ends now, and says if the arm is not yet at rest."""
+        """Like `stop`, but the active goal ends now. Its outcome says so if the arm is not yet at rest."""
         self.stop(reason, now)
         if self._active:
             self._active.end_now(reason, now)
@@ -132,6 +134,7 @@ class Supervisor:
         return True, "no motion of this node is running"
 
     def step(self, now: float) -> None:
+        """Read the feedback, advance the active goal, and end the queries that have been planned."""
         self._observe(now)
         if self._active:
             self._active.step(now)

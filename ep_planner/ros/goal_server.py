@@ -1,4 +1,4 @@
-"""The ways in which goals arrive and are withdrawn: the action, the two topics and the stop service."""
+"""The goal interfaces: the action ~/move, the two goal topics and the service ~/stop."""
 
 import math
 from collections import deque
@@ -37,7 +37,7 @@ RESULT_LIFETIME = 60  # s for which a client can still fetch a result
 
 @dataclass(eq=False)
 class _ReceivedGoal:
-    """`waits` yields until the goal can be read; `goal` is None until then."""
+    """A goal message on its way to the supervisor. `waits` yields until it can be read; `goal` is None until then."""
 
     message: Move.Goal
     end: Callable[[Outcome], None]
@@ -46,7 +46,7 @@ class _ReceivedGoal:
 
 
 class GoalServer:
-    """Every action goal is accepted, since a rejection could not say why; a refusal is an aborted result.
+    """Passes goals to the supervisor. Every action goal is accepted, since a rejection could not say why.
 
     A goal goes to the supervisor once the obstacles received before it are in place, and TF has given its frames.
 
@@ -96,7 +96,7 @@ class GoalServer:
         return bool(self._active or self._waiting)
 
     def stop(self, reason: Error) -> None:
-        """Brake, and discard every goal, also those that the executor has yet to read."""
+        """Brake, and discard every goal, including those that are still queued in the middleware."""
         if self.supervisor:
             self.supervisor.stop(reason, now(self._node))
         earlier, self._refusal = self._refusal, Outcome(reason.code, str(reason))

@@ -1,4 +1,4 @@
-"""The planner node: it loads the robot, then joins the topics and the action to a supervisor."""
+"""The planner node: loads the robot, then connects the inputs, the goals and the controller to a supervisor."""
 
 import gc
 import math
@@ -45,7 +45,7 @@ SWITCH_INTERVAL = 0.0005
 
 
 class PlannerNode(LeanNode):
-    """Spin it in a single-threaded executor: loading and planning have threads of their own."""
+    """The node `ep_planner`. Spin it in a single-threaded executor: loading and planning have threads of their own."""
 
     def __init__(self) -> None:
         super().__init__(NAME)
@@ -90,7 +90,7 @@ class PlannerNode(LeanNode):
             self.create_subscription(String, "robot_description", self._on_description, LATCHED)
 
     def shut_down(self, executor: Executor) -> None:
-        """Brake, and let the clients hear why."""
+        """Brake, give every goal its result, and end the worker threads."""
         reason = Error("the node is shutting down", ErrorCode.STOPPED)
         self._moveit.refuse(reason)
         self._goals.close(reason)
@@ -170,6 +170,7 @@ class PlannerNode(LeanNode):
         )
 
     def _step(self) -> None:
+        """One turn of the main loop: read the inputs, pass on goals, step the supervisor, and publish the status."""
         self._joint_state_topic.read()
         self._obstacles.advance()
         self._moveit.step()

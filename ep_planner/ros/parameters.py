@@ -85,14 +85,14 @@ PARAMETERS = {
     "resume_timeout": Parameter(
         ExecutionSettings.resume_timeout, "Longest wait for the way to clear, in s", (0.1, 3600.0)
     ),
-    "obstacles.required": Parameter(False, "Refuse goals until ~/obstacles has spoken"),
+    "obstacles.required": Parameter(False, "Refuse goals until a message has come on ~/obstacles"),
     "obstacles.timeout": Parameter(0.0, "Longest silence on ~/obstacles, in s; 0 for no limit", (0.0, 3600.0)),
-    "obstacle_poses.required": Parameter(False, "Refuse goals until ~/obstacle_poses has spoken"),
+    "obstacle_poses.required": Parameter(False, "Refuse goals until a message has come on ~/obstacle_poses"),
     "obstacle_poses.timeout": Parameter(
         0.5, "Longest silence on ~/obstacle_poses, in s; 0 for no limit", (0.0, 3600.0)
     ),
     "obstacle_poses.radius": Parameter(0.1, "Radius of the sphere at each pose, in m", (1e-3, 10.0)),
-    "points.required": Parameter(False, "Refuse goals until ~/points has spoken"),
+    "points.required": Parameter(False, "Refuse goals until a message has come on ~/points"),
     "points.timeout": Parameter(1.0, "Longest silence on ~/points, in s; 0 for no limit", (0.0, 3600.0)),
     "points.radius": Parameter(PointCloud.radius, "Radius of the ball at each point, in m", (0.0, 1.0)),
     "points.filter_margin": Parameter(0.02, "Points this near to the robot or its load are dropped, in m", (1e-4, 1.0)),
@@ -130,7 +130,7 @@ def configure(node: Node) -> Configuration:
 
 
 def _refuse_misspellings(names: Iterable[str]) -> None:
-    """A safety setting must not be lost to a slip. Other names may be for other nodes that share a file."""
+    """A typo must not lose a safety setting. Names unlike ours may be for other nodes that share the file."""
     for name in names:
         if meant := get_close_matches(name.lower(), [*PARAMETERS, "use_sim_time"], 1, LIKENESS):
             raise InputError(f"there is no parameter {name!r}: is it {meant[0]!r}?")

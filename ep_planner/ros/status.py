@@ -1,4 +1,4 @@
-"""What the node says about itself: ~/status, /diagnostics and the log."""
+"""The node's status: ~/status, /diagnostics and the log."""
 
 import math
 from collections.abc import Sequence
@@ -17,6 +17,8 @@ from ep_planner.ros.runtime.subscriptions import LATCHED
 
 
 class StatusPublisher:
+    """Publishes ~/status on every change, and /diagnostics when asked."""
+
     def __init__(self, node: Node) -> None:
         self._node = node
         self._status = Status(duration=math.nan, clearance=math.nan)
@@ -71,7 +73,7 @@ class StatusPublisher:
 
 
 def _measures(supervisor: Supervisor, time: float) -> dict[str, float]:
-    """In seconds and metres. NaN stands for what is not known."""
+    """The values of the diagnostics, in seconds and metres. NaN stands for unknown."""
     executor, plan = supervisor.executor, supervisor.latest_plan
     return {
         "planning_time": plan.planning_time if plan else math.nan,

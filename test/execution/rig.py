@@ -18,7 +18,7 @@ def waypoints(trajectory):
 
 
 class Rig:
-    """Is a drive's `Controller`: by default a topic, with nothing coming back but joint states.
+    """Is a `TrajectoryController`: by default a topic, with nothing coming back but joint states.
 
     Attributes:
         action: it answers for each trajectory, and can cancel.
@@ -26,11 +26,11 @@ class Rig:
         listening, rejecting: whether trajectories arrive, after `latency`, and whether they are all rejected.
         reporting: joint states come, wrong by `offset`, `servo_ticks` behind, and wrapped for `continuous` joints.
         periods: for some joints, the ticks from one position to the next. In between, and if infinite, they are NaN.
-        skew: by which the robot's clock is ahead of `now`.
+        clock_offset: by which the robot's clock is ahead of `now`.
     """
 
     def __init__(self, positions, settings, continuous=()):
-        self.now, self.skew, self.latency, self.servo_ticks = 100.0, 0.0, 0.0, 0
+        self.now, self.clock_offset, self.latency, self.servo_ticks = 100.0, 0.0, 0.0, 0
         self.offset, self.continuous, self.periods = np.zeros(len(positions)), continuous, {}
         self.reporting = self.listening = self.present = True
         self.action = self.referring = self.telling_pace = self.rejecting = False
@@ -41,7 +41,7 @@ class Rig:
 
     @property
     def robot_time(self):
-        return self.now + self.skew
+        return self.now + self.clock_offset
 
     @property
     def pace(self):

@@ -12,6 +12,7 @@ from supervised_cell import AWAY, HOME, WALL, Cell, box, padded_planner, under_w
 
 import ep_planner as ep
 from ep_planner.errors import Error, ErrorCode
+from ep_planner.execution import async_planner
 from ep_planner.execution.goal import Phase
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.execution.world.obstacle import ReportedObstacle
@@ -130,7 +131,7 @@ def test_with_no_way_round_the_arm_stops_soon_however_far_the_obstacle_is(demo_r
 
 
 @pytest.mark.parametrize("near", ["wall", "ball"])
-def test_a_far_threat_does_not_hide_a_near_one(cell, demo_robot, near):
+def test_a_far_conflict_does_not_hide_a_near_one(cell, demo_robot, near):
     under_way(cell, 0.9)
     ahead = tool(demo_robot, shoulder_pan=cell.executed[-1][0] + 0.3)
     cell.scene_monitor.put("crate", on_the_goal(demo_robot))
@@ -285,3 +286,16 @@ def test_the_judge_of_episodes_sees_a_contact_and_a_jump(episode_planner, demo_r
     faults, contact = judge(episode, demo_referee, *executed([(0.0, 0.0, blind_plan)]))
     assert not faults and contact is not None
     assert judge(episode, demo_referee, *executed([(0.0, 0.0, blind_plan), (0.5, 0.0, slower)]))[0]
+
+
+@pytest.mark.parametrize("failure", [ZeroDivisionError("a bug"), ep.InputError("a bug")], ids=["crash", "refusal"])
+def test_an_unexpected_failure_of_replanning_is_logged_and_the_arm_brakes(cell, monkeypatch, caplog, failure):
+    def fail(*_):
+        raise failure
+
+    _, outcomes = under_way(cell, 0.5)
+    monkeypatch.setattr(async_planner, "plan_replannable", fail)
+    cell.scene_monitor.put("wall", box(*WALL))
+    assert cell.finish(outcomes).code is ErrorCode.PATH_BLOCKED
+    assert caplog.text.count("replanning failed") == 1 and "a bug" in caplog.text
+    assert ("Traceback" in caplog.text) == isinstance(failure, ZeroDivisionError)

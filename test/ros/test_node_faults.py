@@ -137,7 +137,7 @@ def test_a_rejected_trajectory_is_no_success(cell, driver):
     assert result.code == Code.CONTROLLER_FAILED and "['shoulder_pan']" in result.message and driver.rest() == HOME
 
 
-def test_a_second_commander_is_left_the_arm(cell, driver):
+def test_a_second_commander_keeps_the_arm(cell, driver):
     commander = cell.create_publisher(JointTrajectory, "joint_trajectory", 10)
     cell.wait(lambda: commander.get_subscription_count() == 3, "the arm, the planner and the test to listen")
     handle = cell.set_off()

@@ -1,4 +1,4 @@
-"""What a drive needs of a controller, and what it hears from one."""
+"""The interface between the trajectory executor and a controller. `ros.controllers` implements it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ CONFIRMATION_TIMEOUT = 4  # reaction times
 
 
 class CommandStatus(Enum):
-    """What the controller has said about one trajectory."""
+    """The controller's latest answer about one trajectory."""
 
     NONE = auto()  # a topic never answers
     AWAITED = auto()
@@ -28,7 +28,7 @@ class CommandStatus(Enum):
 
 @dataclass
 class CommandHandle:
-    """Belongs to one trajectory. The controller fills it in as the answers come."""
+    """The status of a trajectory that was sent. The controller updates it as answers arrive."""
 
     status: CommandStatus
     detail: str = ""
@@ -47,26 +47,26 @@ class ControllerReference(NamedTuple):
 
 
 class TrajectoryController(Protocol):
-    """The way to a joint_trajectory_controller."""
+    """A connection to a joint_trajectory_controller."""
 
     def absence(self) -> str:
         """Why nothing could be sent now; empty if the controller is there."""
 
     def clock(self) -> float:
-        """The planner's time at this instant, which is later than a step's by all that the step has computed."""
+        """The node's time at this instant. A step's `now` is earlier by all that the step has computed."""
 
     def send(self, trajectory: Trajectory, start: float | None) -> CommandHandle:
         """Replace the motion with one whose time is zero at `start` on the controller's clock, or else on arrival."""
 
     def cancel(self) -> bool:
-        """Withdraw all that was sent, so that the arm is held at once. False if there is no way to."""
+        """Cancel all that was sent, so that the arm is held at once. False if this interface cannot cancel."""
 
     def poll(self) -> ControllerReference | None:
-        """Bring the receipts up to date, and return the latest reference if one has come since the last call."""
+        """Update the command handles, and return the latest reference if one has come since the last call."""
 
 
 def confirmation_timeout(settings: ExecutionSettings) -> float:
-    """The seconds after which a trajectory that the controller has not taken up counts as lost."""
+    """The seconds after which a trajectory that the controller has not started counts as lost."""
     return CONFIRMATION_TIMEOUT * settings.reaction_time
 
 

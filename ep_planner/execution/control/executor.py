@@ -1,4 +1,4 @@
-"""What the controller was told, and whether it is doing it."""
+"""The trajectory executor: sends trajectories to the controller, and checks that the arm follows them and stops."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -26,17 +26,20 @@ KEPT_COMMANDS = 4  # trajectories that the controller may still be running
 
 
 class TrajectoryExecutor:
-    """One controller, for as long as the supervisor lives. Call `observe` at every step, moving or not.
+    """Starts, replaces and stops trajectories on one controller. Call `observe` at every step, moving or not.
+
+    A stop escalates: first a braking trajectory; if that is not followed, a cancel or a hold at one point; and those
+    again for as long as the arm goes on. It is over only when the arm is seen at rest.
 
     Args:
         continuous: the joints whose positions are the same after a full turn.
 
     Attributes:
-        yielded: another commander has the arm, so nothing more is sent until the next `start`.
+        yielded: another node commands the arm, so nothing more is sent until the next `start`.
         halted: why the arm was stopped at once, off any braking trajectory; empty if it was not.
         add_efforts: applied to each trajectory that is sent, holds included. It must keep the curve.
-        brake_again: brakes `trajectory` anew, after a stop that the controller missed while the arm was out of
-            sight. With none, the arm is told to hold.
+        brake_again: brakes `trajectory` anew, after a stop that the controller missed while the joint states were
+            silent. With none, the arm is told to hold.
     """
 
     def __init__(
@@ -72,17 +75,17 @@ class TrajectoryExecutor:
 
     @property
     def trajectory(self) -> Trajectory:
-        """What the controller runs. If it does not take a replacement, this is the earlier trajectory again."""
+        """The trajectory that the controller runs. After a failed replacement, that is the earlier one again."""
         return self._tracker.trajectory
 
     @property
     def progress(self) -> float:
-        """The time on `trajectory` up to which the arm itself has been seen to come."""
+        """The furthest time on `trajectory` at which the arm itself has been seen."""
         return self._tracker.arm.furthest
 
     @property
     def in_transit(self) -> bool:
-        """Whether the motion may be yet to reach the controller, so that a replacement cannot be timed exactly."""
+        """Whether the first trajectory may not have reached the controller yet, so that its time is uncertain."""
         return self._tracker.best.in_transit
 
     @property
@@ -101,7 +104,7 @@ class TrajectoryExecutor:
         return bool(self._commands) and not self._ended
 
     def doubt_about_stop(self, now: float) -> str:
-        """Why a motion that is to stop may go on; empty if there is no such motion, or no such sign."""
+        """Why an arm that is being stopped may not stop; empty if there is no stop, or no reason for doubt."""
         if not self.may_be_moving or not self._stopping:
             return ""
         if self._is_silent(now):
@@ -124,7 +127,7 @@ class TrajectoryExecutor:
         return self.feedback.resting_positions(names, dict(left), now)
 
     def start(self, trajectory: Trajectory, now: float) -> None:
-        """Send a trajectory that starts from rest, on arrival."""
+        """Send a trajectory from rest. The controller starts it on arrival."""
         self._begin()
         self._now, self._initial_reference = now, self.feedback.commanded(now)
         tracker = self._track(trajectory, self._controller.clock())
@@ -134,10 +137,9 @@ class TrajectoryExecutor:
         self._commands = [Command(tracker, self._dispatch(trajectory, None), START_TIMEOUT + self._timeout)]
 
     def replace(self, trajectory: Trajectory, offset: float, now: float, *, braking: bool = False) -> None:
-        """Send a trajectory whose time zero is `offset` on the present one, and that repeats it for a while.
+        """Send a trajectory whose time zero is `offset` on the present one, and whose beginning repeats that one.
 
-        If that cannot be done without a jolt, the present one stays, and `check` says why. A stop is then made in
-        another way.
+        If the reference would jump, it is not sent, and `check` says why. A stop then becomes a hold.
         """
         self._braking, self._ended = braking, False
         if self._closed:
@@ -153,12 +155,12 @@ class TrajectoryExecutor:
         self._hold_if_due(now)
 
     def stop_at_end(self, now: float) -> None:
-        """Take the rest of the present trajectory for the stop, so that a pause in it ends in a hold too."""
+        """Treat the rest of the present trajectory as the braking one, so that a pause in it ends in a hold too."""
         self._braking = True
         self._enforce_stop(now)
 
     def observe(self, now: float) -> Error | None:
-        """Take in what is new. If the clock has jumped, the Error returned says so: no goal may outlive that."""
+        """Read the feedback, and enforce any stop. Returns an Error if the clock has jumped, which ends every goal."""
         step, self._now = now - self._now, now
         jump = self._notice_jump(step, now)
         if reference := self._controller.poll():
@@ -208,7 +210,7 @@ class TrajectoryExecutor:
         return due or self._no_progress(now)
 
     def _seen_at_rest(self, now: float) -> bool:
-        """Wherever that is. An arm that has long made no progress on the trajectory is not running it either."""
+        """Whether the stop is confirmed. An arm that has long made no progress is not running the trajectory either."""
         if self.yielded or not self._is_observed(now):
             return self.yielded
         ended = (self._closed and not self._hold_due) or self._tracker.finished()
@@ -251,10 +253,10 @@ class TrajectoryExecutor:
         return self._controller.send(self.add_efforts(trajectory), start)
 
     def _send(self, trajectory: Trajectory, offset: float) -> None:
-        """The controller enters a replacement at the time since its stamp, whatever its pace has been.
+        """Send a replacement, either stamped or cut so that it starts on arrival.
 
-        So a trajectory that takes d longer to arrive than foreseen is entered (1 - pace) d too late if it is stamped,
-        and pace d too early if it is cut to start on arrival.
+        The controller enters a stamped one at the time since its stamp, whatever its pace has been. One that takes d
+        longer to arrive than foreseen is thus entered (1 - pace) d too late if stamped, and pace d too early if cut.
         """
         present, now = self._tracker, self._controller.clock()
         entry, pace = present.elapsed(now) - offset, present.best.pace
@@ -307,6 +309,7 @@ class TrajectoryExecutor:
             self._fail("the controller rejected a trajectory")
 
     def _follow(self, now: float) -> None:
+        """Find which of the recent trajectories the arm is on."""
         if self.feedback.scaling == 0 and not self.feedback.silent(now):
             self._paused = now
         if self.feedback.commanded(now) != self._initial_reference:
@@ -322,7 +325,7 @@ class TrajectoryExecutor:
             self._yield("the controller's reference has left the trajectory: another commander has it, or it gave up")
 
     def _on_earlier_trajectory(self, index: int) -> None:
-        """The arm has left the latest trajectory, and is on the one at `index`. Only on a topic is that news."""
+        """Handle an arm that is on the trajectory at `index`, not on the latest. An action would report why."""
         latest = self._commands[-1]
         if self._closed:
             del self._commands[index + 1 :]
@@ -335,7 +338,7 @@ class TrajectoryExecutor:
             self._fall_back(index, "did not start")
 
     def _observe_on(self, tracker: TrajectoryTracker) -> bool:
-        """Show the tracker the latest feedback, and return whether that fits its trajectory."""
+        """Give a tracker the latest feedback, and return whether that lies on its trajectory."""
         names = tracker.trajectory.joint_names
         if observation := self.feedback.arm_observation(names):
             tracker.arm.observe(observation)
@@ -348,7 +351,7 @@ class TrajectoryExecutor:
         return "the braking trajectory" if self._braking else "the trajectory"
 
     def _fall_back(self, index: int, verb: str) -> None:
-        """The latest trajectory is not running: the one at `index` is or, if that is negative, none."""
+        """Record that the latest trajectory is not running: the one at `index` is or, if that is negative, none."""
         reason = f"the controller {verb} {self._latest_kind}"
         if index < 0:
             self._fail(
@@ -370,7 +373,7 @@ class TrajectoryExecutor:
         self.yielded = self._closed = True
 
     def _halt(self, reason: str, code: ErrorCode = ErrorCode.CONTROLLER_FAILED) -> None:
-        """The last resort, which keeps neither the limits nor exactly the path."""
+        """Hold the arm at once. This last resort keeps neither the limits nor exactly the path."""
         self._fail(reason, code)
         self.halted, self._closed = f"{reason}, so the arm was told to hold at once", True
         self._hold_due = not self._controller.cancel()
@@ -386,7 +389,7 @@ class TrajectoryExecutor:
         self._hold_if_due(now)
 
     def _watch_hold(self, now: float) -> None:
-        """Take a motion up again, to stop it, if the arm goes on along it after it has rested."""
+        """Reopen a finished stop if the arm moves on along its trajectory, as when a pause ends."""
         latest = self._commands[-1]
         if not self._observe_on(latest.tracker):
             latest.hold_limit = None  # another commander has moved the arm
@@ -411,7 +414,7 @@ class TrajectoryExecutor:
         self._commands[-1].hold_limit = self._tracker.elapsed(now + half) + half
 
     def _hold_if_due(self, now: float) -> None:
-        """One point, to which the controller draws its own curve. It is stamped, to expire if it is held up."""
+        """Send one point a little ahead on the path. It is stamped, so that it expires if it is delayed."""
         tracker = self._tracker
         if self._hold_due and self._is_observed(now) and not self._time_unknown:
             self._hold_due = False

@@ -1,4 +1,4 @@
-"""All that the robot says of itself, with its clock related to ours."""
+"""The robot's feedback: joint states and the controller's reference, with its clock related to ours."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -46,7 +46,7 @@ class RobotFeedback:
         self.heard, self._clock_offset = self.heard - seconds, ClockOffset()
 
     def silent(self, now: float) -> bool:
-        """Whether the controller has given its reference before, and has ceased to."""
+        """Whether the controller has published its reference before, and has now stopped."""
         return now - self.heard > self._settings.joint_state_timeout
 
     def require_usable(self, names: Collection[str], now: float) -> None:
@@ -69,11 +69,11 @@ class RobotFeedback:
             )
 
     def clock_offset(self, names: Iterable[str]) -> float:
-        """The most by which the stamps of the controller or these joints are behind our clock; negative if ahead."""
+        """The largest offset of the controller's or these joints' clocks: positive if they are behind ours."""
         return max(self._clock_offset.behind, self._joint_states.clock_offset(names), key=abs)
 
     def joint_state_age(self, names: Collection[str], now: float) -> float:
-        """Of the oldest of these joints' positions; NaN if one has none, or there are no joints."""
+        """The age of the oldest of these joints' positions; NaN if one has none, or there are no joints."""
         stamp = self._joint_states.stamp(names)
         return now - stamp if names and math.isfinite(stamp) else math.nan
 
@@ -82,7 +82,7 @@ class RobotFeedback:
         return self.reference.positions if self.reference and not self.silent(now) else {}
 
     def resting_positions(self, names: Iterable[str], left_at: Mapping[str, float], now: float) -> dict[str, float]:
-        """The reference for each joint that is at it, so that nothing steps, and else the measured position.
+        """Start positions: the reference for each joint that is at it, so that nothing steps, else the measured one.
 
         Whole turns are counted as the controller counts them or, failing that, as where the joint was `left_at`.
         """
@@ -99,7 +99,7 @@ class RobotFeedback:
         return positions
 
     def arm_observation(self, names: Sequence[str]) -> Observation | None:
-        """However old, and whatever clock stamped it."""
+        """The latest measured positions, however old they are and whatever clock stamped them."""
         if (latest := self._joint_states.latest(names)) is None:
             return None
         positions, stamp, received = latest

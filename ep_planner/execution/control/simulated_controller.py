@@ -1,4 +1,4 @@
-"""An arm that follows trajectories perfectly, by the rules of ros2_control's joint_trajectory_controller."""
+"""A simulated joint_trajectory_controller, by ros2_control's rules, with an arm that follows it perfectly."""
 
 import math
 from bisect import bisect_right
@@ -24,7 +24,7 @@ class TrajectoryPoint(NamedTuple):
 
 
 class SimulatedController:
-    """Like the real controller, it checks neither limits, nor NaN, nor how far a trajectory starts from the arm.
+    """The controller and its arm. Like the real one, it checks neither limits, NaN, nor the distance to the start.
 
     Args:
         continuous: the joints that take the short way to a trajectory's first point. No other point is wrapped.

@@ -1,4 +1,4 @@
-"""How far the controller and the arm have come along a trajectory. Speed scaling makes the clock no guide."""
+"""Tracking: how far the controller and the arm have come along a trajectory, whatever the speed scaling."""
 
 import math
 from collections import deque
@@ -22,7 +22,7 @@ _EXACT = 1e-10
 
 
 class Observation(NamedTuple):
-    """A point of `Curve`'s kind, with its time on the robot's clock (`stamp`) and on ours (`seen`)."""
+    """A state as `Curve` represents it, with its time on the robot's clock (`stamp`) and on ours (`seen`)."""
 
     point: Floats
     stamp: float
@@ -30,25 +30,25 @@ class Observation(NamedTuple):
 
 
 class PathProgress:
-    """Where on a curve one series of sightings lies. A sighting that fits many times is put at the expected one.
+    """Projects a series of observations onto a curve. One that fits many times is put at the expected time.
 
     Attributes:
-        time: on the curve, at the last sighting; `stamp` and `seen` are that sighting's.
+        time: on the curve, at the last observation; `stamp` and `seen` are that observation's.
         pace: seconds of the curve for each second of the clock, at most 1.
-        deviation: of the last sighting from the curve's nearest point; `miss` is its largest part.
+        deviation: of the last observation from the curve's nearest point; `miss` is its largest part.
         furthest: the greatest `time` so far, and `advanced`: when that was, on our clock.
-        observed: whether there has been a sighting at all.
+        observed: whether there has been an observation at all.
     """
 
     def __init__(self, curve: Curve, turns: Floats, noise: float, tolerance: float, now: float) -> None:
-        """`turns` is 2π for each joint whose whole turns are all one, and 0 for the others."""
+        """`turns` is 2π for each continuous joint, and 0 for the others."""
         self.time = self.furthest = self.miss = 0.0
         self.stamp = self.seen = self.advanced = now
         self.pace, self.observed, self.deviation = 1.0, False, np.zeros(len(turns))
         self._curve, self._noise, self._tolerance = curve, noise, tolerance
         self._turns = turns if turns.any() else None
         self._latest = SEARCH_SLACK  # no controller gets beyond this time
-        self._transit = 0.0  # s by which the start may have been late, until a sighting has told the time
+        self._transit = 0.0  # s by which the start may have been late, until an observation has told the time
         self._due = 0.0  # the time, had it not been late
         self._clock = 0.0  # runs with the stamps, but for their jumps
         self._history: deque[tuple[float, float]] = deque()  # of the clock and the time
@@ -59,11 +59,11 @@ class PathProgress:
         return self.time == 0 and self._clock < self._transit
 
     def await_start(self, transit: float) -> None:
-        """The curve starts on arrival, which takes up to so many seconds."""
+        """Note that the curve starts on arrival at the controller, which takes up to `transit` seconds."""
         self._transit = transit
 
     def continue_from(self, earlier: "PathProgress", offset: float) -> None:
-        """Go on from a curve whose time `offset` is this one's zero."""
+        """Take over the progress on an earlier curve, whose time `offset` is this one's zero."""
         self.time, self.furthest = earlier.time - offset, max(earlier.furthest - offset, 0.0)
         self.stamp, self.seen, self.advanced = earlier.stamp, earlier.seen, earlier.advanced
         self.pace, self.observed, self._clock = earlier.pace, earlier.observed, earlier._clock
@@ -74,7 +74,7 @@ class PathProgress:
         return self.time + self.pace * (now - self.seen)
 
     def observe(self, observation: Observation, pace: float | None = None) -> None:
-        """`pace` is what the controller reports, if it does."""
+        """Project one observation. `pace` is the speed scaling that the controller reports, if it does."""
         by_stamps, by_us = observation.stamp - self.stamp, observation.seen - self.seen
         if by_stamps == 0 or (by_us < 0 and not self.observed):
             return
@@ -107,7 +107,7 @@ class PathProgress:
         return unwrapped
 
     def _since_arrival(self, point: Floats, expected: float) -> float:
-        """The time that fits best, of those that the transit allows: a slow curve may never tell it for sure."""
+        """The best-fitting time among those that the transit allows. On a slow curve it may stay uncertain."""
         nearest = self._curve.nearest(point, self._due - self._transit, self._due)
         return min(expected, nearest, key=lambda time: np.abs(point - self._curve.at(time)[0, : len(point)]).max())
 
@@ -127,7 +127,7 @@ class PathProgress:
             self._measure_pace()
 
     def _project(self, point: Floats, time: float) -> tuple[float, Floats, bool]:
-        """Slide towards the nearest point close by: its time, the deviation, and whether that tells the time."""
+        """The time of the nearest point close by, the deviation from it, and whether the fit determines the time."""
         for steps_left in range(3, -1, -1):
             on_curve, rate = self._curve.at(time)[:, : len(point)]
             deviation, squared_speed = point - on_curve, float(rate @ rate)
@@ -168,7 +168,7 @@ class TrajectoryTracker:
 
     @property
     def best(self) -> PathProgress:
-        """The better witness of the controller's time."""
+        """The progress that best shows the controller's time: of its reference if that is fresh, else of the arm."""
         outdated = self.arm.seen - self.reference.seen > self._settings.joint_state_timeout
         return self.reference if self.reference.observed and not outdated else self.arm
 
@@ -214,7 +214,7 @@ class TrajectoryTracker:
         return float(np.abs(self._positions(self.arm.time) + self.arm.deviation - self.trajectory.positions[-1]).max())
 
     def finished(self) -> bool:
-        """Whether the controller has been seen at the end, or the arm at a standstill as near as servos come to it."""
+        """Whether the controller has been seen at the end, or the arm stands still within tolerance of the end."""
         best, trajectory = self.best, self.trajectory
         if best.time >= trajectory.duration:
             return True

@@ -1,4 +1,4 @@
-"""How far a publisher's clock is from ours, judged from its stamps."""
+"""The offset of a publisher's clock from ours, estimated from its stamps."""
 
 import math
 from collections import deque
@@ -9,7 +9,7 @@ _FEWEST = 5
 
 
 class ClockOffset:
-    """A late message or a late look at our own clock shows in some stamps. Another clock shows in all of them."""
+    """Only an offset that all recent stamps show counts, so that a few late messages do not."""
 
     def __init__(self) -> None:
         self._transits: deque[float] = deque(maxlen=_BATCHES)

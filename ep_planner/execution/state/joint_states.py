@@ -1,4 +1,4 @@
-"""Where the joints are, merged by name from any number of publishers."""
+"""Measured joint positions, merged by name from any number of publishers."""
 
 import math
 from bisect import bisect_right
@@ -49,7 +49,7 @@ class JointStates:
         )  # a publisher is known by the first joint that it names
 
     def update(self, names: Sequence[str], positions: Sequence[float], stamp: float, now: float) -> None:
-        """Take in one message. A `stamp` of zero means now."""
+        """Add one message. A `stamp` of zero means now."""
         if len(positions) not in (0, len(names)):
             raise InputError(f"a joint state has {len(names)} names and {len(positions)} positions")
         if not len(positions):
@@ -102,7 +102,7 @@ class JointStates:
         return min((self._readings[name].stamp if name in self._readings else -math.inf for name in names), default=0)
 
     def latest(self, names: Iterable[str]) -> tuple[list[float], float, float] | None:
-        """The positions, trusted or not, at the last moment at which all are known; with its stamp and arrival.
+        """The positions at the last moment at which all are known, however stale, with its stamp and time of arrival.
 
         None if there is no such moment. Each joint's own last position would make a posture that the arm never had.
         """
@@ -116,12 +116,12 @@ class JointStates:
         return [self._position_at(name, oldest.stamp) for name in readings], oldest.stamp, oldest.received
 
     def clock_offset(self, names: Iterable[str]) -> float:
-        """The most by which the clock that stamps one of these joints is behind ours; negative if it is ahead."""
+        """The largest offset of a clock that stamps these joints: positive if it is behind ours."""
         offsets = {self._readings[name].offset for name in names if name in self._readings}
         return max((offset.behind for offset in offsets), key=abs, default=0.0)
 
     def moving(self, names: Iterable[str]) -> list[str]:
-        """Those of these joints that have not been seen at rest."""
+        """The joints among these that have not been seen at rest."""
         readings = ((name, self._readings.get(name)) for name in names)
         return [name for name, reading in readings if not reading or reading.stamp - reading.rest_since < REST_TIME]
 

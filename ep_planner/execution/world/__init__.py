@@ -1,4 +1,4 @@
-"""What is known of the robot's surroundings: obstacles, attached objects, their frames and their predicted motion.
+"""The world model: obstacles, attached objects, their frames and their predicted motion.
 
 Of `execution`, it may import `state` and `settings`.
 """

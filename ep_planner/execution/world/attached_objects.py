@@ -1,4 +1,4 @@
-"""What the arm carries, and the further room that this takes when the arm strays from its path."""
+"""The objects that the arm carries, and the padding that covers their tracking error."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +11,8 @@ from ep_planner.robot.model import Robot
 
 
 class AttachedObjects:
-    """
+    """The carried obstacles (loads), checked against the robot.
+
     Attributes:
         scene: the loads alone. A load that lengthens the arm swings further for the same error in a joint, so its
             link is padded by `tracking_tolerance` times the reach that it adds.

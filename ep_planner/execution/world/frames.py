@@ -1,4 +1,4 @@
-"""Where a named frame is: on the robot by its model and joint states, and elsewhere by TF."""
+"""Frame lookup: links by the robot's model and joint states, and other frames by TF."""
 
 from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
@@ -16,7 +16,7 @@ MOMENT = 0.005  # s within which the latest state will do for that of a message'
 
 
 class Transforms(Protocol):
-    """What TF has said so far. Neither method waits."""
+    """A TF buffer. Neither method waits."""
 
     def parent(self, frame: str) -> str | None: ...
 
@@ -29,7 +29,7 @@ class Transforms(Protocol):
 
 
 class NoTransforms:
-    """Stands in where TF cannot be had, and says why."""
+    """A `Transforms` for when TF is not available. Every lookup fails, with the reason."""
 
     def __init__(self, why: str = "TF is not consulted") -> None:
         self._why = why
@@ -42,7 +42,7 @@ class NoTransforms:
 
 
 class Frames:
-    """A `stamp` of zero means now. A frame that cannot be placed raises an Error that names it.
+    """Poses of named frames. A `stamp` of zero means now, and an unknown frame raises an Error that names it.
 
     TF is followed from a frame only as far as the nearest link. From there on the joint states are more exact.
 
@@ -75,7 +75,7 @@ class Frames:
         return np.asarray(T_root_link @ pose.matrix)
 
     def locate(self, frame: str, stamp: float) -> tuple[str, Pose]:
-        """The link that a frame hangs from, empty for the root, and the frame's pose in it."""
+        """The nearest link above a frame, empty for the root, and the frame's pose in it."""
         robot = self._robot
         if not frame or frame in robot.links:
             return frame, ORIGIN
@@ -99,11 +99,11 @@ class Frames:
         return link, pose
 
     def anchor(self, frame: str, stamp: float) -> tuple[str, Pose]:
-        """Like `locate`, for a goal: with a stamp, it stays in the root wherever its link goes afterwards."""
+        """Like `locate`, but a stamped frame is fixed in the root, wherever its link goes afterwards. For goals."""
         return ("", Pose.from_matrix(self.pose(frame, stamp))) if frame and stamp else self.locate(frame, stamp)
 
     def awaited(self, frame: str, stamp: float) -> bool:
-        """Whether TF has yet to say where the frame is."""
+        """Whether TF cannot place the frame yet."""
         if isinstance(self._transforms, NoTransforms):
             return False
         try:
@@ -113,7 +113,7 @@ class Frames:
         return False
 
     def moment(self, frame: str, received: float) -> float:
-        """The stamp for a message that has none: its arrival if it has waited since and TF allows, or else zero."""
+        """The stamp to use for a message with none: its time of receipt if that is past and TF has it, else zero."""
         return received if self._clock() - received > MOMENT and not self.awaited(frame, received) else 0.0
 
     def wait_for(self, needed: Collection[tuple[str, float]], since: float) -> Iterator[None]:

@@ -15,7 +15,7 @@ from ep_planner.robot.obstacle_pairs import MOST_OBSTACLES
 
 @dataclass(frozen=True)
 class ReportedObstacle:
-    """Solids in a frame of their own, which lies at `pose` in `frame`.
+    """An obstacle or a load: solids in a frame of their own, which lies at `pose` in `frame`.
 
     Attributes:
         frame: empty for the robot's root.

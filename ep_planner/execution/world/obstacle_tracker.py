@@ -1,4 +1,4 @@
-"""Which of the reported obstacles move."""
+"""Obstacle tracking: which of the reported obstacles move, and their forecasts."""
 
 import math
 from collections import defaultdict
@@ -25,7 +25,7 @@ NOISE_SHARE = 1 / 3  # of the perception error, that a reported coordinate's sta
 
 @dataclass
 class _Part:
-    """A rigid obstacle, or one sphere of a swarm."""
+    """A rigid obstacle, or one of an obstacle's independent spheres."""
 
     obstacle: ReportedObstacle
     track: Track
@@ -33,7 +33,7 @@ class _Part:
 
 
 class ObstacleTracker:
-    """Follows the obstacles of `Surroundings`, by the same names.
+    """Tracks the obstacles of a `SceneMonitor`, by the same names.
 
     Velocities are estimated when they are next needed, for all new poses together: one at a time costs far more.
     """
@@ -48,7 +48,7 @@ class ObstacleTracker:
 
     @property
     def moving(self) -> dict[str, dict[int, Forecast]]:
-        """The forecasts of each obstacle that has any: by the sphere's index in a swarm, else at zero."""
+        """The forecasts of each moving obstacle: by the index of each independent sphere, else at zero."""
         self._update()
         return self._moving
 
@@ -84,7 +84,7 @@ class ObstacleTracker:
         self._revision += self._moving.pop(name, None) is not None
 
     def expire(self, now: float) -> None:
-        """End the estimates that no new pose has borne out."""
+        """End the estimates that have had no new pose for `ESTIMATE_LIFETIME`."""
         for name in [name for name, parts in self.moving.items() if next(iter(parts.values())).until < now]:
             del self._moving[name]
             self._revision += 1
@@ -145,7 +145,7 @@ def _primitive_radius(solids: tuple[Solid, ...]) -> float:
 
 
 def _radius(solids: tuple[Solid, ...]) -> float:
-    """How far from the origin the points that a turn displaces may lie."""
+    """How far from its origin an obstacle reaches, not counting spheres that a rotation leaves in place."""
     small = len(solids) == 1 and not isinstance(solids[0].shape, Compound)  # a cache would keep a mesh alive
     return _primitive_radius(solids) if small else _measure_radius(solids)
 
@@ -157,7 +157,7 @@ def _measure_radius(solids: tuple[Solid, ...]) -> float:
 
 
 def _matched(spheres: list[ReportedObstacle], known: list[_Part]) -> list[_Part | None]:
-    """For each sphere, the known one that it most likely is."""
+    """For each sphere, the tracked one that it most likely continues."""
     matches: list[_Part | None] = [None] * len(spheres)
     if known and spheres and (stamp := spheres[0].stamp) is not None:
         expected = np.array([_expected(part, stamp).position for part in known])

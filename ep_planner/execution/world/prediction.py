@@ -1,4 +1,4 @@
-"""Where obstacles are going: from a twist that their source gives, or else from their successive poses."""
+"""Predicting obstacles' motion: from a twist that their source gives, or else from their successive poses."""
 
 import math
 from collections import deque
@@ -27,7 +27,7 @@ _MEDIAN_DEVIATION = 0.6745  # of a normal distribution, in standard deviations
 
 
 class PredictionSettings(NamedTuple):
-    """How the arm's side of an encounter bears on a forecast."""
+    """How the arm's own motion enters the prediction of a moving obstacle."""
 
     pace: float = 1.0  # of the trajectory's clock
     stopping_time: float = 0.0  # s that the arm needs to stop, which add to the margin's horizon
@@ -65,7 +65,7 @@ class Forecast:
         return self.padding + self.motion.margin(time - self.stamp)
 
     def add_to(self, scene: Scene, name: str, time: float, prediction: PredictionSettings) -> None:
-        """For a trajectory that starts at `time`."""
+        """Add the moving obstacle to a scene, for a trajectory that starts at `time`."""
         age, motion = time - self.stamp, self.motion
         motion = replace(
             motion, growth=prediction.margin_share * motion.growth, horizon=motion.horizon + prediction.stopping_time

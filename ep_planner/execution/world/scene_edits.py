@@ -1,4 +1,4 @@
-"""The changes that a source can ask for, each resolved where the arm stood at its stamp."""
+"""The operations of an obstacle message, with each frame taken where it was at the message's stamp."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -24,12 +24,13 @@ _composed = lru_cache(maxsize=MOST_OBSTACLES)(composed)  # most sources repeat m
 
 
 class SceneEditor:
-    """Each method returns what the obstacle `name` becomes, or raises an Error. A `stamp` of zero means now.
+    """Applies ADD, APPEND, MOVE, ATTACH and DETACH to reported obstacles, and makes obstacles of point clouds.
 
-    Until `start`, while the robot is loading, a change that needs the robot is refused.
+    Each operation returns what the obstacle `name` becomes, or raises an Error. A `stamp` of zero means now.
+    Until `start`, while the robot is loading, an operation that needs the robot is refused.
 
     Attributes:
-        frames: None until then.
+        frames: None until `start`.
     """
 
     def __init__(self, scene_monitor: SceneMonitor, joint_states: JointStates, clock: Callable[[], float]) -> None:
@@ -50,7 +51,7 @@ class SceneEditor:
             self._frame_poses = None
 
     def start(self, planner: Planner, transforms: Transforms | None = None, tf_timeout: float = TF_TIMEOUT) -> Frames:
-        """Place the obstacles that came early in a frame that stands still. Call it before `SceneMonitor.set_robot`."""
+        """Place the obstacles that came before the robot was loaded. Call it before `SceneMonitor.set_robot`."""
         self._planner = planner
         frames = Frames(planner.robot, self._positions, self._clock, transforms or NoTransforms(), tf_timeout)
         self.frames = frames
@@ -73,7 +74,7 @@ class SceneEditor:
         return self._in_root(given, stamp)
 
     def append(self, name: str, given: ReportedObstacle, stamp: float) -> ReportedObstacle:
-        """The obstacle keeps its own frame. One that does not exist yet is added."""
+        """Add solids to an obstacle, which keeps its pose. An unknown one is added."""
         if name not in self._scene_monitor:
             return self.add(name, given, stamp)
         self._require_unattached(name)
@@ -108,7 +109,7 @@ class SceneEditor:
         )
 
     def detach(self, name: str, given: ReportedObstacle, stamp: float) -> ReportedObstacle:
-        """Leave it where it is. From now on, only `given.touch_links` may touch it."""
+        """Leave a load where it is, as an obstacle. From now on, only `given.touch_links` may touch it."""
         old = self._scene_monitor.get(name)
         if not old.carried:
             raise InputError("it is not attached, so it cannot be detached")
@@ -116,9 +117,9 @@ class SceneEditor:
         return ReportedObstacle(old.solids, "", given.touch_links, given.expires, pose, inertia=old.inertia)
 
     def cloud(self, frame: str, stamp: float, radius: float, margin: float) -> Callable[[Floats], ReportedObstacle]:
-        """What makes an obstacle of a sensor's (n, 3) points, less those within `margin` of the robot and its load.
+        """A function that makes an obstacle of a sensor's (n, 3) points, less those within `margin` of the robot.
 
-        That is the slow part, and any thread may call it.
+        That function is the slow part, and any thread may call it. The robot includes its loads.
         """
         pose, positions = Pose.from_matrix(self._frame_pose(frame, stamp)), self._positions(stamp)
         planner, loads = self._ready()[0], self._scene_monitor.loads.scene
@@ -149,7 +150,7 @@ class SceneEditor:
         return replace(obstacle, frame="", pose=_composed(frame, obstacle.pose), twist=twist)
 
     def _present(self, name: str, given: ReportedObstacle) -> ReportedObstacle:
-        """An obstacle where its twist, if it has one, has taken it by the time of a change."""
+        """An obstacle, moved by its twist to where it is at the stamp of `given`."""
         old = self._scene_monitor.get(name)
         if not old.twist or old.stamp is None or given.stamp is None:
             return old

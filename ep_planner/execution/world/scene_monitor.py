@@ -1,4 +1,4 @@
-"""The obstacles that the sources have reported, and whether that picture can be trusted."""
+"""The scene monitor: the reported obstacles as a planning scene, and whether that scene can be trusted."""
 
 import math
 from collections.abc import Mapping
@@ -15,16 +15,16 @@ from ep_planner.execution.world.prediction import DEFAULT_PREDICTION, Forecast, 
 from ep_planner.robot.model import Robot
 
 FRESH = 0.5  # s: older data from a stream is a caveat
-FOLLOWED = "planning_scene/"  # begins the names of move_group's objects; alone, it is the name of a doubt about them
+FOLLOWED = "planning_scene/"  # begins the names of move_group's objects; alone, it names a refusal of that whole scene
 
 
 @dataclass
 class ObstacleSource:
-    """A stream of obstacles. Once it has spoken, or if it is `required`, it may be silent for at most `timeout`.
+    """A stream of obstacles. It may be silent for at most `timeout`. If `required`, goals wait for its first message.
 
     Attributes:
-        heard: when it last spoke.
-        observed: when the sensor took the picture that is in use, which may be no older than `timeout` either.
+        heard: when its last message arrived.
+        observed: the stamp of the sensor data in use, which may be no older than `timeout` either.
         unheard: whether it has a publisher from which nothing has come.
     """
 
@@ -36,11 +36,11 @@ class ObstacleSource:
 
 
 class SceneMonitor:
-    """Obstacles by name. What could not be understood is kept too, so that it never passes for empty space.
+    """Obstacles by name. A refused one is remembered too, so that it never passes for empty space.
 
     Attributes:
-        sources: by name. Set a source's `heard` whenever it speaks.
-        loads: what is carried; there once `set_robot` has been called.
+        sources: by name. Set a source's `heard` for each of its messages.
+        loads: the attached objects, once `set_robot` has been called.
     """
 
     loads: AttachedObjects
@@ -62,12 +62,12 @@ class SceneMonitor:
 
     @property
     def revision(self) -> int:
-        """Grows with every change."""
+        """A counter that grows with every change."""
         return self._revision + self._tracker.revision
 
     @property
     def count(self) -> int:
-        """Of the obstacles, carried or not."""
+        """The number of obstacles, carried or not."""
         return len(self._obstacles)
 
     def is_carried(self, name: str) -> bool:
@@ -79,7 +79,7 @@ class SceneMonitor:
 
     @property
     def obstacles(self) -> dict[str, ReportedObstacle]:
-        """Those that are carried too."""
+        """A copy of all obstacles by name, carried ones included."""
         return dict(self._obstacles)
 
     @property
@@ -92,7 +92,7 @@ class SceneMonitor:
 
     @property
     def forecasts(self) -> dict[str, Forecast]:
-        """For each moving obstacle, and each moving sphere of a swarm, by its name in the scene."""
+        """The forecast of each moving obstacle or independent sphere, by its name in the scene."""
         return {
             f"{name}[{index}]" if self._obstacles[name].independent_spheres else name: forecast
             for name, parts in self._tracker.moving.items()
@@ -107,7 +107,7 @@ class SceneMonitor:
         return tuple(solid for index, solid in enumerate(obstacle.solids) if index not in moving)
 
     def set_robot(self, robot: Robot, settings: ExecutionSettings) -> None:
-        """Check all that has arrived so far against the robot, as will be all that follows."""
+        """Validate all obstacles so far against the robot. Later ones are validated as they arrive."""
         self._revision = self.revision + 1
         self._robot, self._tracker, self._fixed_frames = robot, ObstacleTracker(settings), fixed_frames(robot)
         self.loads = AttachedObjects(robot, {}, settings.tracking_tolerance)
@@ -118,7 +118,7 @@ class SceneMonitor:
         self._refusals |= refusals
 
     def get(self, name: str) -> ReportedObstacle:
-        """An obstacle to build on, or an InputError if it is unknown or in doubt."""
+        """An obstacle to edit, or an InputError if it is unknown or was refused."""
         if name in self._refusals:
             raise InputError(self._refusals[name])
         if name not in self._obstacles:
@@ -126,7 +126,7 @@ class SceneMonitor:
         return self._obstacles[name]
 
     def put(self, name: str, entry: ReportedObstacle | str) -> None:
-        """Add or replace an obstacle or, given text, record why it was refused. No refusal drops a load."""
+        """Add or replace an obstacle or, given text, record why it was refused. A refusal never removes a load."""
         if isinstance(entry, str):
             self._revision += self._refusals.get(name) != entry
             self._refusals[name] = entry
@@ -178,7 +178,7 @@ class SceneMonitor:
             self._first_expiry = min((obstacle.expires for obstacle in loose), default=math.inf)
 
     def caveats(self, now: float) -> list[str]:
-        """What a scene may lack, although `require_known` passes."""
+        """The doubts about the sources that do not make `require_known` fail."""
         found = []
         for name, source in self.sources.items():
             if source.unheard:
@@ -188,7 +188,7 @@ class SceneMonitor:
         return found
 
     def require_known(self, now: float, followed: bool = True) -> None:
-        """Raise an Error if there may be obstacles that a scene would lack, not counting move_group's unless asked."""
+        """Raise an Error if a scene might lack obstacles. move_group's objects count only if `followed`."""
         if silence := self._silence(now):
             raise Error(silence, ErrorCode.OBSTACLES_UNKNOWN)
         for name, why in self._refusals.items():
@@ -246,7 +246,7 @@ class SceneMonitor:
             self.loads = AttachedObjects(robot, carried, self._tracker.settings.tracking_tolerance)
 
     def _build(self) -> Scene:
-        """All that stands still."""
+        """A scene of the loads and the static obstacles."""
         scene = self._filled(self.loads.scene.copy() if self._robot else Scene(), self._obstacles)
         touching, padding = self._link_rules
         for first, second in touching:

@@ -34,7 +34,7 @@ class _Goal:
 
 
 class ActionController:
-    """The drive's `Controller`. Each goal has its own command, so one goal's end is never taken for another's."""
+    """A `TrajectoryController` that sends action goals. Each has its own handle, so results are never mixed up."""
 
     def __init__(self, node: Node, settings: ExecutionSettings) -> None:
         self._node, self._settings = node, settings

@@ -12,6 +12,7 @@ INTERFACES = ("auto", "action", "topic")
 
 
 def connect(node: Node, interface: str, settings: ExecutionSettings) -> TrajectoryController:
+    """The controller interface that the parameter `controller_interface` names."""
     if interface not in INTERFACES:
         raise InputError(f"the parameter controller_interface is {interface!r}: use one of {list(INTERFACES)}")
     if not have_control_msgs():

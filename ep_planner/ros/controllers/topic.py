@@ -28,7 +28,7 @@ DEPTH = 10
 
 
 class TopicController:
-    """The drive's `Controller`. The topic confirms nothing, but it does show what others send."""
+    """A `TrajectoryController` that publishes. The topic confirms nothing, but it shows what other nodes send."""
 
     def __init__(
         self, node: Node, settings: ExecutionSettings, take_reference: Callable[[], ControllerReference | None]
@@ -54,7 +54,7 @@ class TopicController:
     def send(self, trajectory: Trajectory, start: float | None) -> CommandHandle:
         message = joint_trajectory(trajectory)
         message.header.stamp = time_message(start or 0.0)
-        self._overhear()
+        self._read_other_commands()
         self._publisher.publish(message)
         self._sent.appendleft(message)
         if self._handle.status is CommandStatus.DISPLACED:  # until then all share one, since any may be running
@@ -65,17 +65,17 @@ class TopicController:
         return False
 
     def poll(self) -> ControllerReference | None:
-        self._overhear()
+        self._read_other_commands()
         return self._take_reference()
 
-    def _overhear(self) -> None:
+    def _read_other_commands(self) -> None:
         for message, _ in waiting(self._subscription):
             if self._sent and message not in self._sent and self._displaces(message):
                 self._handle.status = CommandStatus.DISPLACED
                 self._handle.detail = f"another node published a trajectory on {self._publisher.topic_name}"
 
     def _displaces(self, message: JointTrajectory) -> bool:
-        """One that the controller rejects leaves ours running, and ours must then still be watched."""
+        """Whether the controller accepts another node's trajectory. If not, ours runs on and must still be watched."""
         own_names, stamp = self._sent[0].joint_names, seconds(message.header.stamp)
         try:
             validate(own_names, message.joint_names, read_waypoints(message), stamp, self.clock())

@@ -28,7 +28,7 @@ _Locate = Callable[[Header], tuple[str, Pose]]
 
 
 def pose_headers(goal: Move.Goal) -> Iterator[Header]:
-    """Those of all the poses that `read_request` would read."""
+    """The headers of all the poses that `read_request` would read."""
     for target in (*goal.goals[:MOST_GOALS], *goal.via_points[:MOST_GOALS], goal.path_constraints):
         yield from (constraint.pose.header for constraint in target.poses[:MOST_POSES])
 

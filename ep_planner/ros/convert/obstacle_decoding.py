@@ -47,7 +47,7 @@ def decode_obstacles(serialized: bytes) -> list[ObstacleRecord]:
 
 
 def decode_with_layout(serialized: bytes) -> tuple[list[ObstacleRecord], Callable[[bytes], bool]]:
-    """Also a quick test of whether another message differs from this one in nothing but times and real numbers."""
+    """The records, and a quick test of whether another message differs from this one only in times and doubles."""
     reader = _Reader(serialized)
     records = [reader.obstacle() for _ in range(reader.count())]
     edges = np.array([-_HEADER_SIZE, *reader.number_edges, len(serialized) - _HEADER_SIZE])

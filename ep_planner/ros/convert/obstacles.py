@@ -78,7 +78,7 @@ def read_changes(messages: Sequence[tuple[bytes, float]]) -> list[Change]:
 
 
 def without_superseded(changes: Sequence[Change]) -> list[Change]:
-    """Those changes that still matter at the end: not an ADD or MOVE that the next change to its id undoes."""
+    """The changes without each ADD or MOVE that the next change to its id undoes."""
     kept = []
     following: dict[str, int] = {}  # the next operation on each id
     default = None  # and on any other
@@ -99,9 +99,9 @@ def without_superseded(changes: Sequence[Change]) -> list[Change]:
 def prepare_changes(
     changes: Sequence[Change], present: Mapping[str, ReportedObstacle]
 ) -> list[ReportedObstacle | Exception | None]:
-    """For each change: what it gives, why it cannot be read, or None for a removal. Any thread may call it.
+    """For each change: its obstacle, the error that refuses it, or None for a removal. Any thread may call it.
 
-    All that a scene will need of the shapes is computed here, and found again later.
+    The shapes' collision geometry is built here, and cached for the scene.
     """
     results: list[ReportedObstacle | Exception | None] = []
     solids: dict[str, tuple[Solid, ...]] = {}
@@ -130,7 +130,7 @@ def read_obstacle_message(message: Message, now: float) -> ReportedObstacle:
 
 
 def read_obstacle(record: ObstacleRecord, now: float) -> ReportedObstacle:
-    """What a message that is no removal gives. A field that its operation would not read is refused."""
+    """The obstacle in a record that is not a removal. A field that its operation would ignore is refused."""
     if record.operation not in _OPERATIONS:
         raise InputError(f"operation {record.operation} is unknown: use one of the constants of Obstacle")
     operation, fields = _OPERATIONS[record.operation]

@@ -42,7 +42,7 @@ _REMEMBERED = 2 * MOST_OBSTACLES  # poses and primitives, so that a source that 
 
 @lru_cache(maxsize=_REMEMBERED)
 def pose_of(numbers: tuple[float, ...]) -> Pose:
-    """From a position and a quaternion."""
+    """A pose from seven numbers: the position, then the quaternion."""
     return ORIGIN if numbers == _IDENTITY else Pose(numbers[:3], numbers[3:])
 
 
@@ -84,5 +84,5 @@ def _read_mesh(shape: ShapeRecord) -> Mesh:
 
 @lru_cache(maxsize=16)
 def _mesh_file(path: Path, scale: tuple[float, ...], _version: tuple[int, int]) -> Mesh:
-    """A source that repeats itself gets the same mesh back, and so changes nothing."""
+    """Cached, so that a repeated message gives the same mesh and the scene does not change."""
     return load_mesh(path, scale)

@@ -22,7 +22,7 @@ COMPILE_TIME = 900.0  # s that a first start may take on a slow machine
 
 
 def read_trajectory(message: JointTrajectory) -> Trajectory:
-    """For single-axis joints."""
+    """A JointTrajectory of single-axis joints as a Trajectory."""
     rows = ((seconds(p.time_from_start), p.positions, p.velocities, p.accelerations) for p in message.points)
     return Trajectory(message.joint_names, *zip(*rows, strict=True))
 
@@ -35,7 +35,7 @@ def primitive(name: str, kind: int, dimensions: Sequence[float], position: Seque
 
 
 class Client(LeanNode):
-    """It spins only while one of its methods waits.
+    """A node that sends goals and obstacles. It spins only while one of its methods waits.
 
     Attributes:
         status: the latest; None before the first.

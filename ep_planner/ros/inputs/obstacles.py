@@ -1,4 +1,4 @@
-"""The topics that report obstacles."""
+"""The obstacle topics: ~/obstacles, ~/obstacle_poses and ~/points."""
 
 import logging
 from collections.abc import Callable, Generator, Iterator
@@ -34,7 +34,7 @@ OBSTACLES, POSES, POINTS = "~/obstacles", "~/obstacle_poses", "~/points"
 MOST_LAG = 1.0  # s for which the arm may go on while a change by id is still being prepared
 MOST_QUICK_BYTES = 16_000  # in a message that is unpacked on the spot
 STREAM_DEPTH = 5  # with 1, the first part of a cloud pushes out the cloud before it while that is being repaired
-_TOPICS = (OBSTACLES, POSES, POINTS)  # also the names of what a whole topic adds to the surroundings
+_TOPICS = (OBSTACLES, POSES, POINTS)  # also the names of what a whole topic adds to the scene
 _RESERVED = (*_TOPICS, "planning_scene/")  # how the names begin that are no ids
 _CHANGES = {
     ObstacleMessage.ADD: SceneEditor.add,
@@ -79,7 +79,7 @@ class ObstacleTopics:
         }
 
     def start(self, planner: Planner) -> Frames:
-        """Call it once the robot is loaded, before the surroundings are given to a supervisor."""
+        """Call it once the robot is loaded, before the scene monitor is given to a supervisor."""
         return self.editor.start(planner, self._transforms, self._values["tf_timeout"])
 
     def close(self) -> None:
@@ -90,7 +90,7 @@ class ObstacleTopics:
             subscription.check_publishers()
 
     def advance(self) -> None:
-        """Take in what has been prepared, and what was waiting for TF."""
+        """Start on new messages, and apply those that have been prepared or were waiting for TF."""
         if isinstance(self._transforms, TfTopics):
             self._transforms.read()
         self._submit_jobs()
@@ -103,7 +103,7 @@ class ObstacleTopics:
             self.scene_monitor.remove(OBSTACLES)
 
     def barrier(self) -> Callable[[], bool]:
-        """What tells whether all that has reached this process so far has taken effect."""
+        """A function that tells whether every message that has reached this process so far has taken effect."""
         for subscription in self._subscriptions.values():
             subscription.read()
         self._submit_jobs()
@@ -130,7 +130,7 @@ class ObstacleTopics:
             self._queues[topic].submit(self._read_messages(topic))
 
     def _read_messages(self, topic: str) -> Job:
-        """All that is unread when the job begins."""
+        """The job that applies all of a topic's messages that are unread when it begins."""
         messages, self._unread[topic] = self._unread[topic], []
         if not messages:  # the job before this one began late, and took them
             return

@@ -9,7 +9,7 @@ from ep_planner.ros.runtime.subscriptions import QUEUED_REQUESTS
 
 
 class QueuedActionServer(ActionServer):
-    """Its goal and accepted-goal callbacks must be plain functions, not coroutines."""
+    """An action server with deep queues. Its goal and accepted-goal callbacks must not be coroutines."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         queues = {f"{service}_service_qos_profile": QUEUED_REQUESTS for service in ("goal", "result", "cancel")}

@@ -1,4 +1,4 @@
-"""Messages taken in strictly in order, although some need a worker or must wait for something."""
+"""A queue that processes messages strictly in order, although some need a worker thread or must wait."""
 
 from collections import deque
 from collections.abc import Callable, Generator
@@ -37,7 +37,7 @@ class JobQueue:
         return not self._entries
 
     def submit(self, job: Job) -> None:
-        """It gets as far as it can at once."""
+        """Queue a job, and run it at once as far as it can go."""
         if self._latest_only and len(self._entries) > 1:
             self._entries.pop()
         self._submitted += 1
@@ -45,7 +45,7 @@ class JobQueue:
         self.advance()
 
     def barrier(self) -> Callable[[], bool]:
-        """What tells whether every job submitted so far has ended, or the one that took its place."""
+        """A function that tells whether every job submitted so far has ended, or the job that replaced it."""
         number = self._submitted
         return lambda: self._finished >= number
 
@@ -54,7 +54,7 @@ class JobQueue:
             self._finished = self._entries.popleft().number
 
     def _resume(self, entry: _Entry) -> bool:
-        """Whether the job has ended."""
+        """Run a job until it next waits. Returns whether it has ended."""
         if (work := entry.work) and not work.done():
             return False
         entry.work = None

@@ -13,9 +13,9 @@ except ImportError:  # before Iron
 
 
 class LeanNode(Node):
-    """It leaves out rclpy's default warnings of an incompatible peer, which that peer gives too.
+    """A node without rclpy's default warnings of incompatible QoS, which the peer gives too.
 
-    They are two more things to wait on for each topic, and so would take up most of every wait of the executor.
+    They are two more entities in the wait set for each topic, and would take most of the executor's time.
     """
 
     def create_publisher(self, *arguments: Any, **options: Any) -> Publisher:

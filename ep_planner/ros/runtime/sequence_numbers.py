@@ -1,4 +1,4 @@
-"""One stream of messages out of a reliable subscription and a best-effort one to the same topic."""
+"""What sequence numbers tell of a topic's messages: which are duplicates, and how many publishers sent them."""
 
 from collections.abc import Hashable
 
@@ -6,11 +6,11 @@ MOST_REMEMBERED = 10_000
 
 
 class DuplicateFilter:
-    """A reliable publisher is heard on both subscriptions, and ROS does not say who sent a message.
+    """Merges a reliable and a best-effort subscription to one topic, on both of which a reliable publisher is heard.
 
-    So a message is known by its `key`, and whichever copy comes first is taken. The best-effort copy comes first only
-    if the reliable ones are held up by a lost packet. The message is then taken again after the lost one, so that the
-    last word stays the last.
+    A message is identified by its `key`, and whichever copy comes first is taken. The best-effort copy comes first
+    only if the reliable ones are delayed by a lost packet. The message is then taken again after the lost one, so
+    that the last message sent is the last to take effect.
     """
 
     def __init__(self) -> None:

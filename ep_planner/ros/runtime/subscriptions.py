@@ -21,14 +21,14 @@ _HAS_INFO = hasattr(Subscription, "CallbackType")  # before Iron, the executor p
 
 
 class NeverExecuted(ReentrantCallbackGroup):
-    """For a subscription that is only read with `waiting`: waking the executor costs ten times as much as that."""
+    """A callback group for subscriptions that are only read with `waiting`, at a tenth of a callback's cost."""
 
     def can_execute(self, entity: object) -> bool:
         return False
 
 
 def best_effort(depth: int) -> QoSProfile:
-    """It hears reliable publishers too, but may miss a message."""
+    """A QoS that matches reliable publishers too, but may miss a message."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
@@ -78,7 +78,7 @@ class LosslessSubscription:
             take()
 
     def check_publishers(self) -> None:
-        """Call it now and then."""
+        """Add or drop the best-effort subscription, and forget publishers that have gone. Call it now and then."""
         publishers = self._node.get_publishers_info_by_topic(self._reliable.topic_name)
         self._publishers.at_most(len(publishers))
         if any(info.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for info in publishers):

@@ -60,7 +60,7 @@ class _ShownPlan:
 
 @dataclass(frozen=True, eq=False)
 class _Failure:
-    """`scene` is the one that came with the goal, if any did."""
+    """A goal that failed. `scene` is the one that came with the goal, if any did."""
 
     request: Request
     scene: Scene | None
@@ -82,7 +82,7 @@ class _Snapshot:
 
 
 class Display:
-    """Decides what is to be seen. Call it from the executor's thread."""
+    """Chooses what is drawn, and when. Call it from the node's thread."""
 
     def __init__(self, node: Node, tool_link: str, scene_monitor: SceneMonitor, joint_states: JointStates) -> None:
         self._node = node
@@ -124,7 +124,7 @@ class Display:
         """Have whatever has changed drawn, unless the last drawing is still under way."""
         if not self._started:
             return
-        (supervisor, drawing), scene_monitor = self._started, self._scene_monitor
+        (supervisor, builder), scene_monitor = self._started, self._scene_monitor
         self._notice(supervisor.latest_plan)
         if supervisor.phase is not Phase.READY:
             self._last_busy = monotonic()
@@ -136,7 +136,7 @@ class Display:
             return
         obstacles = scene_monitor.obstacles
         static_solids = {name: scene_monitor.static_solids(name) for name in obstacles}
-        picture = _Snapshot(
+        snapshot = _Snapshot(
             scene_monitor.revision,
             self._shown,
             self._failure,
@@ -145,14 +145,14 @@ class Display:
             static_solids,
             scene_monitor.forecasts,
         )
-        if picture != last or picture.forecasts:
-            self._drawing = picture, self._worker.submit(self._draw, drawing, picture)
+        if snapshot != last or snapshot.forecasts:
+            self._drawing = snapshot, self._worker.submit(self._draw, builder, snapshot)
             self._last_busy = monotonic()
 
-    def _draw(self, drawing: MarkerBuilder, picture: _Snapshot) -> float:
-        """Returns when the next drawing may begin. On a busy machine that is later."""
+    def _draw(self, builder: MarkerBuilder, snapshot: _Snapshot) -> float:
+        """Draw and publish. Returns the time at which the next drawing may begin, which is later on a busy machine."""
         began, used = monotonic(), thread_time()
-        self._topics.publish(drawing, picture)
+        self._topics.publish(builder, snapshot)
         self._cost = thread_time() - used
         return min(began + (monotonic() - began) / MOST_SHARE, monotonic() + LONGEST_PAUSE)
 
@@ -172,10 +172,10 @@ class Display:
         return {}
 
 
-def _among(failure: _Failure, picture: _Snapshot) -> dict[str, ReportedObstacle]:
+def _among(failure: _Failure, snapshot: _Snapshot) -> dict[str, ReportedObstacle]:
     """The obstacles and loads among which a goal failed."""
     if not failure.scene:
-        return picture.obstacles
+        return snapshot.obstacles
     scene = with_attached(failure.scene, failure.request.attached)
     found = {name: ReportedObstacle(solids, frame, pose=pose) for name, (frame, pose, solids) in scene.objects.items()}
     for name, held in scene.attached.items():
@@ -185,7 +185,7 @@ def _among(failure: _Failure, picture: _Snapshot) -> dict[str, ReportedObstacle]
 
 
 class _Topics:
-    """Turns pictures into messages, and draws again only the parts that have changed."""
+    """Publishes snapshots, and rebuilds only the markers whose subject has changed."""
 
     def __init__(self, node: Node) -> None:
         self._logger = node.get_logger()
@@ -200,7 +200,7 @@ class _Topics:
     def watched(self) -> bool:
         return any(one and one.get_subscription_count() for one in (self._markers, self._paths, self._trajectories))
 
-    def publish(self, drawing: MarkerBuilder, picture: _Snapshot) -> None:
+    def publish(self, builder: MarkerBuilder, snapshot: _Snapshot) -> None:
         old, self._parts = self._parts, {}
 
         def part(key: Hashable, subject: Any, draw: Callable[[], list[Marker]]) -> None:
@@ -215,42 +215,42 @@ class _Topics:
             except Exception as error:
                 self._logger.warning(f"drawing {key} failed: {error!r}", throttle_duration_sec=5.0)
 
-        for name, obstacle in picture.obstacles.items():
-            static_solids = picture.static_solids[name]
+        for name, obstacle in snapshot.obstacles.items():
+            static_solids = snapshot.static_solids[name]
             part(
-                ("obstacle", name), (obstacle, static_solids), partial(drawing.obstacle, name, obstacle, static_solids)
+                ("obstacle", name), (obstacle, static_solids), partial(builder.obstacle, name, obstacle, static_solids)
             )
-        part("moving", object(), partial(drawing.moving, picture.forecasts, picture.now))
-        shown, failure = picture.shown, picture.failure
+        part("moving", object(), partial(builder.moving, snapshot.forecasts, snapshot.now))
+        shown, failure = snapshot.shown, snapshot.failure
         if shown:
-            part("path", shown.plan.trajectory, lambda: self._publish_plan(drawing, shown))
+            part("path", shown.plan.trajectory, lambda: self._publish_plan(builder, shown))
         elif self._plan:
-            self._withdraw_plan(drawing)
+            self._withdraw_plan(builder)
         if shown and shown.ahead:
-            part("ghosts", shown, lambda: drawing.ghosts(shown.plan) + drawing.end(shown.plan))
+            part("ghosts", shown, lambda: builder.ghosts(shown.plan) + builder.end(shown.plan))
         elif failure:
-            part("goals", failure, lambda: drawing.goals(failure.request, failure.positions, _among(failure, picture)))
+            part("goals", failure, lambda: builder.goals(failure.request, failure.positions, _among(failure, snapshot)))
         if failure and isinstance(error := failure.error, PlanningError):
-            part("failure", (failure, picture.revision), lambda: drawing.failure(error, _among(failure, picture)))
+            part("failure", (failure, snapshot.revision), lambda: builder.failure(error, _among(failure, snapshot)))
         array = MarkerArray(markers=[Marker(action=Marker.DELETEALL)])
         array.markers.extend(marker for _, markers in self._parts.values() for marker in markers)
         self._markers.publish(array)
 
-    def _publish_plan(self, drawing: MarkerBuilder, shown: _ShownPlan) -> list[Marker]:
-        self._plan, path = shown.plan, drawing.path(shown.plan)
+    def _publish_plan(self, builder: MarkerBuilder, shown: _ShownPlan) -> list[Marker]:
+        self._plan, path = shown.plan, builder.path(shown.plan)
         self._paths.publish(path)
         if self._trajectories:
             start = {name: float(at) for name, at in shown.plan.request.start.items() if isinstance(at, float | int)}
             message = DisplayTrajectory(
-                model_id=drawing.robot.name,
+                model_id=builder.robot.name,
                 trajectory=[RobotTrajectory(joint_trajectory=joint_trajectory(shown.plan.trajectory))],
                 trajectory_start=RobotState(joint_state=JointState(name=list(start), position=list(start.values()))),
             )
             self._trajectories.publish(message)
-        return drawing.coloured(path, shown.plan, shown.scene, shown.padded)
+        return builder.coloured(path, shown.plan, shown.scene, shown.padded)
 
-    def _withdraw_plan(self, drawing: MarkerBuilder) -> None:
+    def _withdraw_plan(self, builder: MarkerBuilder) -> None:
         self._plan = None
-        self._paths.publish(Path(header=Header(frame_id=drawing.robot.root_link)))
+        self._paths.publish(Path(header=Header(frame_id=builder.robot.root_link)))
         if self._trajectories:
-            self._trajectories.publish(DisplayTrajectory(model_id=drawing.robot.name))
+            self._trajectories.publish(DisplayTrajectory(model_id=builder.robot.name))

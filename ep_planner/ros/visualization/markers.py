@@ -40,7 +40,7 @@ _LINE, _AXIS, _TEXT = 0.012, 0.1, 0.05  # m: a width, a length and a height
 
 
 class MarkerBuilder:
-    """Each method gives the markers of one namespace. All are in the robot's root frame, but for a load's."""
+    """Builds markers, one namespace for each method. All are in the robot's root frame, except a load's."""
 
     def __init__(self, planner: Planner, tool_link: str) -> None:
         self._planner, self.robot = planner, planner.robot
@@ -73,9 +73,9 @@ class MarkerBuilder:
         if scene:
             times = np.linspace(0.0, plan.trajectory.duration, len(path.poses))
             planner = self._planner if padded else with_padding(self._planner, 0.0)
-            for room in clearance_profile(planner, plan, scene, times, AMPLE_CLEARANCE):
+            for clearance in clearance_profile(planner, plan, scene, times, AMPLE_CLEARANCE):
                 r, g, b = (
-                    float(np.interp(room, (0.0, AMPLE_CLEARANCE / 2, AMPLE_CLEARANCE), shade))
+                    float(np.interp(clearance, (0.0, AMPLE_CLEARANCE / 2, AMPLE_CLEARANCE), shade))
                     for shade in _TIGHT_TO_AMPLE.T
                 )
                 line.colors.append(rgba((r, g, b, 1.0)))
@@ -112,15 +112,15 @@ class MarkerBuilder:
             return []
         robot, at = self.robot, error.positions
         drawn = list(self._links((link for link in robot.links if link not in error.pair), at, _GHOST))
-        culprits = list(self._links((name for name in error.pair if name in robot.links), at, _FAULT))
+        colliding = list(self._links((name for name in error.pair if name in robot.links), at, _FAULT))
         for name, pose in self._obstacle_poses({n: obstacles[n] for n in error.pair if n in obstacles}, at).items():
-            culprits += solid_markers(replace(obstacles[name], pose=pose).placed, _FAULT, grown=0.002)
-        for first in culprits[:1]:
+            colliding += solid_markers(replace(obstacles[name], pose=pose).placed, _FAULT, grown=0.002)
+        for first in colliding[:1]:
             p = first.pose.position
             label = marker(Marker.TEXT_VIEW_FACING, (0.0, 0.0, _TEXT), _FAULT, Pose((p.x, p.y, p.z + 4 * _TEXT)))
             label.text = "/".join(error.pair)
             drawn.append(label)
-        return self._named("failure", culprits + drawn)
+        return self._named("failure", colliding + drawn)
 
     def _named(self, namespace: str, markers: Iterable[Marker], frame: str = "") -> list[Marker]:
         header = Header(frame_id=self.robot.root_link if frame in self.robot.root_frames else frame)
@@ -167,7 +167,7 @@ class MarkerBuilder:
 
 
 def _poses(matrices: list[Floats]) -> list[Pose]:
-    """Many at once cost little more than one."""
+    """Poses from (4, 4) matrices. One call for many is much quicker than one for each."""
     stack = np.reshape(matrices, (-1, 4, 4))
     quaternions = Rotation.from_matrix(stack[:, :3, :3]).as_quat().tolist() if matrices else []
     return [Pose(*parts) for parts in zip(stack[:, :3, 3].tolist(), quaternions, strict=True)]

@@ -1,4 +1,4 @@
-"""A drive and the simulated arm, with each kind of controller and each way in which one fails."""
+"""The trajectory executor and the simulated arm, with each kind of controller and each way in which one fails."""
 
 import math
 
@@ -131,9 +131,9 @@ def test_a_motion_on_time_has_a_pace_of_exactly_one_and_arrives(kind):
 
 
 @every_controller
-@pytest.mark.parametrize(("latency", "skew"), [(0.04, 0.008), (0.012, -0.008)])
-def test_replacements_join_smoothly_whatever_the_delay(kind, latency, skew):
-    bench = Bench(kind, latency=latency, skew=skew).start(seconds=1.0)
+@pytest.mark.parametrize(("latency", "clock_offset"), [(0.04, 0.008), (0.012, -0.008)])
+def test_replacements_join_smoothly_whatever_the_delay(kind, latency, clock_offset):
+    bench = Bench(kind, latency=latency, clock_offset=clock_offset).start(seconds=1.0)
     for _ in range(5):
         bench.repeat()
         bench.run(0.1)
@@ -314,7 +314,7 @@ def test_after_a_rejected_splice_the_old_trajectory_is_braked(kind):
 
 @every_controller
 @pytest.mark.parametrize("fate", ["rejecting", "lost"])
-def test_a_braking_trajectory_that_is_not_taken_up_ends_in_a_hold(kind, fate):
+def test_a_braking_trajectory_that_is_not_started_ends_in_a_hold(kind, fate):
     bench = Bench(kind).start(seconds=1.5)
     bench.rejecting, bench.listening = fate == "rejecting", fate != "lost"
     bench.stop()
@@ -373,7 +373,7 @@ def test_joints_that_the_controller_lacks_are_refused(kind):
 
 @with_state
 @pytest.mark.parametrize("command", ["elsewhere", "hold"])
-def test_a_second_commander_shows_in_the_reference_and_is_left_the_arm(kind, command):
+def test_a_second_commander_shows_in_the_reference_and_keeps_the_arm(kind, command):
     bench = Bench(kind).start(seconds=2.0)
     if command == "hold":
         bench.arm.hold(bench.now)
@@ -444,10 +444,10 @@ def test_a_reference_that_is_not_finite_is_not_heard():
 
 
 @every_controller
-@pytest.mark.parametrize(("skew", "words"), [(0.1, "ahead of"), (-0.1, "behind")])
-def test_clocks_that_disagree_are_refused(kind, skew, words):
+@pytest.mark.parametrize(("clock_offset", "words"), [(0.1, "ahead of"), (-0.1, "behind")])
+def test_clocks_that_disagree_are_refused(kind, clock_offset, words):
     with pytest.raises(Error, match=f"0.1 s {words}") as caught:
-        Bench(kind, skew=skew).start()
+        Bench(kind, clock_offset=clock_offset).start()
     assert caught.value.code is ErrorCode.CLOCK_MISMATCH
 
 
@@ -457,7 +457,7 @@ def test_clocks_that_disagree_are_refused(kind, skew, words):
 def test_a_clock_that_jumps_makes_no_joint_jump(kind, jump, whose):
     bench = Bench(kind).start(seconds=1.0)
     bench.now += jump * (whose != "the robot's")
-    bench.skew += jump * {"ours": -1, "the robot's": 1, "both": 0}[whose]
+    bench.clock_offset += jump * {"ours": -1, "the robot's": 1, "both": 0}[whose]
     bench.arm.shift(jump * (whose != "ours"))
     error = bench.finish()
     assert error is None if (whose, jump) == ("both", 0.1) else error.code is ErrorCode.CLOCK_MISMATCH

@@ -80,4 +80,6 @@ def test_one_prompt_message_shows_that_late_ones_came_from_the_same_clock(states
         now = 10.0 + 0.02 * tick
         states.update(["delayed"], [0.0], now - (0.002 if tick == 7 else 0.2), now)
         states.update(["ahead"], [0.0], now + 0.1, now)
-    assert states.skew(["delayed"]) == pytest.approx(0.002) and states.skew(["delayed", "ahead"]) == pytest.approx(-0.1)
+    assert states.clock_offset(["delayed"]) == pytest.approx(0.002) and states.clock_offset(
+        ["delayed", "ahead"]
+    ) == pytest.approx(-0.1)

@@ -44,7 +44,7 @@ def test_what_was_not_understood_is_never_empty_space(demo_robot, entry, early):
     assert list(scene_monitor.scene(0.0).obstacles) == ["part"]
 
 
-def test_a_required_source_must_speak_and_an_optional_one_need_not():
+def test_a_required_source_must_publish_and_an_optional_one_need_not():
     scene_monitor = SceneMonitor({"camera": ObstacleSource(required=True), "spare": ObstacleSource(timeout=1.0)})
     with pytest.raises(Error, match="nothing has arrived on camera"):
         scene_monitor.scene(0.0)
@@ -52,7 +52,7 @@ def test_a_required_source_must_speak_and_an_optional_one_need_not():
     assert not scene_monitor.scene(100.0).obstacles
 
 
-def test_lifetimes_run_out_only_while_the_sources_speak():
+def test_lifetimes_run_out_only_while_the_sources_publish():
     scene_monitor = SceneMonitor({"camera": ObstacleSource(timeout=1.0, heard=0.0)})
     scene_monitor.put("ball", ReportedObstacle(BALL, expires=2.0))
     scene_monitor.expire(3.0)
