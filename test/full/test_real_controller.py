@@ -115,7 +115,7 @@ def test_a_stop_brakes_within_the_limits(robot, demo_referee, code):
 
 
 @pytest.mark.parametrize("way", ["action", "topic"])
-def test_a_second_commander_is_left_the_arm(robot, way):
+def test_a_second_commander_keeps_the_arm(robot, way):
     elsewhere = (-1.0, 0.3, *HOME[2:])
     point = JointTrajectoryPoint(positions=elsewhere, time_from_start=Duration(sec=1))
     handle = robot.cell.set_off()
@@ -123,6 +123,19 @@ def test_a_second_commander_is_left_the_arm(robot, way):
     result = robot.cell.ending(handle).result
     assert result.code == Code.CONTROLLER_FAILED and "another commander" in result.message
     assert rest(robot) == elsewhere
+
+
+def test_a_controller_that_was_frozen_during_its_stop_is_stopped_when_it_wakes(robot):
+    cell = robot.cell
+    handle = cell.set_off()
+    with cell.frozen(robot.manager):
+        result = cell.ending(handle).result
+        answer, frozen = cell.call_stop(), len(robot.references)
+    assert "not been seen to stop" in result.message and not answer.success
+    end = wait_for_rest(cell, robot.references, 2.0)
+    assert end[0] < max(state.position[0] for state in robot.references[frozen : frozen + 10]) + 0.3 < AWAY[0]
+    cell.wait_until_clear()
+    assert cell.call_stop().success
 
 
 def test_a_rejected_trajectory_is_no_success(robot, interface):
