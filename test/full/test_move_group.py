@@ -12,7 +12,7 @@ from arms import DEMO_JOINTS
 from ep_planner.action import Move
 from ep_planner.msg import Obstacle
 from move_group_cell import DISPUTED, MoveGroupCell, Planners, documented_lines
-from moveit_msgs.msg import MoveItErrorCodes
+from moveit_msgs.msg import MoveItErrorCodes, PlanningScene
 from moveit_msgs.srv import QueryPlannerInterfaces
 from moveit_samples import (
     AWAY,
@@ -280,19 +280,38 @@ def random_diff(rng, record, names, exempt):
     return diff(*objects, loads=loads, allowed_collision_matrix=matrix(*pairs, *exempt, defaults=some(names, 1)))
 
 
-def test_random_diffs_leave_us_with_the_objects_and_contacts_that_move_group_has(move_group, demo_robot):
-    rng, names = np.random.default_rng(0), ("a", "b", "c")
+def assert_same_scene(record, real, robot, names):
+    ours, theirs = record.scene(), SceneRecord.whole(fields_of(real), robot).scene()
+    assert set(ours.obstacles) == {item.id for item in real.world.collision_objects}
+    assert set(ours.attached) == {item.object.id for item in real.robot_state.attached_collision_objects}
+    pairs = list(combinations((*names, "gripper"), 2))
+    assert [pair for pair in pairs if ours.allows(*pair)] == [pair for pair in pairs if theirs.allows(*pair)]
+
+
+@pytest.mark.parametrize("burst", [1, 4])
+def test_random_diffs_leave_us_with_the_objects_and_contacts_that_move_group_has(move_group, demo_robot, burst):
+    """move_group erases removed objects' contacts again when it publishes, so a burst's result depends on timing."""
+    cell, rng, names, published = move_group.cell, np.random.default_rng(0), ("a", "b", "c"), []
     exempt = sorted(map(tuple, demo_robot.semantics.exempt_pairs))
-    record = SceneRecord.whole(fields_of(move_group.scene()), demo_robot)
-    for _ in range(150):
-        change = random_diff(rng, record, names, exempt)
-        move_group.try_to_apply(change)  # it reports the removal of what is not there, and does the rest
-        record, real = record.changed(change), move_group.scene()
-        ours, theirs = record.scene(), SceneRecord.whole(fields_of(real), demo_robot).scene()
-        assert set(ours.obstacles) == {item.id for item in real.world.collision_objects}, change
-        assert set(ours.attached) == {item.object.id for item in real.robot_state.attached_collision_objects}, change
-        for pair in combinations((*names, "gripper"), 2):
-            assert ours.allows(*pair) == theirs.allows(*pair), (pair, change)
+    subscription = cell.create_subscription(PlanningScene, "monitored_planning_scene", published.append, 100)
+    cell.wait(lambda: move_group.apply(diff()) or published, "move_group to publish")
+    applied = followed = SceneRecord.whole(fields_of(move_group.scene()), demo_robot)
+    for count in range(4, 4 + 160 // burst):
+        for _ in range(burst):
+            change = random_diff(rng, applied, names, exempt)
+            move_group.try_to_apply(change)  # it reports the removal of what is not there, and does the rest
+            applied = applied.changed(change)
+        counter = diff(box("counter", (0.1,) * 3, (count, 0, 0)))
+        move_group.apply(counter)
+        applied = applied.changed(counter)
+        while "counter" not in (scene := followed.scene()).obstacles or scene.pose_of("counter").position[0] != count:
+            cell.wait(lambda: published, "move_group to publish")
+            message = fields_of(published.pop(0))
+            followed = followed.changed(message) if message.get("is_diff") else SceneRecord.whole(message, demo_robot)
+        real = move_group.scene()
+        for record in (followed, applied) if burst == 1 else (followed,):
+            assert_same_scene(record, real, demo_robot, names)
+    cell.destroy_subscription(subscription)
     move_group.apply(CLEAR)
 
 
