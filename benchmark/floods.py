@@ -2,7 +2,7 @@
 
 The planner and the simulated demo arm are processes of their own. For each stream, this process publishes for a few
 seconds and then sends a goal. It prints the share of one core that the planner used meanwhile, how long the goal took,
-and for clouds the greatest age of the cloud in use that `/diagnostics` reported. Linux only.
+the planner's processor time during that, and the greatest age of a cloud that `/diagnostics` reported. Linux only.
 
 Needs ROS and the built package: `source install/local_setup.bash` in the environment of the `make` targets.
 """
@@ -75,7 +75,8 @@ class Bench(Client):
             raise RuntimeError("the planner has exited")
 
     def _on_diagnostics(self, message):
-        self.ages += (float(value.value) for value in message.status[0].values if value.key == "points_age")
+        ages = (float(value.value) for value in message.status[0].values if value.key == "points_age")
+        self.ages += (age for age in ages if not math.isnan(age))
 
     def stream(self, title, kind, topic, qos, message_at, ticks):
         publisher = self.create_publisher(kind, f"ep_planner/{topic}", qos)
@@ -86,10 +87,11 @@ class Bench(Client):
             publisher.publish(message_at(tick))
             if tick == RATE:
                 self.ages.clear()
-        sent = time.monotonic()
-        share, age = (processor_time(self.planner) - used) / (sent - began), max(self.ages, default=math.nan)
+        sent, streaming = time.monotonic(), processor_time(self.planner)
+        share, age = (streaming - used) / (sent - began), max(self.ages, default=math.nan)
         code = ep.ErrorCode(self.move(self.goal).code).name
-        print(f"{title:<36}{share:>8.0%}{time.monotonic() - sent:>8.2f} s{age:>10.2f} s  {code}", flush=True)
+        waited, work = time.monotonic() - sent, processor_time(self.planner) - streaming
+        print(f"{title:<36}{share:>8.0%}{waited:>8.2f} s{work:>8.2f} s{age:>10.2f} s  {code}", flush=True)
         publisher.publish(
             kind(obstacles=[Obstacle(operation=Obstacle.REMOVE_ALL)]) if kind is ObstacleArray else kind()
         )
@@ -110,7 +112,7 @@ def main():
         bench = Bench(sandbox.namespace, planner, names)
         bench.wait_until_ready()
         bench.wait(lambda: not bench.status.problems, "joint states")
-        print(f"{f'stream, at {RATE} Hz':<36}{'core':>8}{'goal':>10}{'cloud age':>12}  result")
+        print(f"{f'stream, at {RATE} Hz':<36}{'core':>8}{'goal':>10}{'its CPU':>10}{'cloud age':>12}  result")
         for count, speed in ((0, 0.0), (100, 0.0), (100, 0.1), (1000, 0.0), (1000, 0.1)):
             title = f"{count} {'moving' if speed else 'still'} obstacles"
             bench.stream(title, ObstacleArray, "obstacles", 100, balls(count, speed, ticks), ticks)

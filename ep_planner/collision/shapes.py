@@ -20,6 +20,8 @@ CONE_EXCESS = 5e-5  # m by which the pyramid that stands in for a cone may stick
 
 
 def bounded_numbers(what: str, values: ArrayLike, count: int) -> tuple[float, ...]:
+    if type(values) is tuple and [type(x) is float and abs(x) <= MAX_LENGTH for x in values] == [True] * count:
+        return values  # the usual case, for which numpy takes several times as long
     try:
         numbers = np.asarray(values, float)
     except (TypeError, ValueError):

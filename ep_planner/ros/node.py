@@ -173,6 +173,7 @@ class PlannerNode(LeanNode):
         """One turn of the main loop: read the inputs, pass on goals, step the supervisor, and publish the status."""
         self._joint_state_topic.read()
         self._obstacles.advance()
+        self._joint_state_topic.read()  # again, since many obstacles take long enough to make them seem stale
         self._moveit.step()
         self._goals.advance()
         if not self._supervisor and self._loading and self._loading.done():

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from time import monotonic, thread_time
+from time import monotonic
 from typing import Any
 
 from nav_msgs.msg import Path
@@ -39,8 +39,7 @@ except ImportError:
 
 MOST_SHARE = 0.2  # of the time that is spent drawing, during which the other threads share the interpreter
 LONGEST_PAUSE = 1.0  # s that is waited for the sake of that
-UNWATCHED_REST = 1.0  # s with no goal and no drawing, before one is made although nothing subscribes
-UNWATCHED_SHARE = 0.02  # of one core, that such drawings take at most
+UNWATCHED_REST = 1.0  # s with no goal and no change of the scene, before drawing although nothing subscribes
 _ANSWERED = (ErrorCode.SUCCESS, ErrorCode.EXECUTION_DISABLED, ErrorCode.LIMITS_ASSUMED)
 _WITHDRAWN = (ErrorCode.CANCELLED, ErrorCode.STOPPED)
 
@@ -97,7 +96,7 @@ class Display:
         self._failure: _Failure | None = None
         self._drawing: tuple[_Snapshot, Future[float]] | None = None
         self._last_busy = -math.inf
-        self._cost = 0.0  # s of processor time that the last drawing took
+        self._revision = 0  # of the scene, at the last update
 
     def start(self, planner: Planner, supervisor: Supervisor) -> None:
         self._started = supervisor, MarkerBuilder(planner, self._tool_link)
@@ -126,13 +125,12 @@ class Display:
             return
         (supervisor, builder), scene_monitor = self._started, self._scene_monitor
         self._notice(supervisor.latest_plan)
-        if supervisor.phase is not Phase.READY:
-            self._last_busy = monotonic()
+        if supervisor.phase is not Phase.READY or scene_monitor.revision != self._revision:
+            self._last_busy, self._revision = monotonic(), scene_monitor.revision
         last, work = self._drawing or (None, None)
         if work and not (work.done() and monotonic() > work.result()):
             return
-        rest = max(UNWATCHED_REST, self._cost / UNWATCHED_SHARE)
-        if not self._topics.watched() and monotonic() - self._last_busy < rest:
+        if not self._topics.watched() and monotonic() - self._last_busy < UNWATCHED_REST:
             return
         obstacles = scene_monitor.obstacles
         static_solids = {name: scene_monitor.static_solids(name) for name in obstacles}
@@ -151,9 +149,8 @@ class Display:
 
     def _draw(self, builder: MarkerBuilder, snapshot: _Snapshot) -> float:
         """Draw and publish. Returns the time at which the next drawing may begin, which is later on a busy machine."""
-        began, used = monotonic(), thread_time()
+        began = monotonic()
         self._topics.publish(builder, snapshot)
-        self._cost = thread_time() - used
         return min(began + (monotonic() - began) / MOST_SHARE, monotonic() + LONGEST_PAUSE)
 
     def _notice(self, plan: Plan | None) -> None:

@@ -19,6 +19,7 @@ from ep_planner.execution.clearance_profile import clearance_profile
 from ep_planner.execution.goal import Plan
 from ep_planner.execution.world.obstacle import ReportedObstacle
 from ep_planner.execution.world.prediction import Forecast
+from ep_planner.planning.model.moving_obstacles import MOST_MOVING_OBSTACLES
 from ep_planner.planning.planner import Planner
 from ep_planner.planning.replanning import with_padding
 from ep_planner.planning.request import JointGoal, PoseGoal, Request, goals_of, parts_of
@@ -59,7 +60,8 @@ class MarkerBuilder:
         for name, forecast in forecasts.items():
             ahead = np.linspace(now, now + forecast.motion.horizon, FORECASTS + 1).tolist()
             drawn += self._named(f"moving/{name}", solid_markers(forecast.solids_at(now), _MOVING), forecast.frame)
-            drawn += self._named(f"forecast/{name}", _forecast(forecast, ahead), forecast.frame)
+            if len(forecasts) <= MOST_MOVING_OBSTACLES:  # with more, nothing is planned
+                drawn += self._named(f"forecast/{name}", _forecast(forecast, ahead), forecast.frame)
         return drawn
 
     def path(self, plan: Plan) -> Path:
