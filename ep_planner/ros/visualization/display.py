@@ -68,7 +68,7 @@ class _Failure:
 
 
 @dataclass(frozen=True)
-class _Snapshot:
+class _DisplayState:
     """All that is drawn, as it was at the time `now`."""
 
     revision: int
@@ -94,7 +94,7 @@ class Display:
         self._latest_plan: Plan | None = None
         self._shown: _ShownPlan | None = None
         self._failure: _Failure | None = None
-        self._drawing: tuple[_Snapshot, Future[float]] | None = None
+        self._drawing: tuple[_DisplayState, Future[float]] | None = None
         self._last_busy = -math.inf
         self._revision = 0  # of the scene, at the last update
 
@@ -134,7 +134,7 @@ class Display:
             return
         obstacles = scene_monitor.obstacles
         static_solids = {name: scene_monitor.static_solids(name) for name in obstacles}
-        snapshot = _Snapshot(
+        snapshot = _DisplayState(
             scene_monitor.revision,
             self._shown,
             self._failure,
@@ -147,7 +147,7 @@ class Display:
             self._drawing = snapshot, self._worker.submit(self._draw, builder, snapshot)
             self._last_busy = monotonic()
 
-    def _draw(self, builder: MarkerBuilder, snapshot: _Snapshot) -> float:
+    def _draw(self, builder: MarkerBuilder, snapshot: _DisplayState) -> float:
         """Draw and publish. Returns the time at which the next drawing may begin, which is later on a busy machine."""
         began = monotonic()
         self._topics.publish(builder, snapshot)
@@ -169,7 +169,7 @@ class Display:
         return {}
 
 
-def _among(failure: _Failure, snapshot: _Snapshot) -> dict[str, ReportedObstacle]:
+def _among(failure: _Failure, snapshot: _DisplayState) -> dict[str, ReportedObstacle]:
     """The obstacles and loads among which a goal failed."""
     if not failure.scene:
         return snapshot.obstacles
@@ -197,7 +197,7 @@ class _Topics:
     def watched(self) -> bool:
         return any(one and one.get_subscription_count() for one in (self._markers, self._paths, self._trajectories))
 
-    def publish(self, builder: MarkerBuilder, snapshot: _Snapshot) -> None:
+    def publish(self, builder: MarkerBuilder, snapshot: _DisplayState) -> None:
         old, self._parts = self._parts, {}
 
         def part(key: Hashable, subject: Any, draw: Callable[[], list[Marker]]) -> None:
