@@ -36,10 +36,12 @@ class JointStates:
 
     Attributes:
         continuous: the joints that a driver may report wrapped. Their positions are passed on as they come.
+        needed_since: the past is kept back to `MEMORY` before this time too, for a message that is being prepared.
     """
 
     def __init__(self, timeout: float, noise: float) -> None:
         self.continuous: frozenset[str] = frozenset()
+        self.needed_since = math.inf
         self._timeout = timeout
         self._noise = noise
         self._readings: dict[str, _Reading] = {}
@@ -142,7 +144,7 @@ class JointStates:
         while past and past[-1][0] >= stamp:
             past.pop()
         past.append((stamp, position))
-        while past[0][0] < stamp - MEMORY:
+        while past[0][0] < min(stamp, self.needed_since) - MEMORY:
             past.popleft()
 
     def _fresh(self, name: str, now: float) -> _Reading:

@@ -1,6 +1,7 @@
 """The obstacle topics: ~/obstacles, ~/obstacle_poses and ~/points."""
 
 import logging
+import math
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -135,10 +136,10 @@ class ObstacleTopics:
         if not messages:  # the job before this one began late, and took them
             return
         if topic == OBSTACLES:
-            self._reading_since = messages[0][1]
+            self._reading_since = self._joints.states.needed_since = messages[0][1]
             with self._refusing(""):
                 yield from self._change(messages)
-            self._reading_since = None
+            self._reading_since, self._joints.states.needed_since = None, math.inf
         else:
             with self._refusing(topic):
                 yield from (self._replace_spheres if topic == POSES else self._replace_cloud)(*messages[-1])

@@ -83,3 +83,16 @@ def test_one_prompt_message_shows_that_late_ones_came_from_the_same_clock(states
     assert states.clock_offset(["delayed"]) == pytest.approx(0.002) and states.clock_offset(
         ["delayed", "ahead"]
     ) == pytest.approx(-0.1)
+
+
+@pytest.mark.parametrize("needed_since", [1.0, math.inf])
+def test_the_past_is_kept_for_a_message_that_is_still_being_prepared(needed_since):
+    states = JointStates(0.25, 1e-3)
+    states.needed_since = needed_since
+    for tick in range(1, 61):
+        states.update(["pan"], [float(tick)], tick / 10, tick / 10)
+    if needed_since < math.inf:
+        assert states.positions_at(["pan"], 0.95, 6.0) == {"pan": pytest.approx(9.5)}
+    else:
+        with pytest.raises(Error, match="known for the last 2 s"):
+            states.positions_at(["pan"], 0.95, 6.0)
