@@ -10,7 +10,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from problems import ROBOTS, Problem, load_problems
+from problems import ROBOTS, TOOLS, Problem, load_problems
 
 # isort: split
 import numpy as np
@@ -21,8 +21,6 @@ from judging import judge_all
 from referee_tool import excess, link_poses
 
 import ep_planner as ep
-
-TOOLS = {"panda": "panda_link8", "ur5": "ee_link"}
 
 
 def timed(planner: ep.Planner, request: ep.Request, scene: ep.Scene) -> tuple[float, ep.Trajectory | None]:

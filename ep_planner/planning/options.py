@@ -12,7 +12,7 @@ from ep_planner.errors import InputError
 class Options:
     """
     Attributes:
-        margin: metres of clearance that the minimiser aims for, and the most that a trajectory reports.
+        margin: metres of clearance that the optimiser aims for, and the most that a trajectory reports.
         least_margin: metres that the certificate must prove, but for a pair that the start or goal brings closer.
         padding: further metres to prove against obstacles. Never relaxed.
         time_limit: seconds allowed for a request that sets none.

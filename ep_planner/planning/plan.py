@@ -47,6 +47,7 @@ def plan_request(
     """`rounds` limits the seeds, for a plan that is of no use if it comes late."""
     with recorded_pipeline(options, request, cancel) as pipeline:
         problem, (found, goal_index) = quickest_motion(pipeline, robot, options, request, scene, seed, rounds)
+        pipeline.record.report.fallbacks += found.fallbacks
         if options.refine:
             found = _refined(pipeline, problem, found)
         found = meet_objective(pipeline, problem, request, found)

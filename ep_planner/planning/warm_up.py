@@ -68,6 +68,7 @@ def _plan_for_a_toy(refine: bool) -> None:
     problem = read_problem(prepared, options, plain, scene)
     goal = Waypoint(np.array([1.0, 0.0, 0.0]), problem.start.distances)
     sample_path(Section(problem, problem.start, [goal], "goal"), 1, 10, 0.003, None, False, Deadline(math.inf))
+    problem.collision.is_in_contact(goal.q)
     aside = PoseGoal("puck", Pose((0.0, -0.5, 0.0)), orientation_tolerance=math.inf)
     back = PoseGoal("puck", Pose((1.0, -0.6, 0.0)), straight=True)
     via: list[Goal] = [aside, JointGoal({"glide": (1.0, -0.5, 0.0)})]

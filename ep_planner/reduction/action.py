@@ -69,7 +69,7 @@ class Field(NamedTuple):
     hessian: Floats
 
 
-class Model(NamedTuple):
+class QuadraticModel(NamedTuple):
     """The action to second order, in the control points (flattened) and log T."""
 
     stiffness: Floats  # band: the kinetic part, which never changes
@@ -91,11 +91,11 @@ def make_field(space: Space, count: int) -> Field:
     return Field(np.zeros((count, space.nq)), np.zeros(count), np.zeros((count, nv)), np.zeros((count, nv, nv)))
 
 
-def make_model(action: Action, count: int) -> Model:
+def make_model(action: Action, count: int) -> QuadraticModel:
     nv, degree = action.space.nv, action.grid.degree
     bands = [make_band(count * nv, (degree + 1) * nv) for _ in range(2)]
     vectors = np.zeros((count, nv)), np.zeros((count, nv)), np.zeros(count * nv)
-    return Model(bands[0], bands[1], *vectors, np.zeros((degree, count - 1, nv)), np.zeros(nv))
+    return QuadraticModel(bands[0], bands[1], *vectors, np.zeros((degree, count - 1, nv)), np.zeros(nv))
 
 
 @inner_inline
@@ -127,7 +127,7 @@ def motion_action(action: Action, curve: Curve, duration: float, barrier: float,
 
 
 @inner
-def _add_potential_terms(action: Action, field: Field, softness: float, model: Model) -> None:
+def _add_potential_terms(action: Action, field: Field, softness: float, model: QuadraticModel) -> None:
     samples = action.grid.samples
     for s in range(len(samples.phases)):
         felt = field.value[s] != 0.0
@@ -145,7 +145,9 @@ def _add_potential_terms(action: Action, field: Field, softness: float, model: M
 
 
 @inner
-def _follow_lead(timing: Timing, duration: float, model: Model, slope: float, curvature: float) -> tuple[float, float]:
+def _follow_lead(
+    timing: Timing, duration: float, model: QuadraticModel, slope: float, curvature: float
+) -> tuple[float, float]:
     """Fold into the terms in log T the control points that move with it, to keep a moving start's rates."""
     nv = len(model.tangent)
     for i in range(1, len(timing.lead)):
@@ -169,7 +171,7 @@ def build_model(
     barrier: float,
     softness: float,
     damping: float,
-    model: Model,
+    model: QuadraticModel,
 ) -> tuple[float, float]:
     """Fill `model`, with the stiffness taken 1 + `damping` times. Returns the slope and curvature in log T.
 

@@ -21,7 +21,7 @@ from ep_planner.reduction.action import (
     Action,
     Curve,
     Field,
-    Model,
+    QuadraticModel,
     build_model,
     clear,
     is_timed,
@@ -74,7 +74,7 @@ class Work(NamedTuple):
     curve: Curve
     trial: Curve
     field: Field  # at the curve, or at the trial during a search
-    model: Model
+    model: QuadraticModel
     step: Floats
     states: States
 
@@ -127,7 +127,7 @@ class Descent:
 
 
 @inner
-def _tie_end(action: Action, model: Model) -> None:
+def _tie_end(action: Action, model: QuadraticModel) -> None:
     """Fold the terms of the last `degree` control points into the first of them."""
     nv, count = action.space.nv, len(model.gradient)
     for point in range(count - 1, count - action.grid.degree, -1):
@@ -138,7 +138,9 @@ def _tie_end(action: Action, model: Model) -> None:
 
 
 @inner
-def _newton_step(action: Action, model: Model, slope_t: float, curvature_t: float, step: Floats) -> tuple[float, float]:
+def _newton_step(
+    action: Action, model: QuadraticModel, slope_t: float, curvature_t: float, step: Floats
+) -> tuple[float, float]:
     """Write the model's minimiser to `step`. Returns its part in log T and the slope along it; NaN if there is none."""
     nv = action.space.nv
     first, last = action.grid.degree * nv, len(step) - action.grid.degree * nv

@@ -1,7 +1,7 @@
-"""Kinematics of up to LANES configurations at once, laid out so that loops over them vectorise.
+"""Kinematics of up to BATCH_SIZE configurations at once, laid out so that loops over them vectorise.
 
-A transform for every lane is one row of 12 × LANES numbers, with the lane varying fastest. The stride is a constant,
-which lets the compiler see that the twelve streams never overlap.
+A transform for every slot is one row of 12 × BATCH_SIZE numbers, with the slot varying fastest. The stride is a
+constant, which lets the compiler see that the twelve streams never overlap.
 """
 
 import math
@@ -72,7 +72,7 @@ def _turn(angles: Floats, count: int, pose: Floats) -> None:
 
 @kernel
 def place_batch(tree: Tree, q: Floats, values: Floats, poses: Floats) -> None:
-    """Write T_root_frame to `poses` (F, 12 × LANES) for each row of q. `values` (LANES,) is scratch."""
+    """Write T_root_frame to `poses` (F, 12 × BATCH_SIZE) for each row of q. `values` (BATCH_SIZE,) is scratch."""
     count = min(len(q), BATCH_SIZE)
     for slot in range(count):
         set_batch_transform(poses[0], slot, IDENTITY)

@@ -32,6 +32,8 @@ from ep_planner.geometry.vectors import (
 from ep_planner.robot.kinematics import Tree, place_frames
 from ep_planner.robot.model import Robot
 
+TOUCHING = 1e-6  # m, beyond which a test of contact need not look
+
 
 class Bodies(NamedTuple):
     """One body for each solid, in the coordinates of the frame that carries it."""
@@ -259,3 +261,19 @@ def _measure(
             out[pair] = pair_distance(world, pair, T_b_a, T_b_a, enough, 0.0, precision, stack)
             if out[pair] > 0.0 and _nested(world, pair, T_b_a, probe, stack):
                 out[pair] = 0.0
+
+
+def is_in_contact(world: World, q: Floats) -> bool:
+    """Whether the surfaces of some pair touch at q. It is much quicker than `measure`, and misses a nested solid."""
+    return _is_in_contact(world, q, np.empty_like(world.tree.placements), np.empty((STACK_SIZE, 2), np.int64))
+
+
+@kernel
+def _is_in_contact(world: World, q: Floats, poses: Floats, stack: Ints) -> bool:
+    place_frames(world.tree, q, poses)
+    for pair in range(len(world.pairs) - 1, -1, -1):  # the tool against obstacles first
+        T_b_a = pair_transform(world, pair, poses)
+        is_near = coarse_distance(world, pair, T_b_a, T_b_a) < TOUCHING
+        if is_near and pair_distance(world, pair, T_b_a, T_b_a, TOUCHING, 0.0, 0.5, stack) <= 0.0:
+            return True
+    return False

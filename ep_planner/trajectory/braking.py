@@ -12,6 +12,7 @@ from scipy.interpolate import PPoly
 
 from ep_planner._jit import Bools, Floats
 from ep_planner.trajectory.knots import RATE_ROUND_OFF, Knots, QuinticBounds, bound
+from ep_planner.trajectory.polynomials import polynomials
 from ep_planner.trajectory.splicing import SHORTEST_SEGMENT, remainder, switch_time
 from ep_planner.trajectory.trajectory import Trajectory
 
@@ -139,7 +140,7 @@ def brake(
 
     Args:
         limits: (3, joints) bounds on velocity, acceleration and jerk. They are proven for the new part.
-        loading: its torque limits are proven too, unless no stop is found that keeps them.
+        torques: its limits are proven too, unless no stop is found that keeps them.
 
     Returns:
         None if no stop was found that ends before the old trajectory does.
@@ -199,9 +200,7 @@ def _candidates(
 
 def _spline(trajectory: Trajectory) -> PPoly:
     """The controller's curve, with the jerk that `Trajectory.sample` lacks."""
-    coefficients = _bounds(trajectory).quintics / np.diff(trajectory.times)[:, None, None] ** np.arange(6)
-    coefficients[..., 0] = trajectory.positions[:-1]
-    return PPoly(np.moveaxis(coefficients, 2, 0)[::-1], trajectory.times)
+    return PPoly(polynomials(*trajectory.knots)[::-1], trajectory.knots.times)
 
 
 def _bounds(trajectory: Trajectory, first_segment: int = 0) -> QuinticBounds:

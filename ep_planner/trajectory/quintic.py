@@ -6,6 +6,7 @@ are (segments, nq, 6), lowest power first; a rotation uses the first three place
 """
 
 import math
+from typing import Any
 
 from ep_planner._jit import Floats, inner, inner_inline
 from ep_planner.geometry import so3
@@ -17,12 +18,21 @@ PIECES = 24  # of a segment, when its Bernstein coefficients alone leave a bound
 Quintic = tuple[float, float, float, float, float, float]
 
 
-@inner_inline
-def _hermite(travel: float, v0: float, a0: float, v1: float, a1: float, h: float, out: Floats) -> None:
+def hermite_quintic(travel: Any, v0: Any, a0: Any, v1: Any, a1: Any, h: Any) -> tuple[Any, Any, Any, Any, Any]:
+    """The coefficients of u to u⁵, for a segment that lasts h and makes this travel. It takes numbers or arrays."""
     rest = travel - v0 * h - 0.5 * a0 * h * h
     dv, da = (v1 - v0 - a0 * h) * h, (a1 - a0) * h * h
-    out[0], out[1], out[2] = 0.0, v0 * h, 0.5 * a0 * h * h
-    out[3], out[4], out[5] = 10 * rest - 4 * dv + 0.5 * da, -15 * rest + 7 * dv - da, 6 * rest - 3 * dv + 0.5 * da
+    cubic, quartic, quintic = 10 * rest - 4 * dv + 0.5 * da, -15 * rest + 7 * dv - da, 6 * rest - 3 * dv + 0.5 * da
+    return v0 * h, 0.5 * a0 * h * h, cubic, quartic, quintic
+
+
+_compiled_hermite_quintic = inner_inline(hermite_quintic)
+
+
+@inner_inline
+def _hermite(travel: float, v0: float, a0: float, v1: float, a1: float, h: float, out: Floats) -> None:
+    out[0] = 0.0
+    out[1], out[2], out[3], out[4], out[5] = _compiled_hermite_quintic(travel, v0, a0, v1, a1, h)
 
 
 @inner_inline

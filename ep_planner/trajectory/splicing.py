@@ -6,7 +6,7 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.trajectory.knots import Knots, whole_nanoseconds
-from ep_planner.trajectory.trajectory import Trajectory
+from ep_planner.trajectory.trajectory import Trajectory, from_knots
 
 SHORTEST_SEGMENT = 5e-4  # s: rounding would show in the jerk of a shorter one
 
@@ -19,12 +19,12 @@ def remainder(trajectory: Trajectory, time: float) -> Trajectory:
     after = int(np.clip(np.searchsorted(times, time, side="right"), 1, len(times) - 1))
     start = max(times[after - 1], round(min(time, times[after] - 0.01), 9))
     knots = np.append(start, times[after:])
-    return Trajectory(trajectory.joint_names, knots - start, *trajectory.sample(knots), _space=trajectory.space)
+    return from_knots(trajectory.joint_names, trajectory.space, Knots(knots - start, *trajectory.sample(knots)))
 
 
 def up_to_point(trajectory: Trajectory, last: int) -> Trajectory:
     times, q, v, a = (column[: last + 1] for column in trajectory.knots)
-    return Trajectory(trajectory.joint_names, times, q, v, a, _space=trajectory.space)
+    return from_knots(trajectory.joint_names, trajectory.space, Knots(times, q, v, a))
 
 
 def switch_time(knots: Floats, time: float) -> float:
@@ -45,7 +45,7 @@ def spliced(old: Trajectory, kept_from: float, switch: float, new: Trajectory) -
     times = np.append(old.times[kept], switch + new.times)
     before, after = ((part.positions, part.velocities, part.accelerations) for part in (old, new))
     q, v, a = (np.vstack([earlier[kept], later]) for earlier, later in zip(before, after, strict=True))
-    return float(times[0]), Trajectory(old.joint_names, times - times[0], q, v, a, _space=old.space)
+    return float(times[0]), from_knots(old.joint_names, old.space, Knots(times - times[0], q, v, a))
 
 
 def concatenated(pieces: Sequence[Knots]) -> Knots:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ep_planner.errors import Error, ErrorCode
 from ep_planner.execution.control.controller import ControllerReference
+from ep_planner.execution.control.tracked_curve import LOOKAHEAD
 from ep_planner.execution.control.tracking import Observation
-from ep_planner.execution.curve import LOOKAHEAD
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.execution.state.clock_offset import ClockOffset
 from ep_planner.execution.state.joint_states import JointStates

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ep_planner._jit import Floats
 from ep_planner.errors import InputError
-from ep_planner.execution.curve import Array, derivative, polynomial, powers
+from ep_planner.trajectory.polynomials import derivative, powers, segment_polynomial
 
 MAX_FINAL_VELOCITY = float(np.finfo(np.float32).eps)
 
@@ -40,7 +41,7 @@ class SimulatedController:
         self._since = self._elapsed = 0.0  # a time on the clock, and the trajectory's time then
         self._times = [0.0]
         self._knots = [np.array([list(positions.values())], float)]  # each (1 to 3 derivatives, joints)
-        self._segments: dict[int, Array] = {}
+        self._segments: dict[int, Floats] = {}
 
     def command(self, joint_names: Sequence[str], points: Sequence[TrajectoryPoint], stamp: float, now: float) -> None:
         """Replace the motion at once with one that starts at `stamp`, or now if that is zero.
@@ -83,12 +84,12 @@ class SimulatedController:
     def finished(self, now: float) -> bool:
         return self.elapsed(now) >= self._times[-1]
 
-    def state(self, now: float) -> tuple[Array, Array]:
+    def state(self, now: float) -> tuple[Floats, Floats]:
         """The arm's positions and velocities, in the order of `joint_names`."""
         positions, velocities = self.reference(now)
         return positions, velocities if self.scaling == 1 else self.scaling * velocities
 
-    def reference(self, now: float) -> tuple[Array, Array]:
+    def reference(self, now: float) -> tuple[Floats, Floats]:
         """The same as the controller reports them: its velocities take no account of the speed scaling."""
         elapsed = self.elapsed(now)
         index = bisect_right(self._times, elapsed) - 1
@@ -96,7 +97,7 @@ class SimulatedController:
             return self._knots[max(index, 0)][0].copy(), np.zeros(len(self.joint_names))
         if index not in self._segments:
             start, end = (list(knot) for knot in self._knots[index : index + 2])
-            positions = polynomial(start, end, self._times[index + 1] - self._times[index])
+            positions = segment_polynomial(start, end, self._times[index + 1] - self._times[index])
             self._segments[index] = np.array([positions, derivative(positions)])
         state = powers(elapsed - self._times[index]) @ self._segments[index]
         return state[0], state[1]

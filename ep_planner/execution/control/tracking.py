@@ -9,7 +9,7 @@ import numpy as np
 from ep_planner._jit import Floats
 from ep_planner.errors import Error, ErrorCode
 from ep_planner.execution.control.controller import allowed_lag
-from ep_planner.execution.curve import Curve
+from ep_planner.execution.control.tracked_curve import TrackedCurve
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.trajectory.trajectory import Trajectory
 
@@ -22,7 +22,7 @@ _EXACT = 1e-10
 
 
 class Observation(NamedTuple):
-    """A state as `Curve` represents it, with its time on the robot's clock (`stamp`) and on ours (`seen`)."""
+    """A state as `TrackedCurve` represents it, with its time on the robot's clock (`stamp`) and on ours (`seen`)."""
 
     point: Floats
     stamp: float
@@ -40,7 +40,7 @@ class PathProgress:
         observed: whether there has been an observation at all.
     """
 
-    def __init__(self, curve: Curve, turns: Floats, noise: float, tolerance: float, now: float) -> None:
+    def __init__(self, curve: TrackedCurve, turns: Floats, noise: float, tolerance: float, now: float) -> None:
         """`turns` is 2π for each continuous joint, and 0 for the others."""
         self.time = self.furthest = self.miss = 0.0
         self.stamp = self.seen = self.advanced = now
@@ -162,7 +162,9 @@ class TrajectoryTracker:
         self.trajectory = trajectory
         self.origin: float | None = None
         self._settings, self._allowed_lag = settings, allowed_lag(trajectory, settings)
-        self._curve = Curve(trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations)
+        self._curve = TrackedCurve(
+            trajectory.times, trajectory.positions, trajectory.velocities, trajectory.accelerations
+        )
         self.arm = PathProgress(self._curve, turns, settings.joint_noise, settings.tracking_tolerance, now)
         self.reference = PathProgress(self._curve, turns, REFERENCE_NOISE, settings.tracking_tolerance, now)
 

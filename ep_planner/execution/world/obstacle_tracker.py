@@ -24,7 +24,7 @@ NOISE_SHARE = 1 / 3  # of the perception error, that a reported coordinate's sta
 
 
 @dataclass
-class _Part:
+class _TrackedPart:
     """A rigid obstacle, or one of an obstacle's independent spheres."""
 
     obstacle: ReportedObstacle
@@ -42,7 +42,7 @@ class ObstacleTracker:
         self.settings = settings
         self._revision = 0
         self._moving: dict[str, dict[int, Forecast]] = {}
-        self._parts: dict[str, list[_Part]] = {}
+        self._parts: dict[str, list[_TrackedPart]] = {}
         self._outdated: dict[str, None] = {}  # the names whose forecasts are due
         self._unchecked: set[str] = set()
 
@@ -99,20 +99,20 @@ class ObstacleTracker:
         """Take the stamps seen so far to be from this clock, however old they are."""
         self._unchecked.clear()
 
-    def _follow(self, obstacle: ReportedObstacle, known: _Part | None) -> _Part:
+    def _follow(self, obstacle: ReportedObstacle, known: _TrackedPart | None) -> _TrackedPart:
         assert obstacle.stamp is not None
         if known and (known.obstacle.solids, known.obstacle.frame) == (obstacle.solids, obstacle.frame):
             track = known.track
         else:
             track = Track(_radius(obstacle.solids), NOISE_SHARE * self.settings.perception_error)
         track.add(obstacle.stamp, obstacle.pose)
-        return _Part(obstacle, track)
+        return _TrackedPart(obstacle, track)
 
     def _update(self) -> None:
         if not self._outdated:
             return
         names, self._outdated = self._outdated, {}
-        by_length: dict[int, list[_Part]] = defaultdict(list)
+        by_length: dict[int, list[_TrackedPart]] = defaultdict(list)
         for part in (part for name in names for part in self._parts[name]):
             if part.obstacle.twist is not None:
                 self._predict(part, part.obstacle.twist, 0.0, math.inf)
@@ -128,7 +128,7 @@ class ObstacleTracker:
             if forecasts:
                 self._moving[name] = forecasts
 
-    def _predict(self, part: _Part, twist: Sequence[float], error: float, lifetime: float) -> None:
+    def _predict(self, part: _TrackedPart, twist: Sequence[float], error: float, lifetime: float) -> None:
         obstacle, settings = part.obstacle, self.settings
         assert obstacle.stamp is not None
         if any(twist):
@@ -156,9 +156,9 @@ def _measure_radius(solids: tuple[Solid, ...]) -> float:
     return float((np.linalg.norm(balls[:, :3], axis=1) + balls[:, 3]).max())
 
 
-def _matched(spheres: list[ReportedObstacle], known: list[_Part]) -> list[_Part | None]:
+def _matched(spheres: list[ReportedObstacle], known: list[_TrackedPart]) -> list[_TrackedPart | None]:
     """For each sphere, the tracked one that it most likely continues."""
-    matches: list[_Part | None] = [None] * len(spheres)
+    matches: list[_TrackedPart | None] = [None] * len(spheres)
     if known and spheres and (stamp := spheres[0].stamp) is not None:
         expected = np.array([_expected(part, stamp).position for part in known])
         centres: Floats = np.array([sphere.pose.position for sphere in spheres])
@@ -167,7 +167,7 @@ def _matched(spheres: list[ReportedObstacle], known: list[_Part]) -> list[_Part 
     return matches
 
 
-def _expected(part: _Part, time: float) -> Pose:
+def _expected(part: _TrackedPart, time: float) -> Pose:
     if (forecast := part.forecast) and forecast.stamp <= time <= forecast.stamp + ESTIMATE_LIFETIME:
         return forecast.motion.moved(forecast.pose, time - forecast.stamp)
     return part.obstacle.pose

@@ -20,7 +20,7 @@ _PROPERTIES = {
 
 
 # The first fields of Assimp 6's structures.
-class _Mesh(ctypes.Structure):
+class _AiMesh(ctypes.Structure):
     _fields_ = (
         ("primitive_types", c_uint),
         ("vertex_count", c_uint),
@@ -44,17 +44,17 @@ class _Node(ctypes.Structure):
     )
 
 
-class _Scene(ctypes.Structure):
-    _fields_ = (("flags", c_uint), ("root", c_void_p), ("mesh_count", c_uint), ("meshes", POINTER(POINTER(_Mesh))))
+class _AiScene(ctypes.Structure):
+    _fields_ = (("flags", c_uint), ("root", c_void_p), ("mesh_count", c_uint), ("meshes", POINTER(POINTER(_AiMesh))))
 
 
-def _arrays(mesh: _Mesh) -> tuple[bytes, bytes]:
+def _arrays(mesh: _AiMesh) -> tuple[bytes, bytes]:
     """The vertices as float32 and the triangles as uint32, each 12 bytes."""
     triangles = b"".join(ctypes.string_at(address, 12) for address in mesh.faces[1 : 2 * mesh.face_count : 2])
     return ctypes.string_at(mesh.vertices, 12 * mesh.vertex_count), triangles
 
 
-def _nodes(scene: _Scene) -> list[tuple[int, list[float], list[int]]]:
+def _nodes(scene: _AiScene) -> list[tuple[int, list[float], list[int]]]:
     """Parents first: each node's parent (0 for none, so counted from 1), its (4, 4) transform and its meshes."""
     waiting, nodes = [(0, scene.root)], []
     for parent, address in waiting:
@@ -64,7 +64,7 @@ def _nodes(scene: _Scene) -> list[tuple[int, list[float], list[int]]]:
     return nodes
 
 
-def _import(library: str, extension: str, content: bytes) -> _Scene:
+def _import(library: str, extension: str, content: bytes) -> _AiScene:
     assimp = ctypes.CDLL(library)
     assimp.aiCreatePropertyStore.restype = assimp.aiImportFileFromMemoryWithProperties.restype = c_void_p
     assimp.aiGetErrorString.restype = c_char_p
@@ -75,7 +75,7 @@ def _import(library: str, extension: str, content: bytes) -> _Scene:
     scene = assimp.aiImportFileFromMemoryWithProperties(content, len(content), steps, extension.encode(), properties)
     if not scene:
         sys.exit(" ".join(assimp.aiGetErrorString().decode(errors="replace").split()))
-    return _Scene.from_address(scene)
+    return _AiScene.from_address(scene)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ BATCH_WORK = 1000  # distance queries, after which the caller gets to look at th
 SEGMENT_WORK = 20_000  # distance queries, after which a segment is given up
 TREE_WORK = 10  # queries that one against a tree of boxes counts for
 
-# Columns of Scratch.bodies, after the centre of its sphere: how far that travels, and any point's acceleration.
+# Columns of CollisionScratch.bodies, after its sphere's centre: how far that travels, and any point's acceleration.
 _TRAVEL, _PULL = 3, 4
 
 

@@ -5,7 +5,7 @@ from ep_planner.geometry.vectors import norm, row
 from ep_planner.robot.kinematics import BALL, NONE, SLIDE, Tree
 from ep_planner.trajectory.quintic import chart_distortion, chart_peak
 
-# Columns of Scratch.motion, all per unit of the segment's u.
+# Columns of a `motion` array, all per unit of the segment's u.
 SPEED, ACCELERATION, OFFSET = range(3)
 
 

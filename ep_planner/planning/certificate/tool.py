@@ -1,4 +1,4 @@
-"""Proofs about the tool along a whole curve: that it keeps its rules, and how fast it moves."""
+"""Proofs about the tool along a whole curve: that it keeps its constraints, and how fast it moves."""
 
 import math
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from ep_planner.robot.kinematics import SLIDE, Tree, place_frames
 from ep_planner.trajectory.knots import QuinticBounds
 from ep_planner.trajectory.quintic import position_at
 
-MOST_STEPS = 5000  # in one segment, after which a rule counts as unproven
+MOST_STEPS = 5000  # in one segment, after which a constraint counts as unproven
 SPEED_PIECES = 32  # of a segment
 
 
@@ -28,7 +28,7 @@ class ToolLimits(NamedTuple):
     """What holds along a whole motion."""
 
     constraints: PoseConstraints = NO_POSE_CONSTRAINTS
-    names: tuple[str, ...] = ()  # of the rules, for messages
+    names: tuple[str, ...] = ()  # of the constraints, for messages
     cap: SpeedCap | None = None
 
 
@@ -74,7 +74,7 @@ def _top_speeds(check: ToolCheck, frame: int, radius: float) -> tuple[float, flo
 
 @kernel
 def first_violation(check: ToolCheck, constraints: PoseConstraints, segment: int) -> tuple[int, float]:
-    """A rule that is not proven to hold over a segment and the u at which it fails, or -1.
+    """A constraint that is not proven to hold over a segment and the u at which it fails, or -1.
 
     Conservative advancement: each step is too short for the tool to use up its slack.
     """

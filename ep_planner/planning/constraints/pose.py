@@ -1,6 +1,6 @@
-"""Where a frame on the robot must be: the error of such a rule, its slack, and its potential.
+"""Pose constraints: their errors and their slack.
 
-A rule bounds three numbers: the position of a tool frame in a target frame, or three angles of its orientation there.
+Each bounds three numbers: the position of a tool frame in a target frame, or three angles of its orientation there.
 """
 
 import math
@@ -109,7 +109,7 @@ def excess_error(kind: int, error: Vector, bounds: Vector) -> Vector:
 
 @inner
 def slack(constraints: PoseConstraints, constraint: int, T_root_frame: Transform) -> float:
-    """How far the tool can surely move (m) or turn (rad) and keep a rule. Negative when it is broken."""
+    """How far the tool can surely move (m) or turn (rad) and keep a constraint. Negative when it is broken."""
     kind, bounds = constraints.kinds[constraint], row(constraints.bounds, constraint)
     error = pose_error(
         kind,

@@ -36,7 +36,7 @@ def add_pose_terms(
     gradient: Floats,
     hessian: Floats,
 ) -> float:
-    """Add the Gauss-Newton terms of ½ weight |excess|² for one lane of `poses`, and return its value."""
+    """Add the Gauss-Newton terms of ½ weight |excess|² for one slot of `poses`, and return its value."""
     value = 0.0
     for constraint in range(len(constraints.kinds)):
         kind, aims, weight = (

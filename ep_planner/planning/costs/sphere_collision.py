@@ -1,7 +1,7 @@
-"""Where the robot's spheres come within a margin of obstacles and of each other, for LANES configurations at once.
+"""Where the robot's spheres come within a margin of obstacles and of each other, for BATCH_SIZE configurations at once.
 
 Each pair is worked in the frame of its second member, from the relative pose: the advected parameter
-α = g_link⁻¹ · obstacle, or rather its inverse. Sets of lanes are bit masks.
+α = g_link⁻¹ · obstacle, or rather its inverse. Sets of slots are bit masks.
 """
 
 from ep_planner._jit import Floats, brief, inner, inner_inline
@@ -28,7 +28,7 @@ from ep_planner.robot.batched_kinematics import batch_transform, batch_vector, s
 
 @inner_inline
 def may_touch(model: SphereModel, pair: int, count: int, batch: SphereBatch) -> bool:
-    """Whether a pair's outermost spheres come within its widest margin: over all lanes together, then in any."""
+    """Whether a pair's outermost spheres come within its widest margin: over all slots together, then in any."""
     a, b, widest = model.pairs[pair, 0], model.pairs[pair, 1], max(model.margins[pair, WANTED], 0.0)
     centres, balls, sweep, hits = batch.centres[a], model.spheres.balls, model.sweep, 0
     if b < len(model.frames):
@@ -56,7 +56,7 @@ def may_touch(model: SphereModel, pair: int, count: int, batch: SphereBatch) -> 
 
 @inner_inline
 def _place_pair(model: SphereModel, pair: int, count: int, batch: SphereBatch) -> None:
-    """Fill each lane's relative pose and margin."""
+    """Fill each slot's relative pose and margin."""
     a, b, out = model.pairs[pair, 0], model.pairs[pair, 1], batch.relative
     poses_a = batch.poses[model.frames[a]]
     if b < len(model.frames):
@@ -77,7 +77,7 @@ def _place_pair(model: SphereModel, pair: int, count: int, batch: SphereBatch) -
 
 @inner
 def find_contacts(model: SphereModel, pair: int, count: int, first_only: bool, batch: SphereBatch) -> int:
-    """The lanes in which a pair is within its margin, with their contacts added to `batch.contacts`.
+    """The slots in which a pair is within its margin, with their contacts added to `batch.contacts`.
 
     With `first_only`, the search ends at the first contact.
     """

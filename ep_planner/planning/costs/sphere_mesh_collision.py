@@ -1,4 +1,4 @@
-"""A body's spheres against a mesh, cloud or voxels, one lane at a time."""
+"""A body's spheres against a mesh, cloud or voxels, one slot at a time."""
 
 from ep_planner._jit import inner
 from ep_planner.collision.box_search import ANY_PIECE, NOWHERE, narrow, nearest_piece

@@ -1,4 +1,4 @@
-"""The robot's spheres in LANES configurations at once, and the record of their contacts, which `pressing` finds."""
+"""The robot's spheres in BATCH_SIZE configurations at once, one in each slot of a batch, and their contacts."""
 
 import math
 from typing import NamedTuple
@@ -14,12 +14,12 @@ from ep_planner.planning.model.workspace import WORKSPACE
 from ep_planner.robot.batched_kinematics import BATCH_SIZE, batch_transform, batch_vector, place_batch, set_batch_vector
 from ep_planner.robot.kinematics import Tree
 
-# Columns of Spheres.margins. In each lane a pair's margin is the least of: WANTED; AT_START + GAIN × how far the lane
-# is from the start; and likewise for the goal. So a tight end does not fight the potential.
+# Columns of SphereModel.margins. In each slot a pair's margin is the least of: WANTED; AT_START + GAIN × how far
+# it is from the start; and likewise for the goal. So a tight end does not fight the potential.
 WANTED, AT_START, AT_GOAL, GAIN = range(4)
-# Rows of Lanes.scalars.
+# Rows of SphereBatch.scalars.
 MARGIN, FROM_START, FROM_GOAL, _VALUES = range(4)
-# Columns of Lanes.contacts: with e each sphere's depth in the margin, Σ e n, Σ e p × n, Σ e² and the greatest e.
+# Columns of SphereBatch.contacts: with e each sphere's depth in the margin, Σ e n, Σ e p × n, Σ e² and the greatest e.
 FORCE, TORQUE, SQUARES, DEEPEST = 0, 3, 6, 7
 
 
@@ -36,18 +36,18 @@ class SphereModel(NamedTuple):
     tree_roots: Ints
     pairs: Ints
     margins: Floats  # (P, 4) m
-    sweep: int  # 1 to take each sphere along the chord to the next lane, so that it cannot skip a thin obstacle; or 0
+    sweep: int  # 1 to take each sphere along the chord to the next slot, so that it cannot skip a thin obstacle; or 0
 
 
 class SphereBatch(NamedTuple):
     """Scratch for one batch of configurations."""
 
-    poses: Floats  # (F, 12 × LANES) T_root_frame
-    centres: Floats  # (B, 3 × LANES) of each body's root sphere
-    swept: Floats  # (B, 4) a sphere around a body in all lanes
-    relative: Floats  # (12 × LANES,) T_b_a of the pair at hand
-    scalars: Floats  # (4, LANES)
-    contacts: Floats  # (LANES, 8) in frame b; whoever reads a lane zeroes it
+    poses: Floats  # (F, 12 × BATCH_SIZE) T_root_frame
+    centres: Floats  # (B, 3 × BATCH_SIZE) of each body's root sphere
+    swept: Floats  # (B, 4) a sphere around a body in all slots
+    relative: Floats  # (12 × BATCH_SIZE,) T_b_a of the pair at hand
+    scalars: Floats  # (4, BATCH_SIZE)
+    contacts: Floats  # (BATCH_SIZE, 8) in frame b; whoever reads a slot zeroes it
     stack: Ints
 
 
@@ -68,7 +68,7 @@ def _make_sphere_batch(frames: int, bodies: int) -> SphereBatch:
 
 @inner
 def place_bodies(model: SphereModel, q: Floats, batch: SphereBatch) -> None:
-    """Put the robot at up to LANES configurations."""
+    """Put the robot at up to BATCH_SIZE configurations."""
     place_batch(model.tree, q, batch.scalars[_VALUES], batch.poses)
     bound_bodies(model, len(q), batch)
 

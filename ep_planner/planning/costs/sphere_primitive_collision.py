@@ -1,4 +1,4 @@
-"""A body's spheres against a primitive or another body's spheres, in all lanes at once."""
+"""A body's spheres against a primitive or another body's spheres, in all slots at once."""
 
 import math
 
@@ -70,7 +70,7 @@ def _record(
 
 @inner_inline
 def find_primitive_contacts(model: SphereModel, pair: int, count: int, first_only: bool, batch: SphereBatch) -> int:
-    """`pressing.find_contacts`, once the pair's relative poses and margins are in the lanes."""
+    """`find_contacts`, once the pair's relative poses and margins are in the slots."""
     balls, children, stack = model.spheres.balls, model.spheres.children, batch.stack
     obstacle = model.pairs[pair, 1] - len(model.frames)
     core = core_of(model.sizes, obstacle) if obstacle >= 0 else POINT_CORE

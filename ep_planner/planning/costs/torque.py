@@ -1,4 +1,4 @@
-"""The joints' torques as a cost for the minimiser, at states (q, v, a) of a group: see `reduction.states`.
+"""The joints' torques as a cost, at states (q, v, a) of a group: see `reduction.states`.
 
     L = ½ Σ k (|τ| - aim)₊² + the same of the torques at rest + ½ w_τ |τ|² + ½ w_K vᵀ M(q) v
 

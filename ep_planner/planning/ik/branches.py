@@ -12,13 +12,12 @@ from ep_planner.planning.constraints.goals import GoalRegion
 from ep_planner.planning.constraints.joints import goal_positions, short_way
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.ik.goal_waypoints import GoalWaypoints
-from ep_planner.planning.ik.solutions import IkSolutions
+from ep_planner.planning.ik.solutions import SAME_BRANCH, IkSolutions
 from ep_planner.planning.ik.tool_line import ToolLine, follow_line
 from ep_planner.planning.model.collision_checker import Refusal
 from ep_planner.planning.problem.problem import Problem, Waypoint
 
 FAR_STEP = 0.3  # rad in some joint. After a longer one, another branch of a pose may be the quicker.
-SAME_BRANCH = 1e-5  # rad in every joint
 STRAIGHT_ON = 0.999  # the cosine of a turn in joint space, below which a singularity may have been met
 
 
@@ -122,26 +121,23 @@ class BranchSearch:
         return found
 
     def _continued(self, ik: IkSolutions, branch: Branch, anchor: Floats | None) -> list[Floats]:
-        """The solution that a branch leads to and, where two meet at a singularity, the one that lies straight on.
+        """The solution that a branch leads to, and any that splits off from it at a singularity.
 
-        What a pose leaves free moves towards the anchor, so as to arrive together with the rest.
+        What a pose leaves free moves towards the anchor. Otherwise a redundant arm would drift far from it.
         """
         group, q = self._problem.group, branch.waypoint.q
         if (solution := ik.settle(q)) is None:
             return []
         step = group.steps_between(q, solution)
         length = math.sqrt(step @ step)
-        if ik.free_region:
-            if anchor is None or not length:
-                return [solution]
+        if ik.free_region and anchor is not None and length:
             left = group.steps_between(solution, short_way(group, anchor, solution))
             nearer = ik.settle(group.moved(solution, left * length / (length + math.sqrt(left @ left))))
             return [solution if nearer is None else nearer]
-        last = group.steps_between(branch.parent.waypoint.q, q) if branch.parent else step
-        if step @ last >= STRAIGHT_ON * length * math.sqrt(last @ last):
+        last = group.steps_between(branch.parent.waypoint.q, q) if branch.parent else 0 * step
+        if ik.free_region or step @ last > STRAIGHT_ON * length * math.sqrt(last @ last):
             return [solution]
-        straight_on = ik.settle(group.moved(q, last * length / math.sqrt(last @ last)))
-        return [solution] if straight_on is None else [straight_on, solution]
+        return [solution, *ik.others_near(solution, 2 * min(length, FAR_STEP))]
 
     def _of_random_seeds(self, candidates: GoalWaypoints, needed: bool) -> list[Waypoint]:
         """Those of a batch for each four of the width or, if one is `needed`, of as many as that takes."""

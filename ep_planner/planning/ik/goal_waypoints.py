@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints
+from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode
 from ep_planner.planning.constraints.goals import GoalRegion
-from ep_planner.planning.constraints.joints import goal_configuration
+from ep_planner.planning.constraints.joints import goal_configuration, goal_positions
 from ep_planner.planning.constraints.pose import EULER
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.ik.solutions import IkSolutions
@@ -57,13 +58,18 @@ class GoalWaypoints:
                 yield waypoint
 
     def prospect(self) -> tuple[Prospect, float]:
-        """A pose's, and about how long the motion to it takes. It costs a small part of a batch."""
-        assert self.ik
-        q = None if self._is_impossible(self.ik) else self.ik.glance()
+        """With about how long the motion to it takes. It costs a small part of finding a valid configuration."""
+        problem, ik = self._problem, self.ik
+        if ik and (self._is_impossible(ik) or self._is_tool_blocked):
+            return Prospect.HOPELESS, 0.0
+        q = ik.glance() if ik else goal_positions(problem.collision, self.region.joints, self._from)
         if q is None:
-            return Prospect.HOPELESS if self.exhausted else Prospect.UNSOLVED, 0.0
-        seconds = least_duration(self._problem.group.steps_between(self._from, q), self._problem.needs.rate_limits)
-        return Prospect.VALID if self.check(q) else Prospect.HOPELESS if self.exhausted else Prospect.COLLIDING, seconds
+            return Prospect.UNSOLVED, 0.0
+        if not problem.collision.is_in_contact(q):
+            prospect = Prospect.VALID
+        else:
+            prospect = Prospect.COLLIDING if ik or (np.clip(q, *problem.group.hard) != q).any() else Prospect.HOPELESS
+        return prospect, least_duration(problem.group.steps_between(self._from, q), problem.needs.rate_limits)
 
     def check(self, q: Floats, free: bool = False) -> Waypoint | None:
         """A configuration that meets the goal, as a waypoint if it is valid."""
@@ -71,7 +77,7 @@ class GoalWaypoints:
         if isinstance(found, Waypoint):
             return found
         self.refusal = self.refusal or found
-        self.exhausted |= found.pairs is not None and self._is_tool_blocked(found.pairs)
+        self.exhausted |= found.code is ErrorCode.GOAL_IN_COLLISION and self._is_tool_blocked
         return None
 
     def _of_joints(self) -> Iterator[Waypoint | None]:
@@ -105,20 +111,19 @@ class GoalWaypoints:
             self.refusal, self.exhausted = ik.empty_range or Refusal(ErrorCode.GOAL_UNREACHABLE, ik.unreachable), True
         return self.exhausted
 
-    def _is_tool_blocked(self, pairs: Ints) -> bool:
-        """Whether a body whose whole pose the goal fixes touches an obstacle, as it then does in every solution."""
-        constraints, model, carriers = (
-            self.region.constraints,
-            self._problem.collision.model,
-            self._problem.group.carriers,
-        )
-        fixed = (constraints.aims == 0).all(axis=1)
-        placed, turned = (
-            set(carriers[constraints.frames[fixed & part]].tolist())
-            for part in (constraints.kinds < EULER, constraints.kinds >= EULER)
-        )
-        touching = carriers[model.geometry.bodies.frames[pairs[pairs[:, 1] >= model.bodies, 0]]]
-        return not (placed & turned).isdisjoint(touching.tolist())
+    @cached_property
+    def _is_tool_blocked(self) -> bool:
+        """Whether the goal fixes the whole pose of something that then touches an obstacle, in every solution."""
+        kinds, frames, tools, targets, _, aims, _ = self.region.constraints
+        fixed = (aims == 0).all(axis=1).tolist()
+        for k in range(len(kinds) - 1):  # one pose's position, and then its orientation
+            if fixed[k] and fixed[k + 1] and kinds[k] < EULER <= kinds[k + 1] and frames[k] == frames[k + 1]:
+                T_root_frame = np.eye(4)
+                T_root_frame[:3, :3] = targets[k + 1, :3].T @ tools[k + 1, :3]
+                T_root_frame[:3, 3] = targets[k, 3] - T_root_frame[:3, :3] @ tools[k, 3]
+                if self._problem.collision.tool_collides(frames[k], T_root_frame):
+                    return True
+        return False
 
 
 def _other_ways_round(group: JointGroup, start: Floats, goal: Floats) -> list[Floats]:

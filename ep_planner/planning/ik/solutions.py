@@ -26,6 +26,7 @@ GLANCE_SEEDS = 4
 ITERATIONS = 30
 SPREADS = (0.5, 1.0)  # of the joints' ranges around the start, that the first batch and the later ones sample
 SAME = 0.3  # rad in every joint, within which two solutions count as one at first; less with each batch
+SAME_BRANCH = 1e-5  # rad in every joint, within which two exact solutions are one
 INSET = 1e-4  # rad or m that solutions keep from the limits, unless the goal needs them
 NEARLY_SOLVED = 1e-6  # of the constraints' cost: what the inset alone can leave
 HOPELESS = 1e-2  # likewise, above which no tolerance is worth checking
@@ -70,6 +71,16 @@ class IkSolutions:
         if errors[0] <= SOLVED:
             converge(self._constraints, self.solver_to_limits._replace(solved=0.0), 1, solutions)
         return solutions[0] if self._meets(solutions[0], errors[0]) else None
+
+    def others_near(self, solution: Floats, radius: float) -> list[Floats]:
+        """The other solutions that seeds within `radius` of one lead to. There are some only near a singularity."""
+        group, found = self._problem.group, [solution]
+        offsets = radius * (2 * _first_draws(group.space.nv) - 1) * self._steering
+        q, errors = self._solved(np.clip(group.moved(solution, offsets), *self._span), ITERATIONS)
+        for other in q[(errors <= SOLVED) & (np.abs(q - solution).max(axis=1) > SAME_BRANCH)]:
+            if np.abs(np.array(found) - other).max(axis=1).min() > SAME_BRANCH:
+                found.append(other if (exact := self.settle(other)) is None else exact)
+        return found[1:]
 
     def glance(self) -> Floats | None:
         """The quickest solution that a few seeds lead to, whatever it collides with."""

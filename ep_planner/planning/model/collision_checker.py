@@ -17,8 +17,9 @@ from ep_planner.planning.model.margins import CONTACT, LEVEL_SHARE, PRECISION, r
 from ep_planner.planning.model.moving_obstacles import MovingObstacles
 from ep_planner.planning.model.resting_loads import RESTING_DEPTH, guard, guard_requirements
 from ep_planner.planning.options import Options
-from ep_planner.robot.bodies import World, measure
+from ep_planner.robot.bodies import World, is_in_contact, measure
 from ep_planner.robot.description import JointValues
+from ep_planner.robot.kinematics import NONE, frame_matrices
 from ep_planner.robot.overlap import DEEPEST, overlap
 
 FINE_PRECISION = 1e-5  # relative, of a distance near the least margin
@@ -29,7 +30,6 @@ class Refusal(NamedTuple):
 
     code: ErrorCode
     error: Callable[[], PlanningError]
-    pairs: Ints | None = None  # (n, 2) in contact
 
     @classmethod
     def of(cls, error: PlanningError) -> "Refusal":
@@ -99,7 +99,26 @@ class CollisionChecker:
         if gaps[pair := int(gaps.argmin())] >= CONTACT:
             return distances
         error = partial(self._collision_error, q, pair, float(distances[pair]), place, code)
-        return Refusal(code, error, self.world.pairs[gaps < CONTACT])
+        return Refusal(code, error)
+
+    def is_in_contact(self, q: Floats) -> bool:
+        """A quick test for configurations of which many collide. One that passes it may still be refused."""
+        return is_in_contact(self.world._replace(pairs=self.model.pairs), q)
+
+    def tool_collides(self, frame: int, T_root_frame: Floats) -> bool:
+        """Whether anything rigidly joined to a frame touches an obstacle, with the frame at this (4, 4) pose."""
+        model, carriers, q = self.model, self.group.carriers, self.q_robot[self.group.q_index]
+        if not (carrier := carriers[frame]):
+            return False
+        frames = frame_matrices(self.tree, q)
+        parents, motions, placements = self.tree.parents.copy(), self.tree.motions.copy(), self.tree.placements.copy()
+        T_root_carrier = T_root_frame @ np.linalg.solve(frames[frame], frames[carrier])
+        parents[carrier], motions[carrier], placements[carrier] = 0, NONE, T_root_carrier[:3].T
+        tree = self.tree._replace(parents=parents, motions=motions, placements=placements)
+        own = (carriers[model.geometry.bodies.frames[model.pairs[:, 0]]] == carrier) & (
+            model.pairs[:, 1] >= model.bodies
+        )
+        return is_in_contact(self.world._replace(tree=tree, pairs=model.pairs[own]), q)
 
     def start_distances(self, q: Floats) -> Floats:
         """`distances` for the start. Raises if it collides, or if a moving obstacle is too near to it."""

@@ -13,7 +13,6 @@ from ep_planner.planning.seeds.seed import Seed
 
 RANGE_INSET = 0.01  # of a joint's range, up to 0.01 rad: control points keep this far inside
 HEADROOM = 0.98  # of the limits, where the timing cannot be stretched afterwards
-START_ROOM = 1.05  # times a joint's speed at the start, below which the tool's cap does not lower its limit
 
 
 class Aim(NamedTuple):

@@ -10,7 +10,7 @@ from ep_planner.planning.costs.section_costs import SectionCosts, compiled
 from ep_planner.planning.costs.torque import add_torque_terms
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.ik.solutions import IkSolutions
-from ep_planner.planning.optimiser.base import RANGE_INSET, START_ROOM, Aim, Optimiser
+from ep_planner.planning.optimiser.base import RANGE_INSET, Aim, Optimiser
 from ep_planner.planning.optimiser.grids import lead_of
 from ep_planner.planning.optimiser.guess import Guess, first_guess
 from ep_planner.planning.problem.duration import refuse_endless
@@ -31,6 +31,7 @@ LAST_BARRIER = 3e-4
 TOLERANCE = 4e-3  # of the action, so roughly a share of the duration
 TRIAL_ITERATIONS = 3
 CAUGHT = 30  # times the settings' `stuck`
+START_ROOM = 1.05  # times a joint's speed at the start, below which the tool's cap does not lower its limit
 BATCH_SAMPLES = 400  # evaluations of the potential, between looks at the clock
 SHALLOW = 0.02  # a potential's share of the action above which it is dear, so that a batch is a quarter of that
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from ep_planner._jit import Floats
 from ep_planner.planning.deadline import Deadline
@@ -29,6 +30,7 @@ from ep_planner.planning.optimiser.spline_rows import (
     differentiate_rows,
     evaluate_rows,
     make_rows,
+    row_changes,
 )
 from ep_planner.planning.optimiser.waypoints import WaypointTerms
 from ep_planner.reduction.banded import TILE, factorise, make_band, solve
@@ -53,8 +55,11 @@ TOLERANCE = 1e-3  # of the action, so roughly a share of the duration
 LONGEST_STEP, LONGEST_LOG_STEP = 0.4, 0.7  # of a control point in rad, and of the logarithm of a duration
 DURATION_DAMPING = 0.02  # action per squared step in a duration's logarithm, for each unit of damping
 SHORTEST_FRACTION = 1e-3
-RESTORED = 1e-6  # of the waypoints' penalty
-RESTORATIONS = 8
+MOST_DAMPING = 20.0  # above which a line search that fails ends the descent
+OVERSHOOT_SHARE = 2e-3  # of a harmless shift, that a control point may lie outside its range
+RESTORED = 1e-3  # of the waypoints' penalty
+RESTORATIONS = 10
+RATE_CORRECTIONS = 2
 FIXED = 1e40  # on the diagonal, for an unknown that must not move
 
 
@@ -72,7 +77,7 @@ class SampledCost(NamedTuple):
     rows: Rows
     weight: float  # of the mean over the samples
     evaluate: Callable[[Floats], tuple[Floats, Floats, Floats]]
-    softened: bool  # whether it is felt less while the barrier is large
+    softened: bool  # whether it counts for less while the barrier is large
 
 
 class _Evaluation(NamedTuple):
@@ -116,7 +121,7 @@ class FreeKnotDescent:
         length = max(float(np.linalg.norm(self._steps(guess), axis=1).sum()), 1e-3)
         around = np.convolve(guess.durations, np.ones(3) / 3)[1:-1, None]
         self._step_weights = self._scale * KINETIC_WEIGHT * guess.durations.sum() / (around * length**2)
-        self._range_weights = np.maximum(RANGE_STIFFNESS, 1 / (limits[2] * around**3) ** 2)
+        self._range_weights = np.maximum(RANGE_STIFFNESS, 1 / self._harmless_shifts(guess.durations) ** 2)
 
     def run(self, iterations: int, deadline: Deadline) -> bool:
         """Descend for at most so many iterations. False if the spline could not be put onto its waypoints."""
@@ -132,15 +137,16 @@ class FreeKnotDescent:
             if self._barrier > LAST_BARRIER and gain < BARRIER_PATIENCE * self._barrier:
                 self._barrier = max(BARRIER_DECAY * self._barrier, LAST_BARRIER)
                 here = self._evaluate(here.spline, here.sampled)
-            elif gain < TOLERANCE and self._barrier == LAST_BARRIER and (self._damping < 1 or found is None):
-                break
+            elif (
+                gain < TOLERANCE
+                and self._barrier == LAST_BARRIER
+                and (self._damping < 1 if found else self._damping > MOST_DAMPING)
+            ):
+                if not self._stiffen_ranges():
+                    break
+                here = self._evaluate(here.spline, here.sampled)
         self.spline = self._onto_waypoints(self.spline, 0.0)[0] if self._factorise(here) is not None else self.spline
         return True
-
-    def restart(self, slowing: float) -> None:
-        """Begin again from the present spline, so many times as slow, as after a change of the limits."""
-        self.spline = self.spline._replace(durations=slowing * self.spline.durations)
-        self._barrier, self._damping, self._multipliers = FIRST_BARRIER, 0.0, None
 
     def potential(self) -> float:
         """The first sampled cost's share of the action, for a plain move's length of the spline."""
@@ -155,7 +161,7 @@ class FreeKnotDescent:
             deadline.check()
             if self._factorise(self._evaluate(spline)) is None:
                 return None
-            spline, penalty = self._onto_waypoints(spline)
+            spline, penalty = self._onto_waypoints(spline, RESTORED)
             if penalty < RESTORED:
                 self.spline = spline
                 return self._evaluate(spline)
@@ -168,10 +174,12 @@ class FreeKnotDescent:
         step = self._solve(gradient)
         slope, sizes = float(gradient @ step.ravel()), np.abs(step).max(axis=0)
         fraction = 1 / max(1.0, sizes[:-1].max() / LONGEST_STEP, sizes[-1] / LONGEST_LOG_STEP)
+        change = row_changes(self._rates, step)
         while fraction > SHORTEST_FRACTION:
-            spline, penalty = self._onto_waypoints(self._moved(here.spline, fraction * step))
             wanted = here.action + SUFFICIENT_DECREASE * fraction * slope
-            if penalty < 1e3 * RESTORED and (trial := self._evaluate(spline, hopeless=wanted)).action <= wanted:
+            expected = here.ratios * self.limits.reshape(change.shape) + fraction * change
+            spline, penalty = self._onto_waypoints(self._moved(here.spline, fraction * step), RESTORED, expected)
+            if penalty < RESTORED and (trial := self._evaluate(spline, hopeless=wanted)).action <= wanted:
                 self._damping = self._damping / 4 if fraction > FULL_ENOUGH else 2 * self._damping + 1
                 self._update_multipliers(here.slacks, trial.slacks, fraction)
                 return trial
@@ -179,17 +187,26 @@ class FreeKnotDescent:
         self._damping = 4 * self._damping + 1
         return None
 
-    def _onto_waypoints(self, spline: Spline, enough: float = RESTORED) -> tuple[Spline, float]:
-        """The nearest spline through the waypoints, by the metric that was last factorised, and its penalty."""
-        before = math.inf
-        for _ in range(RESTORATIONS):
-            evaluate_rows(self._waypoints.rows, spline.durations, self._steps(spline))
-            gradient = np.zeros(len(self._band) - TILE)
+    def _onto_waypoints(self, spline: Spline, enough: float, expected: Floats | None = None) -> tuple[Spline, float]:
+        """The nearest spline through the waypoints, by the metric that was last factorised, and its penalty.
+
+        The first corrections also draw the rates to what the linear model `expected`. They are far from linear in the
+        durations of short spans, so that without this only short steps would succeed.
+        """
+        best = spline, math.inf
+        for correction in range(RESTORATIONS):
+            steps, gradient = self._steps(spline), np.zeros(len(self._band) - TILE)
+            evaluate_rows(self._waypoints.rows, spline.durations, steps)
             penalty = self._waypoints.penalty(spline.points, gradient)
-            if not enough <= penalty < before:
-                break
-            spline, before = self._moved(spline, self._solve(gradient)), penalty
-        return spline, penalty
+            if expected is not None and correction < RATE_CORRECTIONS:
+                evaluate_rows(self._rates, spline.durations, steps)
+                add_gradient(self._rates, self._curvatures * (self._rates.values - expected), gradient)
+            elif enough <= penalty < best[1]:
+                best = spline, penalty
+            else:
+                return (spline, penalty) if penalty < best[1] else best
+            spline = self._moved(spline, self._solve(gradient))
+        return best
 
     def _steps(self, spline: Spline) -> Floats:
         steps = np.empty((len(spline.points) - 1, self._group.space.nv))
@@ -234,12 +251,30 @@ class FreeKnotDescent:
         softness = (LAST_BARRIER / self._barrier) ** SOFTENING if cost.softened else 1.0
         return softness * self._scale * cost.weight / samples
 
+    def _overshoot(self, spline: Spline) -> Floats:
+        """(spans, nv) by which the control points lie outside their ranges."""
+        space, flat = self._group.space, spline.points[2:-1, self._group.space.line_q]
+        overshoot = np.zeros((len(flat), space.nv))
+        overshoot[:, space.line_v] = flat - np.clip(flat, *self._ranges[:, :, space.line_v])
+        return overshoot
+
+    def _harmless_shifts(self, durations: Floats) -> Floats:
+        """(spans, nv) by which a control point can move before its acceleration or jerk changes by about its limit."""
+        around = np.convolve(durations, np.ones(3) / 3)[1:-1, None]
+        return np.asarray(np.minimum(self.limits[:, 1] * around**2, self.limits[:, 2] * around**3))
+
+    def _stiffen_ranges(self) -> bool:
+        """Raise the cost of each overshoot whose removal would disturb the rates. False if there is none."""
+        shifts = self._harmless_shifts(self.spline.durations)
+        harmless = OVERSHOOT_SHARE * minimum_filter1d(shifts, DURATIONS, axis=0)  # its neighbours may move with it
+        if not (disturbs := np.abs(self._overshoot(self.spline)) > harmless).any():
+            return False
+        self._range_weights = np.maximum(self._range_weights * np.where(disturbs, 30.0, 1.0), 1 / shifts**2)
+        return True
+
     def _polygon_terms(self, spline: Spline, steps: Floats) -> tuple[float, Floats, Floats]:
         """The cost of the control polygon's length, and of its points' leaving their ranges: slopes and curvatures."""
-        space, inner_steps = self._group.space, steps[1:-1]
-        overshoot = np.zeros_like(inner_steps)
-        flat = spline.points[2:-1, space.line_q]
-        overshoot[:, space.line_v] = flat - np.clip(flat, *self._ranges[:, :, space.line_v])
+        space, inner_steps, overshoot = self._group.space, steps[1:-1], self._overshoot(spline)
         curvatures = np.empty((len(inner_steps), 2, space.nv))
         curvatures[:, 0], curvatures[:, 1] = self._step_weights, self._range_weights * (overshoot != 0)
         values = np.stack([inner_steps, overshoot], axis=1).reshape(-1, space.nv)
@@ -267,7 +302,8 @@ class FreeKnotDescent:
             differentiate_rows(rows, durations, here.steps)
         _, slopes, curvatures = self._polygon_terms(here.spline, here.steps)
         curvatures[::2] *= 1 + self._damping
-        for rows, terms in ((self._polygon, (slopes, curvatures)), (self._rates, self._limit_terms(here))):
+        rate_slopes, self._curvatures = self._limit_terms(here)
+        for rows, terms in ((self._polygon, (slopes, curvatures)), (self._rates, (rate_slopes, self._curvatures))):
             add_gradient(rows, terms[0], gradient)
             add_diagonal_hessian(rows, terms[1], band)
         for cost, (values, gradients, hessians) in zip(self._costs, here.sampled, strict=True):

@@ -1,16 +1,20 @@
 """Several segments at once: a B-spline through their waypoints, with a duration for each of its spans."""
 
 import math
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ep_planner._jit import Floats, Ints
+from ep_planner.planning.certificate.certify import Check, Fault
 from ep_planner.planning.costs.potential import add_potential_terms
 from ep_planner.planning.costs.section_costs import SectionCosts, evaluate_cost
+from ep_planner.planning.costs.tool_speed import add_tool_speed_terms, tool_speed_cost
 from ep_planner.planning.costs.torque import add_torque_terms
 from ep_planner.planning.deadline import Deadline
-from ep_planner.planning.optimiser.base import HEADROOM, RANGE_INSET, START_ROOM, Aim, Optimiser
+from ep_planner.planning.optimiser.base import HEADROOM, RANGE_INSET, Aim, Optimiser
 from ep_planner.planning.optimiser.free_knot_descent import FreeKnotDescent, SampledCost, Spline
 from ep_planner.planning.optimiser.route_guess import (
     control_points,
@@ -21,7 +25,6 @@ from ep_planner.planning.optimiser.route_guess import (
 )
 from ep_planner.planning.optimiser.spline_rows import ACCELERATION, POSITION, VELOCITY, make_rows
 from ep_planner.planning.optimiser.waypoints import WaypointTerms, route_waypoints
-from ep_planner.planning.problem.duration import refuse_endless
 from ep_planner.planning.problem.section import Section, TimedCurve
 from ep_planner.planning.seeds.seed import Seed
 from ep_planner.planning.timing.retiming import factor_to_keep, tool_speed_ratios
@@ -29,20 +32,21 @@ from ep_planner.planning.timing.spline import path_lengths, spline_knots
 from ep_planner.robot.batched_kinematics import BATCH_SIZE
 from ep_planner.trajectory.knots import Knots, bound
 
-ITERATIONS = 60
 LEISURE = 1.2  # times the duration at which a guess from rest just keeps its limits
 # Via points closer than this in time get no knots of their own. The curve is checked to pass them all the same, and
 # if it does not, the next spacing is tried.
 KNOT_SPACINGS = (5e-4, 5e-5)  # s
 PLAIN_LENGTH = 4.0  # rad of path, for which the settings give the number of samples
-CAP_ROUNDS = 4
-CAP_EXCESS = 1.02  # of the tool's speed, that is left to the final timing
 
 
 class FreeKnotOptimiser(Optimiser):
+    _descent: FreeKnotDescent
+
     def __init__(self, section: Section, seed: Seed, aim: Aim) -> None:
         super().__init__(section, seed, aim)
         self._spacings, self._earlier_iterations = list(KNOT_SPACINGS), 0
+        cap = section.needs.tool.cap
+        self._tool_speed = cap and tool_speed_cost(section.collision.tree, section.group.space, cap)
         self._begin()
 
     @property
@@ -57,7 +61,7 @@ class FreeKnotOptimiser(Optimiser):
         return self._descent.potential()
 
     def optimise(self, deadline: Deadline) -> bool:
-        while self._descend(deadline):
+        while self._descent.run(self.settings.iterations, deadline):
             knots = self._knots()
             self._passes = self._terms.passing_times(knots, self._all_waypoints, self._kept)
             if self._passes is not None:
@@ -76,11 +80,15 @@ class FreeKnotOptimiser(Optimiser):
         )
 
     def held_for(self, duration: float, from_seed: bool) -> "FreeKnotOptimiser":
-        held = FreeKnotOptimiser(
+        return FreeKnotOptimiser(
             self.section, self.seed._replace(shape=self.timed()), self.aim._replace(duration=duration)
         )
-        held._descent.limits[:, 0] = np.minimum(held._descent.limits[:, 0], self._descent.limits[:, 0])
-        return held
+
+    def repair(self, fault: Fault) -> bool:
+        if fault.check is Check.TOOL_SPEED and self._tool_speed:
+            self._tool_speed.aim[0] *= HEADROOM / fault.excess
+            return True
+        return super().repair(fault)
 
     def _lower_limits(self, factor: float) -> None:
         self._descent.limits *= factor
@@ -91,8 +99,8 @@ class FreeKnotOptimiser(Optimiser):
         if isinstance(self.seed.shape, TimedCurve):
             knots, self._kept, at = knots_of_curve(self.seed.shape)
         else:
-            self._kept = spaced_waypoints(section, self._spacings.pop(0))
-            knots, at = through_points(section, section.path[np.r_[0, self._kept + 1]])
+            self._kept = spaced_waypoints(section, self.seed.shape, self._spacings.pop(0))
+            knots, at = through_points(section, self.seed.shape[np.r_[0, self._kept + 1]])
         self._all_waypoints = route_waypoints(section, self.seed.shape)
         self._terms = WaypointTerms(
             section.group, section.collision.tree, self._all_waypoints.at_knots(np.r_[0, self._kept + 1], at)
@@ -102,6 +110,10 @@ class FreeKnotOptimiser(Optimiser):
             durations *= aim.duration / durations.sum()
         elif not section.starts_moving:
             durations *= LEISURE * aim.slowing * factor_to_keep(section.needs, knots)
+        elif self._tool_speed:
+            durations *= max(
+                float(tool_speed_ratios(section.needs, knots, bound(section.group.space, knots)).max()), 1.0
+            )
         guess, self._passes = Spline(points, durations), None
         costs = self._sampled_costs(knots, durations)
         self._descent = FreeKnotDescent(
@@ -124,13 +136,14 @@ class FreeKnotOptimiser(Optimiser):
         phases = np.interp(places, np.arange(len(times)), times / times[-1])
         potential = partial(evaluate_cost, add_potential_terms, costs.potential, nv, phases)
         sampled = [SampledCost(make_rows(nv, first, POSITION, places - first), settings.stiffness, potential, True)]
-        if costs.has_torque:
+        on_states: list[tuple[Callable[..., None], Any]] = [(add_torque_terms, costs.torque)] * costs.has_torque
+        if self._tool_speed:
+            on_states.append((add_tool_speed_terms, self._tool_speed))
+        for add_terms, data in on_states:  # midway and at the end of each span
             rows = make_rows(
                 nv, np.repeat(spans, 2), (POSITION, VELOCITY, ACCELERATION), np.tile([0.5, 1.0], len(spans))
             )
-            sampled.append(
-                SampledCost(rows, 1.0, partial(evaluate_cost, add_torque_terms, costs.torque, 3 * nv, phases), False)
-            )
+            sampled.append(SampledCost(rows, 1.0, partial(evaluate_cost, add_terms, data, 3 * nv, phases), False))
         return sampled
 
     def _ranges(self, at: Ints) -> Floats:
@@ -144,25 +157,6 @@ class FreeKnotOptimiser(Optimiser):
         ranges[0][:, space.line_v] = np.minimum(lower + inset, (lower + lowest) / 2)[:, space.line_q]
         ranges[1][:, space.line_v] = np.maximum(upper - inset, (upper + highest) / 2)[:, space.line_q]
         return ranges
-
-    def _descend(self, deadline: Deadline) -> bool:
-        """With a cap on the tool's speed, each span's limits on velocity are lowered until that holds."""
-        section, descent = self.section, self._descent
-        for _ in range(CAP_ROUNDS):
-            if not descent.run(ITERATIONS, deadline):
-                return False
-            if section.needs.tool.cap is None or descent.held:
-                break
-            knots = self._knots()
-            ratios = tool_speed_ratios(section.needs, knots, bound(section.group.space, knots)) / HEADROOM
-            if ratios.max() <= (1 / HEADROOM if self.is_rigid else CAP_EXCESS / HEADROOM):
-                break
-            refuse_endless(float(ratios @ descent.spline.durations))
-            used = (np.maximum(np.abs(knots.v[:-1]), np.abs(knots.v[1:])) / self.limits[0]).max(axis=1)
-            descent.limits[:, 0] = np.minimum(used / np.maximum(ratios, 1e-9), 1.0)[:, None] * self.limits[0]
-            descent.limits[:2, 0] = np.maximum(descent.limits[:2, 0], START_ROOM * np.abs(section.start.rates[0]))
-            descent.restart(max(float(ratios.max()), 1.0))
-        return True
 
     def _knots(self) -> Knots:
         """The spline at its breaks, within the position limits, and exactly at its start and at a fixed goal."""

@@ -11,14 +11,15 @@ from ep_planner.robot.joint_group import JointGroup
 from ep_planner.trajectory.knots import Knots
 
 MOST_SPANS = 10  # in a segment that takes as long as it would from rest to rest
-SPANS_NEAR_LIMIT = 3  # at least, next to a waypoint near a position limit: its control points are then its own
+SPANS_NEAR_LIMIT = 3  # at least, where a joint comes to a position limit or leaves it, unless the segment is short
+SHORT_SEGMENT = 0.01  # s
 NEAR_LIMIT = 1e-3  # rad or m
 SAME_POINT = 1e-9  # rad or m
 
 
-def spaced_waypoints(section: Section, spacing: float) -> Ints:
+def spaced_waypoints(section: Section, path: Floats, spacing: float) -> Ints:
     """The waypoints that get a knot, by index: the last, and those at least `spacing` seconds from the others."""
-    steps = section.group.steps_between(section.path[:-1], section.path[1:])
+    steps = section.group.steps_between(path[:-1], path[1:])
     moves, durations = np.linalg.norm(steps, axis=1) > SAME_POINT, np.zeros(len(steps))
     durations[moves] = rough_durations(steps[moves], section.start.rates[0], section.needs.rate_limits)
     times, kept, latest = durations.cumsum().tolist(), [], 0.0
@@ -33,7 +34,7 @@ def knots_of_curve(curve: TimedCurve) -> tuple[Knots, Ints, Ints]:
     """A curve's knots, the waypoints that it passes at one, and the indices of the knots at its start and at those."""
     times, kept, at = curve.knots.times, [], [0]
     for index, knot in enumerate(np.searchsorted(times, curve.passes[:-1]).tolist()):
-        if times[knot] == curve.passes[index] and max(at[-1], 1) < knot < len(times) - 2:
+        if times[knot] == curve.passes[index] and at[-1] < knot < len(times) - 1:
             kept.append(index)
             at.append(knot)
     return curve.knots, np.array([*kept, len(curve.passes) - 1]), np.array([*at, len(times) - 1])
@@ -46,8 +47,9 @@ def through_points(section: Section, path: Floats) -> tuple[Knots, Ints]:
     durations = rough_durations(steps, start_rates[0], limits)
     from_rest = np.array([least_duration(step, limits) for step in steps])
     lower, upper = section.needs.position_limits
-    near_limit = (np.minimum(path - lower, upper - path) < NEAR_LIMIT).any(axis=1)
-    fewest = np.where(near_limit[:-1] | near_limit[1:], SPANS_NEAR_LIMIT, 1)
+    near_limit = np.minimum(path - lower, upper - path) < NEAR_LIMIT
+    meets_limit = (near_limit[:-1] != near_limit[1:]).any(axis=1) & (durations > SHORT_SEGMENT)
+    fewest = np.where(meets_limit, SPANS_NEAR_LIMIT, 1)
     spans = np.clip(np.ceil(MOST_SPANS * durations / from_rest), fewest, MOST_SPANS).astype(int)
     passes, at = np.r_[0, durations.cumsum()], np.r_[0, spans.cumsum()]
     times = np.interp(np.arange(at[-1] + 1), at, passes)

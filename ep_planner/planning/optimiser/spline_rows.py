@@ -108,6 +108,13 @@ def differentiate_rows(rows: Rows, durations: Floats, steps: Floats) -> None:
             _blend(scale(0.5 / DIFFERENCE_STEP, change), steps, span, rows.by_durations[row, near])
 
 
+def row_changes(rows: Rows, step: Floats) -> Floats:
+    """(n, nv) how the values change, to first order, by a step (points, nv + 1) of the unknowns."""
+    blocks = np.vstack([step, np.zeros_like(step[0])])[rows.spans[:, None] + np.arange(DURATIONS)]
+    by_points = np.einsum("rp,rpv->rv", rows.by_points, blocks[:, :POINTS, :-1])
+    return np.asarray(by_points + np.einsum("rdv,rd->rv", rows.by_durations, blocks[:, :, -1]))
+
+
 @inner_inline
 def _derivative(rows: Rows, row: int, v: int, term: int) -> tuple[int, float]:
     """One of the POINTS + DURATIONS unknowns that a row's coordinate depends on, and the derivative by it."""

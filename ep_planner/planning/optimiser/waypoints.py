@@ -60,17 +60,16 @@ class Waypoints(NamedTuple):
 
 
 def route_waypoints(section: Section, seed: Floats | TimedCurve) -> Waypoints:
-    """A section's, with no knots yet. Those that are free to move begin where a seed curve passes them."""
+    """A section's, with no knots yet. Those that are free to move begin where the seed passes them."""
     space, q, count = section.group.space, section.path.copy(), len(section.path)
     regions = [None, *(waypoint.region for waypoint in section.waypoints)]
     free = np.array([region is not None for region in regions])
-    if isinstance(seed, TimedCurve):
-        q[free] = resample(space, seed.knots, seed.passes[free[1:]]).q
+    q[free] = resample(space, seed.knots, seed.passes[free[1:]]).q if isinstance(seed, TimedCurve) else seed[free]
     rates, fixed = np.zeros((count, 2, space.nv)), np.zeros((count, 3, space.nv), bool)
     rates[0], fixed[~free, 0], fixed[[0, -1], 1:] = section.start.rates, True, True
     lower, upper = section.needs.position_limits
     on_limit = (np.minimum(q - lower, upper - q) < ON_LIMIT)[:, None, space.line_q]
-    fixed[:, :, space.line_v] |= on_limit
+    fixed[:, :, space.line_v] |= on_limit & ~free[:, None, None]
     poses = [
         pinned_at(section.collision.tree, region.constraints, at) if region else NO_POSE_CONSTRAINTS
         for region, at in zip(regions, q, strict=True)

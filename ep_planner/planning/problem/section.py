@@ -34,10 +34,14 @@ class CertifiedCurve(NamedTuple):
     curve: TimedCurve
     clearance: float  # m
     distances: Floats  # (P,) the least at its start and waypoints, which the certificate was given
+    fallbacks: tuple[str, ...] = ()  # for the report, if this curve is the one that is returned
 
     @property
     def duration(self) -> float:
         return self.curve.duration
+
+    def as_fallback(self, sentence: str) -> "CertifiedCurve":
+        return self._replace(fallbacks=(*self.fallbacks, sentence))
 
 
 class Section:
@@ -100,12 +104,16 @@ class Section:
         return self.collision.distances_once_moved(waypoint.distances, q) if waypoint.region else waypoint.distances
 
 
-def joined_curves(motions: Sequence[CertifiedCurve]) -> CertifiedCurve:
-    """Motions that follow one another from rest. Each keeps its own quintics, and so its proof."""
-    offsets = np.cumsum([0.0, *(motion.duration for motion in motions)])
-    passes = np.concatenate([motion.curve.passes + t for motion, t in zip(motions, offsets, strict=False)])
-    curve = TimedCurve(concatenated([motion.curve.knots for motion in motions]), whole_nanoseconds(passes))
-    return CertifiedCurve(curve, min(m.clearance for m in motions), np.min([m.distances for m in motions], axis=0))
+def joined_curves(curves: Sequence[CertifiedCurve]) -> CertifiedCurve:
+    """Curves that follow one another from rest. Each keeps its own quintics, and so its proof."""
+    offsets = np.cumsum([0.0, *(piece.duration for piece in curves)])
+    passes = np.concatenate([piece.curve.passes + t for piece, t in zip(curves, offsets, strict=False)])
+    curve = TimedCurve(concatenated([piece.curve.knots for piece in curves]), whole_nanoseconds(passes))
+    distances, fallbacks = (
+        np.min([piece.distances for piece in curves], axis=0),
+        sum((piece.fallbacks for piece in curves), ()),
+    )
+    return CertifiedCurve(curve, min(piece.clearance for piece in curves), distances, fallbacks)
 
 
 def section_along(problem: Problem, found: CertifiedCurve) -> Section:

@@ -33,7 +33,7 @@ class GoalQueue:
         for index, region in enumerate(regions):
             deadline.check()
             self._goals.append(goal := GoalWaypoints(problem, region, q_from, deadline, near))
-            prospect, seconds = goal.prospect() if goal.ik and len(regions) > FEW_GOALS else (Prospect.VALID, 0.0)
+            prospect, seconds = goal.prospect() if len(regions) > FEW_GOALS else (Prospect.VALID, 0.0)
             if prospect is not Prospect.HOPELESS:
                 heapq.heappush(self._waiting, (2 * prospect if goal.ik else -1, seconds, index))
 
@@ -62,5 +62,7 @@ class GoalQueue:
 
     def refusal(self) -> PlanningError:
         """Once no goal is left: why the first will not do."""
-        assert self._goals[0].refusal
-        return self._goals[0].refusal.error()
+        first = self._goals[0]
+        next(iter(first), None)  # a prospect alone does not say why
+        assert first.refusal
+        return first.refusal.error()

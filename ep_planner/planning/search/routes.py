@@ -1,7 +1,9 @@
 """Via points and straight lines: choosing the configurations, and planning each section from stop to stop."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,16 +16,20 @@ from ep_planner.planning.optimiser.route_guess import SAME_POINT
 from ep_planner.planning.pipeline import Pipeline
 from ep_planner.planning.problem.problem import Problem
 from ep_planner.planning.problem.section import CertifiedCurve, Section, joined_curves
+from ep_planner.planning.search.direct_route import along_direct_motion
 from ep_planner.planning.search.goal_order import FEW_GOALS, GoalQueue
 from ep_planner.planning.search.plain_move import Solution
 from ep_planner.planning.search.seed_order import solve_segment, try_round
-from ep_planner.planning.seeds.seed import ROUTE, SAMPLED, THOROUGH, Seed
+from ep_planner.planning.seeds.seed import ROUTE, SAMPLED, THOROUGH, OptimiserSettings, Seed
+from ep_planner.planning.seeds.via_path import via_path
 from ep_planner.trajectory.profiles import quickest_duration
 
 BEAM_WIDTHS = (4, 24)  # branches kept at each waypoint: the second if the first leads to no curve
 CHAINS = 4  # choices of configurations that are planned to one goal in one pass
 PASSES = (3, 9, 60)  # rounds of seeds that a segment gets in each pass
 SURELY_QUICKER = 0.9  # of the least time with stops, where other configurations could make those quicker
+
+_Found = TypeVar("_Found")
 
 
 def plan_route(pipeline: Pipeline, problem: Problem, rounds: int) -> Solution:
@@ -37,7 +43,7 @@ def plan_route(pipeline: Pipeline, problem: Problem, rounds: int) -> Solution:
             assert record.refused_goal
             raise record.refused_goal.error()
         if best := _quickest(pipeline, problem, choices, its_rounds):
-            return best
+            return _unless_time_runs_out(pipeline, best, partial(along_direct_motion, pipeline, problem, best, rounds))
         if record.met_moving_obstacle:
             raise record.failure("no way past the moving obstacles was found", ErrorCode.PATH_BLOCKED)
     raise record.failure("no way to the goal was found", ErrorCode.NO_PATH)
@@ -123,28 +129,47 @@ def _solve_free(pipeline: Pipeline, section: Section, rounds: int, names: Sequen
     """Through the via points without stopping, and never slower than stopping at each."""
     if len(section.waypoints) == 1 or section.stays:
         return solve_segment(pipeline, section, rounds)
-    settings, fallbacks = SAMPLED if section.needs.tool.names else ROUTE, pipeline.record.report.fallbacks
+    settings = SAMPLED if section.needs.tool.names else ROUTE
     goes_anywhere = np.abs(section.path - section.start.q).max() > 1e3 * SAME_POINT
-    flying = pipeline.solve(section, Seed("through the via points", settings, section.path)) if goes_anywhere else None
+    flying = (
+        pipeline.solve(section, Seed("through the via points", settings, via_path(section, pipeline.deadline)))
+        if goes_anywhere
+        else None
+    )
     if flying and _beats_any_stops(section, flying):
         return flying
-    try:
-        stopping = _stopping_at_each(pipeline, section, rounds, names)
-        if stopping and goes_anywhere and not (flying and flying.duration <= stopping.duration):
-            flying = pipeline.solve(section, Seed("stopping at each", settings, stopping.curve))
-    except PlanningError as error:
-        if not (flying and error.code is ErrorCode.TIMED_OUT):
-            raise
-        fallbacks.append(
-            f"time ran out before the way to the {section.name} was compared with stopping at each via point"
-        )
+    with_stops = partial(_with_stops, pipeline, section, settings if goes_anywhere else None, rounds, names, flying)
+    return _unless_time_runs_out(pipeline, flying, with_stops) if flying else with_stops()
+
+
+def _with_stops(
+    pipeline: Pipeline,
+    section: Section,
+    settings: OptimiserSettings | None,
+    rounds: int,
+    names: Sequence[str],
+    flying: CertifiedCurve | None,
+) -> CertifiedCurve | None:
+    """`flying`, if it is quicker than stopping at each via point. Otherwise those stops, as a seed or as they are."""
+    stopping = _stopping_at_each(pipeline, section, rounds, names)
+    if stopping is None or (flying and flying.duration <= stopping.duration):
         return flying
-    if stopping and not (flying and flying.duration <= stopping.duration):
-        fallbacks.append(
-            f"on the way to the {section.name} the arm stops at each via point: nothing quicker was proven"
-        )
-        return stopping
-    return flying
+    smooth = settings and pipeline.solve(section, Seed("stopping at each", settings, stopping.curve))
+    if smooth and smooth.duration <= stopping.duration:
+        return smooth
+    fallback = f"on the way to the {section.name} the arm stops at each via point: nothing quicker was proven"
+    return stopping.as_fallback(fallback)
+
+
+def _unless_time_runs_out(pipeline: Pipeline, found: _Found, improved: Callable[[], _Found | None]) -> _Found:
+    """A result that is certified is not lost to the search for a quicker one."""
+    try:
+        return improved() or found
+    except PlanningError as error:
+        if error.code is not ErrorCode.TIMED_OUT:
+            raise
+    pipeline.record.report.fallbacks.append("time ran out in the search for a quicker route, which there may be")
+    return found
 
 
 def _beats_any_stops(section: Section, flying: CertifiedCurve) -> bool:

@@ -42,15 +42,12 @@ def _direct(pipeline: Pipeline, section: Section) -> CertifiedCurve | None:
         return None
     line, space = straight_joint_line(section), section.group.space
     for slowness in (1.0, *SLOWNESSES):
-        if found := pipeline.accept(
-            section, line.scaled(space, slowness) if slowness > 1 else line, "straight line", may_slow=True
-        ):
-            pipeline.record.report.fallbacks.append(
-                f"the way to the {section.name} is the straight joint line, not optimised"
-            )
-        if found or pipeline.record.last_fault(section).check is not Check.MOVING_OBSTACLES:
+        curve = line.scaled(space, slowness) if slowness > 1 else line
+        if found := pipeline.accept(section, curve, "straight line", may_slow=True):
+            return found.as_fallback(f"the way to the {section.name} is the straight joint line, not optimised")
+        if pipeline.record.last_fault(section).check is not Check.MOVING_OBSTACLES:
             break
-    return found
+    return None
 
 
 def _sampled(pipeline: Pipeline, section: Section, round_: int) -> CertifiedCurve | None:
@@ -87,5 +84,4 @@ def _stopping_first(pipeline: Pipeline, section: Section, rounds: int) -> Certif
     smooth = pipeline.solve(whole, Seed("stop and go", SAMPLED, both.curve, free_knots=True))
     if smooth and smooth.duration < both.duration:
         return smooth
-    pipeline.record.report.fallbacks.append(f"the arm brakes to rest before it goes on to the {section.name}")
-    return both
+    return both.as_fallback(f"the arm brakes to rest before it goes on to the {section.name}")

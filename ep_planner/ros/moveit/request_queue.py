@@ -71,7 +71,7 @@ class PendingRequest:
         return self.arrived + self.time_limit - time.monotonic()
 
 
-class _Problem(NamedTuple):
+class _ReadRequest(NamedTuple):
     request: Request
     record: SceneRecord
     seed: Trajectory | None
@@ -178,7 +178,7 @@ class RequestQueue:
                 positions |= self._inputs.joint_states.positions([name], self._inputs.clock())
         return (self._scene_copy.current() if self._scene_copy else SceneRecord(robot)).at(positions)
 
-    def _read(self, pending: PendingRequest, robot: Robot, base: SceneRecord | None) -> _Problem:
+    def _read(self, pending: PendingRequest, robot: Robot, base: SceneRecord | None) -> _ReadRequest:
         message = fields_of(pending.request)
         request, state = read_request(message, robot)
         with _as_scene_error():
@@ -188,7 +188,7 @@ class RequestQueue:
         if names := record.frame_names():
             request = with_poses(request, lambda pose: replace(pose, frame=names.get(pose.frame, pose.frame)))
         start = {**record.joint_positions, **_unwrapped(state.positions, record.joint_positions, robot)}
-        return _Problem(replace(request, start=start), record, read_seed(message, robot, start))
+        return _ReadRequest(replace(request, start=start), record, read_seed(message, robot, start))
 
     def _on_outcome(self, pending: PendingRequest, outcome: Outcome) -> None:
         if goal := pending.goal:

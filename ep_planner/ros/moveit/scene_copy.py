@@ -24,7 +24,7 @@ _NOT_RECEIVED = "move_group has not sent it yet"
 _NO_DIFFS = "move_group answers, but its changes do not arrive: restart it if that lasts"
 
 
-class _Snapshot(NamedTuple):
+class _SceneVersion(NamedTuple):
     record: SceneRecord
     obstacles: dict[str, ReportedObstacle]
     link_pairs: frozenset[frozenset[str]]
@@ -61,11 +61,11 @@ class SceneCopy:
         self.robot: Robot | None = None
         self._scene_monitor, self._request_scene, self._timeout = scene_monitor, request_scene, timeout
         self._worker, self._wake, self._clock = worker, wake, clock
-        self._applied: _Snapshot | None = None
+        self._applied: _SceneVersion | None = None
         self._fault: str | None = _NOT_RECEIVED  # None while `_applied` can take diffs
         self._problem: str | None = self._fault
         self._unread: list[tuple[float, Any]] = []  # each with the time by which it must have taken effect
-        self._reading: tuple[float, Future[_Snapshot]] | None = None
+        self._reading: tuple[float, Future[_SceneVersion]] | None = None
         self._round, self._next_request = 0, -math.inf
         self._requested_at: float | None = None  # when this round's first request went out
         self._since_request: list[Any] = []
@@ -157,7 +157,7 @@ class SceneCopy:
             work.add_done_callback(lambda _: self._wake())
             self._reading = min(dues), work
 
-    def _apply(self, snapshot: _Snapshot) -> None:
+    def _apply(self, snapshot: _SceneVersion) -> None:
         before = self._applied.obstacles if self._applied else {}
         for name in before.keys() - snapshot.obstacles.keys():
             self._scene_monitor.remove(name)
@@ -174,7 +174,7 @@ def _is_diff(message: Any) -> bool:
     return bool(message.get("is_diff") if isinstance(message, Mapping) else message.is_diff)
 
 
-def _read_snapshot(robot: Robot, base: SceneRecord | None, messages: Sequence[Any]) -> _Snapshot:
+def _read_snapshot(robot: Robot, base: SceneRecord | None, messages: Sequence[Any]) -> _SceneVersion:
     """With no `base`, the first message is a whole scene, and its cost is measured."""
     began, (first, *diffs) = time.thread_time(), map(fields_of, messages)
     _drop_outdated_maps([first, *diffs])
@@ -185,7 +185,7 @@ def _read_snapshot(robot: Robot, base: SceneRecord | None, messages: Sequence[An
     scene = record.scene()
     links = [name for name, link in robot.links.items() if link.solids]
     pairs = frozenset(frozenset(pair) for pair in combinations(links, 2) if scene.allows(*pair))
-    return _Snapshot(record, _obstacles(scene, robot), pairs, dict(scene.padding), cost)
+    return _SceneVersion(record, _obstacles(scene, robot), pairs, dict(scene.padding), cost)
 
 
 def _drop_outdated_maps(messages: list[dict[str, Any]]) -> None:

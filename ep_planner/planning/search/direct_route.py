@@ -1,0 +1,131 @@
+"""A route seeded by the motion that leaves its via points out, where that passes near all of them anyway.
+
+Via points often lie on the way. The direct motion then shows the side of each obstacle and the branch of each pose,
+which the route's own search only guesses.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ep_planner._jit import Floats
+from ep_planner.errors import PlanningError
+from ep_planner.geometry.product import Space
+from ep_planner.planning.constraints.goals import TURN_WEIGHT, GoalRegion
+from ep_planner.planning.constraints.joints import goal_configuration, goal_positions, short_way
+from ep_planner.planning.constraints.pose import EULER
+from ep_planner.planning.deadline import is_interruption
+from ep_planner.planning.ik.goal_waypoints import GoalWaypoints
+from ep_planner.planning.model.collision_checker import Refusal
+from ep_planner.planning.pipeline import Pipeline
+from ep_planner.planning.problem.problem import Problem, Waypoint
+from ep_planner.planning.problem.section import Section, TimedCurve
+from ep_planner.planning.record import SearchRecord
+from ep_planner.planning.search.plain_move import Solution, plan_plain_move
+from ep_planner.planning.seeds.seed import ROUTE, Seed
+from ep_planner.robot.kinematics import frame_matrices
+from ep_planner.trajectory.knots import Knots, resample
+from ep_planner.trajectory.profiles import quickest_duration
+
+MOST_DIRECT_ROUNDS = 8
+NOTHING_TO_GAIN = 1.02  # times the direct motion's duration
+FAR_DETOUR = 4.0  # times the least duration with no via points, above which they cannot lie on the way
+NEAR = 0.1  # rad or m in every joint
+SAMPLES = 100  # of the direct motion, in which each via point is looked for
+REFINEMENTS = 12
+SAME_TIME = 1e-5  # s
+CLOSEST_KNOTS = 5e-4  # s
+
+
+def along_direct_motion(pipeline: Pipeline, problem: Problem, best: Solution, rounds: int) -> Solution:
+    """A quicker solution than `best`, if the direct motion leads to one; else that."""
+    has_line = any(goal.straight for (goals,) in problem.segments for goal in goals)
+    least = quickest_duration(
+        problem.group.steps_between(problem.start.q, best.found.curve.knots.q[-1]), problem.needs.rate_limits
+    )
+    if has_line or not NOTHING_TO_GAIN * least < best.found.duration < FAR_DETOUR * least:
+        return best
+    aside = Pipeline(pipeline.deadline, SearchRecord())
+    try:
+        direct = plan_plain_move(
+            aside, replace(problem, segments=problem.segments[-1:]), None, min(rounds, MOST_DIRECT_ROUNDS)
+        )
+    except PlanningError as error:
+        if is_interruption(error):
+            raise
+        pipeline.record.report.end_step("seed", "direct motion", str(error))
+        return best
+    pipeline.record.report.end_step("seed", "direct motion", f"{direct.found.duration:.3f} s")
+    if best.found.duration <= NOTHING_TO_GAIN * direct.found.duration or not (
+        passed := _passed(pipeline, problem, direct.found.curve)
+    ):
+        return best
+    (knots, _), (times, waypoints) = direct.found.curve, zip(*passed, strict=True)
+    section = Section(problem, problem.start, [*waypoints, Waypoint(knots.q[-1], direct.found.distances)], "goal")
+    found = pipeline.solve(
+        section, Seed("direct motion", ROUTE, _with_knots_at(problem.group.space, knots, np.array(times)))
+    )
+    return Solution(found, direct.goal_index) if found and found.duration < best.found.duration else best
+
+
+def _passed(pipeline: Pipeline, problem: Problem, curve: TimedCurve) -> list[tuple[float, Waypoint]]:
+    """When a curve is nearest to each via point, and the waypoint there. Empty unless it is near all, in order."""
+    group, passed = problem.group, []
+    earliest, latest = CLOSEST_KNOTS, curve.duration - CLOSEST_KNOTS  # at rest, a miss would not tell the time
+    samples = resample(group.space, curve.knots, np.linspace(earliest, latest, SAMPLES))
+    frames = np.array([frame_matrices(problem.collision.tree, q) for q in samples.q])
+    for ((region,),) in problem.segments[:-1]:
+        pipeline.deadline.check()
+        first = max(int(np.searchsorted(samples.times, earliest)) - 1, 0)
+        time = max(
+            earliest, samples.times[first + _misses(problem, region, samples.q[first:], frames[first:]).argmin()]
+        )
+        candidates = GoalWaypoints(problem, region, problem.start.q, pipeline.deadline)
+        for _ in range(REFINEMENTS):
+            _, (q,), (v,), _ = resample(group.space, curve.knots, np.array([time]))
+            there = (
+                candidates.ik.settle(q)
+                if candidates.ik
+                else goal_configuration(problem.collision, region.joints, q, region.name)
+            )
+            if (
+                there is None
+                or isinstance(there, Refusal)
+                or np.abs(miss := group.steps_between(q, there)).max() > NEAR
+            ):
+                return []
+            shift = np.clip(miss @ v / max(v @ v, 1e-30), -samples.times[1], samples.times[1])
+            time = min(max(time + shift, earliest), latest)
+            if abs(shift) < SAME_TIME:
+                break
+        assert isinstance(there, np.ndarray)
+        if (waypoint := candidates.check(there, free=True)) is None:
+            return []
+        passed.append((earliest := float(time), waypoint))
+    return passed
+
+
+def _misses(problem: Problem, region: GoalRegion, q: Floats, frames: Floats) -> Floats:
+    """How far each configuration is from a via point, roughly and squared, given its `frame_matrices`."""
+    if not region.poses:
+        wanted = goal_positions(problem.collision, region.joints, problem.start.q)
+        return np.asarray(np.square(problem.group.steps_between(q, short_way(problem.group, wanted, q))).sum(axis=1))
+    misses, constraints = np.zeros(len(q)), region.constraints
+    for kind, frame, tool, target in zip(*constraints[:4], strict=True):
+        actual = tool @ frames[:, frame, :3, :3].transpose(0, 2, 1)
+        if kind >= EULER:
+            misses += TURN_WEIGHT / 2 * np.square(actual[:, :3] - target[:3]).sum(axis=(1, 2))
+        else:
+            misses += np.square(actual[:, 3] + frames[:, frame, :3, 3] - target[3]).sum(axis=1)
+    return misses
+
+
+def _with_knots_at(space: Space, knots: Knots, passes: Floats) -> TimedCurve:
+    """The same curve with a knot at each of the via points' times, but where that would crowd another."""
+    spaced = list(knots.times)
+    for time in passes:
+        if min(abs(time - other) for other in spaced) >= CLOSEST_KNOTS:
+            spaced.append(time)
+    times = np.sort(spaced)
+    nearest = times[np.abs(passes[:, None] - times).argmin(axis=1)]
+    return TimedCurve(resample(space, knots, times), np.append(nearest, times[-1]))
