@@ -55,8 +55,7 @@ class Pipeline:
         return result if isinstance(result, CertifiedCurve) else None
 
     def _from_seed(self, section: Section, seed: Seed, aim: Aim) -> CertifiedCurve | Refused | None:
-        has_free_knots = len(section.waypoints) > 1 or seed.free_knots
-        optimiser = (FreeKnotOptimiser if has_free_knots else FixedKnotOptimiser)(section, seed, aim)
+        optimiser = (FreeKnotOptimiser if len(section.waypoints) > 1 else FixedKnotOptimiser)(section, seed, aim)
         self.record.report.end_step("seed", f"{section.name}, {seed.name}")
         if not section.collision.moving_obstacles or aim.duration is not None:
             return self._until_certified(optimiser, explains=True)

@@ -12,7 +12,7 @@ from ep_planner._jit import Bools, Floats
 from ep_planner.trajectory.knots import Knots, whole_nanoseconds
 
 TICK = 2e-4  # s
-HEADROOM = 0.999  # of the limits on acceleration and jerk, in a stop
+HEADROOM = np.array([[1 - 1e-6], [0.999]])  # of the limits on acceleration and jerk, in a stop
 LINE_POINTS = 16  # at least, along a straight line
 
 
@@ -51,34 +51,39 @@ def quickest_stop(rates: Floats, limits: Floats, shortest: Bools) -> Knots:
     Args:
         shortest: (nv,) those that brake at their hardest until they turn back, which overshoots the least.
     """
-    profiles = [
-        _stop(*joint) for joint in zip(*rates.tolist(), *(HEADROOM * limits[1:]).tolist(), shortest, strict=True)
-    ]
+    joints = zip(*rates.tolist(), *(HEADROOM * limits[1:]).tolist(), strict=True)
+    profiles = [(_shortest_stop if hard else _stop)(*joint) for hard, joint in zip(shortest, joints, strict=True)]
     ticks = np.unique(np.concatenate([corners for corners, _ in profiles]))
     a = np.column_stack([np.interp(ticks, *profile) for profile in profiles])
     return _integrated(ticks * TICK, rates[0], a)
 
 
-def _stop(v: float, a: float, most: float, jerk: float, shortest: bool) -> tuple[Floats, list[float]]:
-    """The ticks at which one coordinate's jerk changes, and its accelerations there."""
+def _stop(v: float, a: float, most: float, jerk: float) -> tuple[Floats, list[float]]:
+    """The ticks at which one coordinate's jerk changes in its quickest stop, and its accelerations there."""
     if not (v or a):
         return np.zeros(1), [0.0]
     sign = math.copysign(1.0, v + a * abs(a) / (2 * jerk))  # of the speed that is left once `a` is ramped away
-    if shortest and v:
-        sign = math.copysign(1.0, v)
     v, a = sign * v, sign * a
-    most = max(most, -a)
-    peak = min(most, math.sqrt((2 if shortest else 1) * jerk * v + (1 if shortest else 0.5) * a * a))
-    ramp = max(math.ceil((a + peak) / jerk / TICK), 1)
-    left = v + (a - peak) * ramp * TICK / 2
-    if shortest:
-        hold = max(math.ceil(left / peak / TICK), 0)
-        corners, accelerations = _stop(sign * (left - peak * hold * TICK), -sign * peak, most, jerk, False)
-        return np.r_[0, ramp, ramp + hold + corners], [sign * a, -sign * peak, *accelerations]
-    release = max(math.ceil(peak / jerk / TICK), 1)
-    hold = max(math.ceil(left / peak / TICK - release / 2), 0)
+    peak = min(max(most, -a), math.sqrt(max(jerk * v + a * a / 2, 0.0))) or TICK * jerk
+    ramp, release = (max(math.ceil(change / jerk / TICK), 1) for change in (a + peak, peak))
+    hold = max(math.ceil((v / TICK + (a - peak) * ramp / 2) / peak - release / 2), 0)
     peak = (v / TICK + a * ramp / 2) / (ramp / 2 + hold + release / 2)  # what stops it exactly in those ticks
     return np.cumsum([0, ramp, hold, release]), [sign * a, -sign * peak, -sign * peak, 0.0]
+
+
+def _shortest_stop(v: float, a: float, most: float, jerk: float) -> tuple[Floats, list[float]]:
+    """The same, braking at its hardest until it turns back."""
+    sign = math.copysign(1.0, v or a)
+    v, a = sign * v, sign * a
+    peak = min(max(most, -a), math.sqrt(2 * jerk * v + a * a))
+    if not peak:
+        return np.zeros(1), [0.0]
+    ramp = math.floor((a + peak) / jerk / TICK)  # at full jerk, and then one tick for what is left
+    nearly = a - jerk * ramp * TICK
+    left = v + TICK * ((a + nearly) * ramp + nearly - peak) / 2
+    hold = max(math.ceil(left / peak / TICK), 0)
+    corners, accelerations = _stop(sign * (left - peak * hold * TICK), -sign * peak, most, jerk)
+    return np.r_[0, ramp, ramp + 1, ramp + 1 + hold + corners], [sign * a, sign * nearly, -sign * peak, *accelerations]
 
 
 def _integrated(times: Floats, first_velocity: Floats, a: Floats) -> Knots:

@@ -98,14 +98,19 @@ class Section:
     def state_after(self, motion: CertifiedCurve) -> ArmState:
         """Where the next section begins."""
         q, time = motion.curve.knots.q[-1], round(self.start.time + motion.duration, 9)
-        return ArmState(q, np.zeros_like(self.start.rates), self._distances_at(self.waypoints[-1], q), time)
+        return ArmState(
+            q,
+            np.array([motion.curve.knots.v[-1], motion.curve.knots.a[-1]]),
+            self._distances_at(self.waypoints[-1], q),
+            time,
+        )
 
     def _distances_at(self, waypoint: Waypoint, q: Floats) -> Floats:
         return self.collision.distances_once_moved(waypoint.distances, q) if waypoint.region else waypoint.distances
 
 
 def joined_curves(curves: Sequence[CertifiedCurve]) -> CertifiedCurve:
-    """Curves that follow one another from rest. Each keeps its own quintics, and so its proof."""
+    """Curves that each begin in the state in which the one before ends. Each keeps its quintics, and so its proof."""
     offsets = np.cumsum([0.0, *(piece.duration for piece in curves)])
     passes = np.concatenate([piece.curve.passes + t for piece, t in zip(curves, offsets, strict=False)])
     curve = TimedCurve(concatenated([piece.curve.knots for piece in curves]), whole_nanoseconds(passes))

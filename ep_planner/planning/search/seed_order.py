@@ -1,19 +1,22 @@
 """The seeds of one segment, round by round: the geodesic, the straight joint line, and then sampled paths."""
 
+import numpy as np
+
 from ep_planner.planning.certificate.certify import Check
 from ep_planner.planning.model.collision_checker import Refusal
 from ep_planner.planning.optimiser.moving_obstacles import SLOWNESSES
 from ep_planner.planning.pipeline import Pipeline
-from ep_planner.planning.problem.section import CertifiedCurve, Section, joined_curves
+from ep_planner.planning.problem.problem import Problem
+from ep_planner.planning.problem.section import CertifiedCurve, Section, TimedCurve, joined_curves
 from ep_planner.planning.seeds.closed_form import staying, stopping, straight_joint_line
 from ep_planner.planning.seeds.rrt_connect import sample_path
 from ep_planner.planning.seeds.seed import DIRECT, SAMPLED, THOROUGH, Seed
-from ep_planner.trajectory.knots import reached_range
+from ep_planner.trajectory.knots import Knots, reached_range
 
 MOST_ROUNDS = 200
 SAMPLING_BATCHES = 10  # in each of the first three rounds; each later three get as many more
 SAMPLING_MARGINS = (0.003, 0.0, -0.005)  # m, by turns: a gap may be open though the spheres overlap in it
-STOP_FIRST_ROUND = 2  # after which a moving start is brought to rest first, whatever stands in its way
+BRAKING_ROUNDS = 2  # after each so many, a moving start is tried with braking first, whatever stands in its way
 
 
 def solve_segment(pipeline: Pipeline, section: Section, rounds: int) -> CertifiedCurve | None:
@@ -27,8 +30,8 @@ def try_round(pipeline: Pipeline, section: Section, round_: int) -> CertifiedCur
     if found or not section.starts_moving:
         return found
     breaks_limits = pipeline.record.first_fault(section, Check.RATES, Check.POSITIONS) is not None
-    if (round_ == 0 and breaks_limits) or (round_ and round_ % STOP_FIRST_ROUND == 0):
-        return _stopping_first(pipeline, section, round_ + 1)
+    if (round_ == 0 and breaks_limits) or (round_ and round_ % BRAKING_ROUNDS == 0):
+        return _braking_first(pipeline, section, round_ + 1)
     return None
 
 
@@ -66,22 +69,34 @@ def _sampled(pipeline: Pipeline, section: Section, round_: int) -> CertifiedCurv
     return next(filter(None, (pipeline.solve(section, seed) for seed in seeds)), None)
 
 
-def _stopping_first(pipeline: Pipeline, section: Section, rounds: int) -> CertifiedCurve | None:
-    """Brake to rest in closed form and go on from there; then optimise the two as one, which need not stop."""
-    problem, start, stop = section.problem, section.start, stopping(section.problem, section.start)
-    visits = reached_range(section.group.space, stop.knots)
-    if isinstance(at_rest := problem.waypoint(stop.knots.q[-1], "place where the arm can stop"), Refusal):
-        return None
-    braking = Section(problem, start, [at_rest._replace(distances=start.distances)], section.name, visits=visits)
-    if not (braked := pipeline.accept(braking, stop, "quickest stop")):
-        return None
-    onward = Section(problem, braking.state_after(braked), section.waypoints, section.name)
-    if not (rest := solve_segment(pipeline, onward, rounds)):
-        return None
-    both = joined_curves([braked, rest])
-    both = both._replace(curve=both.curve._replace(passes=both.curve.passes[1:]))
-    whole = Section(problem, start, section.waypoints, section.name, visits=visits)
-    smooth = pipeline.solve(whole, Seed("stop and go", SAMPLED, both.curve, free_knots=True))
-    if smooth and smooth.duration < both.duration:
-        return smooth
-    return both.as_fallback(f"the arm brakes to rest before it goes on to the {section.name}")
+def _braking_first(pipeline: Pipeline, section: Section, rounds: int) -> CertifiedCurve | None:
+    """Brake in closed form, and go on from there: as soon as no joint runs towards a limit, or else from rest."""
+    problem, stop = section.problem, stopping(section.problem, section.start)
+    visits = reached_range(section.group.space, stop)
+    for last in dict.fromkeys((_clear_of_limits(problem, stop), len(stop.times) - 1)):
+        knots = Knots._make(column[: last + 1] for column in stop)
+        if isinstance(there := problem.waypoint(knots.q[-1], "end of the braking"), Refusal):
+            continue
+        braking = Section(
+            problem, section.start, [there._replace(distances=section.start.distances)], section.name, visits=visits
+        )
+        if not (braked := pipeline.accept(braking, TimedCurve(knots, knots.times[-1:]), "braking")):
+            return None
+        start = braking.state_after(braked)
+        onward = Section(problem, start, section.waypoints, section.name, visits=visits)
+        if rest := _direct(pipeline, onward) if onward.starts_moving else solve_segment(pipeline, onward, rounds):
+            both = joined_curves([braked, rest])
+            both = both._replace(curve=both.curve._replace(passes=both.curve.passes[1:]))
+            return both.as_fallback(
+                f"the arm brakes for {braked.duration:.3f} s before it goes on to the {section.name}"
+            )
+    return None
+
+
+def _clear_of_limits(problem: Problem, stop: Knots) -> int:
+    """The first point of a stop from which no joint needs more than half of its way to a limit."""
+    space, (lower, upper) = problem.group.space, problem.needs.position_limits
+    q, v = stop.q[:, space.line_q], stop.v[:, space.line_v]
+    way = np.where(v > 0, upper[space.line_q] - q, q - lower[space.line_q])
+    is_tight = ((v != 0) & (np.abs(q[-1] - q) > way / 2)).any(axis=1)
+    return min(int(np.flatnonzero(is_tight).max(initial=0)) + 1, len(stop.times) - 1)

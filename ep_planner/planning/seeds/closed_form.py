@@ -26,7 +26,7 @@ def straight_joint_line(section: Section) -> TimedCurve:
     return curve.scaled(section.group.space, factor_to_keep(section.needs, curve.knots))
 
 
-def stopping(problem: Problem, start: ArmState) -> TimedCurve:
+def stopping(problem: Problem, start: ArmState) -> Knots:
     """Each joint's quickest stop or, where that would pass a position limit, the stop that overshoots the least."""
     group, (lower, upper) = problem.group, problem.needs.position_limits
     shortest = np.zeros(group.space.nv, bool)
@@ -37,4 +37,4 @@ def stopping(problem: Problem, start: ArmState) -> TimedCurve:
         shortest[group.space.line_v] = ((least < lower) | (greatest > upper))[group.space.line_q]
         if not shortest.any():
             break
-    return TimedCurve(knots, times[-1:])
+    return knots

@@ -36,11 +36,9 @@ class Seed(NamedTuple):
         shape: a polyline (points, nq) from the section's start to its end, or a curve that lends its timing too.
             For several segments, the polyline has a point for each waypoint.
         end: where the result must end, if that is not where a curve does.
-        free_knots: whether even one segment is to get a duration for each span.
     """
 
     name: str
     settings: OptimiserSettings
     shape: Floats | TimedCurve
     end: Floats | None = None
-    free_knots: bool = False
