@@ -29,6 +29,8 @@ from ep_planner.trajectory.knots import Knots, resample
 
 STIFFNESS = 1e3  # of a constraint, over that of the costs at the same control points
 ON_LIMIT = 1e-6  # rad or m from a position limit, within which a joint must be at rest
+CREEP = 1e-3  # rad or m from one waypoint to the next
+ROUND_OFF = 1e-12  # rad or m
 MISS = 1e-5  # rad or m by which a via point with no knot of its own may be passed
 PROJECTIONS = 5
 SINGULAR = 1e-10  # m² per rad², below which a joint motion counts as leaving a pose as it is
@@ -58,6 +60,14 @@ class Waypoints(NamedTuple):
         poses, starts = PoseConstraints._make(column[own] for column in self.poses), np.r_[0, counts[chosen].cumsum()]
         return Waypoints(knots, self.q[chosen], self.rates[chosen], self.fixed[chosen], poses, starts)
 
+    def are_met(self, group: JointGroup, tree: Tree, q: Floats) -> bool:
+        """Whether each is met by its own row of q."""
+        if not np.abs(self.fixed[:, 0] * group.steps_between(self.q, q)).max() <= MISS:
+            return False
+        starts = self.pose_starts.tolist()
+        own = (PoseConstraints._make(column[a:b] for column in self.poses) for a, b in itertools.pairwise(starts))
+        return all((slacks(tree, poses, at) > 0).all() for poses, at in zip(own, q, strict=True) if len(poses.kinds))
+
 
 def route_waypoints(section: Section, seed: Floats | TimedCurve) -> Waypoints:
     """A section's, with no knots yet. Those that are free to move begin where the seed passes them."""
@@ -67,9 +77,8 @@ def route_waypoints(section: Section, seed: Floats | TimedCurve) -> Waypoints:
     q[free] = resample(space, seed.knots, seed.passes[free[1:]]).q if isinstance(seed, TimedCurve) else seed[free]
     rates, fixed = np.zeros((count, 2, space.nv)), np.zeros((count, 3, space.nv), bool)
     rates[0], fixed[~free, 0], fixed[[0, -1], 1:] = section.start.rates, True, True
-    lower, upper = section.needs.position_limits
-    on_limit = (np.minimum(q - lower, upper - q) < ON_LIMIT)[:, None, space.line_q]
-    fixed[:, :, space.line_v] |= on_limit & ~free[:, None, None]
+    resting = _resting_on_limits(q, section.needs.position_limits)[:, None, space.line_q]
+    fixed[:, :, space.line_v] |= resting & ~free[:, None, None]
     poses = [
         pinned_at(section.collision.tree, region.constraints, at) if region else NO_POSE_CONSTRAINTS
         for region, at in zip(regions, q, strict=True)
@@ -77,6 +86,13 @@ def route_waypoints(section: Section, seed: Floats | TimedCurve) -> Waypoints:
     starts = np.cumsum([0, *(len(own.kinds) for own in poses)])
     packed = PoseConstraints._make(map(np.concatenate, zip(*poses, strict=True))) if free.any() else NO_POSE_CONSTRAINTS
     return Waypoints(np.zeros(count, np.int64), q, rates, fixed, packed, starts)
+
+
+def _resting_on_limits(q: Floats, limits: Floats) -> Bools:
+    """(n, nq) the joints that must be at rest at each waypoint. One that creeps off its limit is not among them."""
+    room, steps = np.minimum(q - limits[0], limits[1] - q), np.abs(np.diff(q, axis=0))
+    creeps = np.pad((steps > ROUND_OFF) & (steps < CREEP), ((1, 1), (0, 0)))
+    return np.asarray(room < np.where(creeps[:-1] | creeps[1:], ROUND_OFF, ON_LIMIT))
 
 
 class WaypointTerms:
@@ -143,18 +159,8 @@ class WaypointTerms:
             slope = (v * (slopes + every.fixed[:, 0] * group.steps_between(every.q, q))).sum(axis=1)
             curvature = np.einsum("ni,nij,nj->n", v, hessians, v) + (every.fixed[:, 0] * v * v).sum(axis=1)
             passes = np.clip(passes - slope / (curvature + 1e-300), earliest, latest)
-        return (
-            np.maximum.accumulate(passes)[1:] if self._are_met(every, resample(group.space, knots, passes).q) else None
-        )
-
-    def _are_met(self, waypoints: Waypoints, q: Floats) -> bool:
-        if not np.abs(waypoints.fixed[:, 0] * self._group.steps_between(waypoints.q, q)).max() <= MISS:
-            return False
-        starts = waypoints.pose_starts.tolist()
-        own = (PoseConstraints._make(column[a:b] for column in waypoints.poses) for a, b in itertools.pairwise(starts))
-        return all(
-            (slacks(self._tree, poses, at) > 0).all() for poses, at in zip(own, q, strict=True) if len(poses.kinds)
-        )
+        are_met = every.are_met(group, self._tree, resample(group.space, knots, passes).q)
+        return np.maximum.accumulate(passes)[1:] if are_met else None
 
     def _pose_terms(self, waypoints: Waypoints, q: Floats) -> tuple[Floats, Floats, Floats]:
         count, nv = len(q), self._group.space.nv

@@ -17,6 +17,7 @@ from ep_planner.planning.constraints.pose import EULER
 from ep_planner.planning.deadline import is_interruption
 from ep_planner.planning.ik.goal_waypoints import GoalWaypoints
 from ep_planner.planning.model.collision_checker import Refusal
+from ep_planner.planning.optimiser.waypoints import route_waypoints
 from ep_planner.planning.pipeline import Pipeline
 from ep_planner.planning.problem.problem import Problem, Waypoint
 from ep_planner.planning.problem.section import Section, TimedCurve
@@ -62,10 +63,17 @@ def along_direct_motion(pipeline: Pipeline, problem: Problem, best: Solution, ro
         return best
     (knots, _), (times, waypoints) = direct.found.curve, zip(*passed, strict=True)
     section = Section(problem, problem.start, [*waypoints, Waypoint(knots.q[-1], direct.found.distances)], "goal")
-    found = pipeline.solve(
+    as_it_is = TimedCurve(knots, np.array([*times, knots.times[-1]]))
+    found = _passes_all(section, as_it_is) and pipeline.accept(section, as_it_is, "direct motion")
+    found = found or pipeline.solve(
         section, Seed("direct motion", ROUTE, _with_knots_at(problem.group.space, knots, np.array(times)))
     )
     return Solution(found, direct.goal_index) if found and found.duration < best.found.duration else best
+
+
+def _passes_all(section: Section, curve: TimedCurve) -> bool:
+    q = resample(section.group.space, curve.knots, np.r_[0, curve.passes]).q
+    return route_waypoints(section, curve).are_met(section.group, section.collision.tree, q)
 
 
 def _passed(pipeline: Pipeline, problem: Problem, curve: TimedCurve) -> list[tuple[float, Waypoint]]:

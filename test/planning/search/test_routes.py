@@ -132,6 +132,17 @@ def test_via_points_on_a_joints_limit(inset):
     assert not trajectory.report.fallbacks
 
 
+@pytest.mark.parametrize("power", [4, 6, 8])
+def test_via_points_that_creep_off_a_limit_do_not_stop_the_arm(power):
+    along = joint("x", "prismatic", "base", "sled", span=(0, 1))
+    down = joint("z", "prismatic", "sled", "tool", "0 0 -1", span=(0, 0.4))
+    planner = ep.Planner(robot(link("base"), link("sled"), link("tool", CUBE), along, down), PATIENT)
+    start, *goals = ({"x": x, "z": 0.05 * x**power} for x in np.linspace(0, 0.9, 150))
+    goals = [ep.JointGoal(goal) for goal in goals]
+    trajectory = planner.plan(ep.Request(start, goals[-1], via=goals[:-1]))
+    assert trajectory.duration <= 1.05 * planner.plan(ep.Request(start, goals[-1])).duration
+
+
 def test_a_route_from_a_moving_start(planner, demo_referee):
     path, velocity = zigzag(1), np.array([0.8, -0.5, 0.3, 0.0, 1.0, -1.0])
     trajectory = planner.plan(route(path, start_velocity=named(velocity)))
