@@ -68,4 +68,5 @@ def callback(signature: Any, function: Callable[..., Any]) -> Any:
     compiled._cache = KernelCache(function, flags | {"returns": signature.return_type})
     compiled.compile()
     compiled._numba_type_ = numba.types.FunctionType(signature)  # else the dispatcher derives it anew at every call
+    compiled.__wrapper_address__ = lambda: compiled.address  # else it compares the signatures at every call
     return compiled
