@@ -13,7 +13,6 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ep_planner.collision.scene import with_attached
 from ep_planner.errors import InputError, PlanningError
 
 if TYPE_CHECKING:
@@ -189,6 +188,7 @@ def _plan(arguments: argparse.Namespace) -> int:
     trajectory = planner.plan(request, scene)
     seconds = time.perf_counter() - began
     if arguments.plot:
+        from ep_planner.collision.scene import with_attached
         from ep_planner.plotting import plot_motion
 
         plot_motion(robot, trajectory, with_attached(scene, request.attached), arguments.plot, start=request.start)
