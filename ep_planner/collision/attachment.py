@@ -8,7 +8,7 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.collision.prepared import Prepared, prepare
-from ep_planner.collision.shapes import ORIGIN, Mesh, Plane, PointCloud, Pose, Solid, Voxels
+from ep_planner.collision.shapes import ORIGIN, Mesh, PickledByFields, Plane, PointCloud, Pose, Solid, Voxels
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.geometry.inertia import Inertia
 
@@ -31,7 +31,7 @@ class Kinematics(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Attachment:
+class Attachment(PickledByFields):
     """Solids that move with `link`. They may touch the `touch_links`, and whatever is rigidly joined to `link`.
 
     Attributes:

@@ -216,6 +216,13 @@ class Scene:
         vars(twin).update({name: value.copy() for name, value in vars(self).items()})
         return twin
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Shapes are indexed on unpickling as they are by `add`, and not within some request's time limit."""
+        vars(self).update(state)
+        for solid in (solid for solids in self._obstacles.values() for solid in solids):
+            if isinstance(solid.shape, Compound):
+                box_tree(solid.shape)
+
     def _place(self, name: str, shape: Shape | Iterable[Solid], pose: Pose, frame: str) -> None:
         if name in self._attached:
             raise InputError(f"{name!r} is attached to {self._attached[name].link!r}: detach or remove it first")
@@ -272,6 +279,11 @@ def names_with_rules(scene: Scene, names: Iterable[str]) -> set[str]:
     if any(scene._default_rules.values()):
         return set(names)
     return scene._ruled.intersection(names)
+
+
+def contact_rules(scene: Scene) -> tuple[Mapping[frozenset[str], bool], Mapping[str, bool]]:
+    """What `Scene.allow` has been told: of pairs, and of single names."""
+    return MappingProxyType(scene._pair_rules), MappingProxyType(scene._default_rules)
 
 
 def has_same_solids(first: Scene, second: Scene) -> bool:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from ep_planner.errors import InputError
 
 MAX_LENGTH = 1e4  # m, for sizes and positions: float64 still resolves nanometres there
 QUATERNION_TOLERANCE = 0.02  # on the norm: two decimals are enough
+UNIT_ROUND_OFF = 1e-15  # a norm this near to 1 is left, so that a saved pose loads to the same bits
 MOST_TRIANGLES = 2_000_000  # in one mesh
 MOST_POINTS = 5_000_000  # in one cloud
 MOST_VOXELS = 2_000_000
@@ -31,8 +33,15 @@ def bounded_numbers(what: str, values: ArrayLike, count: int) -> tuple[float, ..
     return tuple(numbers.tolist())
 
 
+class PickledByFields:
+    """A dataclass that is unpickled by its constructor, so that its arrays are read-only again and no cache is sent."""
+
+    def __reduce__(self: Any) -> tuple[type, tuple[Any, ...]]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self) if field.init)
+
+
 @dataclass(frozen=True)
-class Pose:
+class Pose(PickledByFields):
     """A frame's position and orientation (x, y, z, w) in its parent frame. `a * b` composes."""
 
     position: tuple[float, ...] = (0.0, 0.0, 0.0)
@@ -43,6 +52,7 @@ class Pose:
         length = sum(part * part for part in quaternion) ** 0.5
         if abs(length - 1) > QUATERNION_TOLERANCE:
             raise InputError(f"the quaternion {quaternion} has length {length:.3g}: give a unit one, as x, y, z, w")
+        length = 1.0 if abs(length - 1) <= UNIT_ROUND_OFF else length
         object.__setattr__(self, "position", bounded_numbers("the position", self.position, 3))
         object.__setattr__(self, "quat_xyzw", tuple(part / length for part in quaternion))
 
@@ -167,7 +177,7 @@ def _freeze(shape: object, **arrays: np.ndarray) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Mesh:
+class Mesh(PickledByFields):
     """Triangles, convex or not, and all that they enclose: (n, 3) vertices and (m, 3) indices into them."""
 
     vertices: Floats
@@ -192,7 +202,7 @@ class Mesh:
 
 
 @dataclass(frozen=True, eq=False)
-class PointCloud:
+class PointCloud(PickledByFields):
     """(n, 3) points, each a ball of `radius`. Those that hold a NaN or an infinity are dropped.
 
     Points that share a 2 cm cell also fill the space between them. `Planner.filter_points` takes the robot out first.
@@ -215,7 +225,7 @@ class PointCloud:
 
 
 @dataclass(frozen=True, eq=False)
-class Voxels:
+class Voxels(PickledByFields):
     """Cubes along the frame's axes, as in an octomap: (n, 3) centres, and one full width for all or for each."""
 
     centres: Floats

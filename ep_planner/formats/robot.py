@@ -12,7 +12,7 @@ from ep_planner.formats.values import suggestion
 from ep_planner.formats.xacro_files import expand_xacro
 from ep_planner.formats.xml_text import is_xacro
 from ep_planner.formats.yaml_text import read_message
-from ep_planner.robot.model import Robot
+from ep_planner.robot.model import Robot, UrdfSource
 
 __all__ = ["load_robot", "parse_robot"]
 
@@ -67,8 +67,9 @@ def _read(path: FilePath, arguments: Mapping[str, str], asked: set[str]) -> _Sou
 
 
 def _build(urdf: _Source, srdf: _Source | None, limits: FilePath | None, folder: FilePath | None) -> Robot:
+    source = UrdfSource(urdf[1], None if folder is None else Path(folder).resolve())
     with blame(urdf[0]):
-        name, links, joints = parse_urdf(urdf[1], None if folder is None else Path(folder).resolve())
+        name, links, joints = parse_urdf(*source)
     if limits is not None:
         with blame(limits):
             joints = apply_limits(joints, read_message(limits))
@@ -77,4 +78,4 @@ def _build(urdf: _Source, srdf: _Source | None, limits: FilePath | None, folder:
         with blame(srdf[0]):
             semantics = parse_srdf(srdf[1], links, joints)
     with blame(urdf[0]):
-        return Robot(name, links, joints, semantics)
+        return Robot(name, links, joints, semantics, source)

@@ -1,5 +1,6 @@
 """What a user asks the planner for. Lengths are in metres and angles in radians."""
 
+import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 from ep_planner.collision.attachment import Attachment
 from ep_planner.collision.shapes import ORIGIN, Box, Cylinder, Pose, Sphere
 from ep_planner.errors import InputError
+from ep_planner.geometry.equality import plain_form
 from ep_planner.geometry.inertia import Inertia
 from ep_planner.robot.description import JointValues
 from ep_planner.robot.model import Robot
@@ -28,6 +30,10 @@ class JointGoal:
 
     positions: JointValues
     tolerances: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    def _completed(self) -> dict[str, object]:
+        default = DEFAULT_JOINT_TOLERANCE, DEFAULT_JOINT_TOLERANCE
+        return {"tolerances": {**dict.fromkeys(self.positions, default), **self.tolerances}}
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,15 @@ class PoseGoal:
     orientation_tolerance: float | Sequence[float] = 1e-3
     rotation_vector: bool = False
     straight: bool = False
+
+    def _completed(self) -> dict[str, object]:
+        return {name: _per_axis(getattr(self, name)) for name in ("position_tolerance", "orientation_tolerance")}
+
+
+def _per_axis(tolerance: object) -> object:
+    if isinstance(tolerance, Box):
+        return tolerance.x / 2, tolerance.y / 2, tolerance.z / 2
+    return (tolerance,) * 3 if isinstance(tolerance, numbers.Real) else tolerance
 
 
 @dataclass(frozen=True, init=False)
@@ -108,6 +123,13 @@ class Request:
     payload: Inertia | None = None
     objective: Literal["time", "energy"] = "time"
     duration: float | None = None
+
+    def __eq__(self, other: object) -> bool:
+        """Whether two ask for the same, though one has a list for a tuple or leaves out a default."""
+        return isinstance(other, Request) and (self is other or plain_form(self) == plain_form(other))
+
+    def _completed(self) -> dict[str, object]:
+        return {"goals": self.goals if isinstance(self.goals, Sequence) else [self.goals]}
 
 
 def goals_of(request: Request) -> Sequence[Goal]:

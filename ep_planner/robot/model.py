@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,7 @@ from ep_planner.robot.description import Joint, JointType, JointValues, Limits, 
 from ep_planner.robot.flatten import Mount, flatten, joint_motions, lay_out
 from ep_planner.robot.forces import TreeForces
 from ep_planner.robot.inertias import GRAVITY, frame_inertias
+from ep_planner.robot.jacobian import point_jacobian
 from ep_planner.robot.kinematics import BALL, SLIDE, Tree, frame_matrices
 from ep_planner.robot.validation import complete_limits, keep_follower_ranges, order_joints, resolve_mimic
 
@@ -31,6 +33,13 @@ class FlatRobot(NamedTuple):
     inertias: Floats  # as `frame_inertias` gives them
 
 
+class UrdfSource(NamedTuple):
+    """The text that a robot was read from, and the folder at which the search for its meshes starts."""
+
+    text: str | bytes
+    folder: Path | None
+
+
 class Robot:
     """A tree of links. It never changes once made.
 
@@ -42,13 +51,18 @@ class Robot:
         assumed_limits: for each joint that lacked some, the rates that were assumed.
         unkept_ranges: the mimic joints whose ranges `limits` do not keep, each with its leader.
         periodic_joints: the continuous joints that a whole turn brings back, with all that mimic them.
-        flat: for the other packages of ep_planner; not part of its public surface.
+        flat, source: for the other packages of ep_planner; not part of its public surface.
     """
 
     def __init__(
-        self, name: str, links: Sequence[Link], joints: Sequence[Joint], semantics: Semantics | None = None
+        self,
+        name: str,
+        links: Sequence[Link],
+        joints: Sequence[Joint],
+        semantics: Semantics | None = None,
+        source: UrdfSource | None = None,
     ) -> None:
-        self.name, self.semantics = name, semantics
+        self.name, self.semantics, self.source = name, semantics, source
         self.root_link, ordered = order_joints(links, joints)
         self.root_frames = frozenset(("", self.root_link, *(semantics.root_aliases if semantics else ())))
         self.links = {link.name: link for link in links}
@@ -80,6 +94,9 @@ class Robot:
         neutral[tree.q_index[tree.motions >= BALL] + 3] = 1
         bodies = [(mounts[link.name], link.inertial) for link in links if link.inertial]
         self.flat = FlatRobot(tree, mounts, mimics, neutral, frame_inertias(len(tree.parents), bodies))
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), (self.name, [*self.links.values()], [*self.joints.values()], self.semantics, self.source)
 
     def q_slice(self, joint: str) -> slice:
         """Where one of `joint_names` lies in a configuration."""
@@ -132,6 +149,8 @@ class Robot:
 
     def link_pose(self, link: str, positions: JointValues) -> Floats:
         """One link's (4, 4) pose in the root frame. Every joint that moves it needs a position."""
+        if link not in self.links:
+            raise InputError(f"the robot has no link {link!r}: use one of {list(self.link_names)}")
         tree, frame, needed = self.flat.tree, self.flat.mounts[link].frame, set()
         while frame:
             needed.add(tree.q_index[frame])
@@ -139,6 +158,14 @@ class Robot:
         if missing := [name for name, at in self._q_slices.items() if at.start in needed and name not in positions]:
             raise InputError(f"no position is given for {missing}, which move the link {link!r}")
         return self.link_poses(positions)[link]
+
+    def jacobian(self, link: str, positions: JointValues) -> Floats:
+        """(6, nv) from the joints' velocities to the link's: its origin's, then its angular one, along the root's axes.
+
+        Every joint that moves the link needs a position. A mimic joint's share is in its leader's column.
+        """
+        origin, nv = self.link_pose(link, positions)[:3, 3], max((at.stop for at in self._v_slices.values()), default=0)
+        return point_jacobian(self.flat.tree, self.configuration(positions), self.flat.mounts[link].frame, origin, nv)
 
     def mass_matrix(self, q: ArrayLike) -> Floats:
         """M (..., nv, nv), with kinetic energy vᵀ M v / 2, at configurations (..., nq)."""
