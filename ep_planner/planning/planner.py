@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -11,13 +12,17 @@ from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene, without_motion
 from ep_planner.collision.shapes import MOST_POINTS, ORIGIN, Pose, point_array
 from ep_planner.errors import Error, ErrorCode, InputError
+from ep_planner.planning.batches import plan_batch
 from ep_planner.planning.certifying import certified_copy, least_distance
 from ep_planner.planning.deadline import Flag
 from ep_planner.planning.options import Options
 from ep_planner.planning.plan import plan_request, quickest_motion, recorded_pipeline
 from ep_planner.planning.problem.prepared_robot import PreparedRobot
 from ep_planner.planning.problem.start import require_positions
-from ep_planner.planning.request import Request, is_route
+from ep_planner.planning.queries.inverse_kinematics import InverseKinematics
+from ep_planner.planning.queries.still_scene import StillScenes
+from ep_planner.planning.queries.validity import Validity, check_states
+from ep_planner.planning.request import Goal, Request, is_route
 from ep_planner.planning.search.refinement import Refinement
 from ep_planner.planning.warm_up import warm_up
 from ep_planner.reduction.motion import Motion
@@ -35,6 +40,17 @@ class Planner:
     def __init__(self, robot: Robot, options: Options | None = None) -> None:
         self.robot, self.options = robot, options or Options()
         self._prepared = PreparedRobot(robot, self.options.torque_limits)
+        self._still_scenes = StillScenes(self._prepared)
+        self._inverse_kinematics = InverseKinematics(self._still_scenes)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        """What is prepared is not pickled: it is prepared again, mostly from the cache on disk."""
+        return type(self), (self.robot, self.options)
+
+    def __copy__(self) -> "Planner":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def warm_up(self) -> None:
         """Compile or load every kernel now. Otherwise the first request does, before its time limit starts."""
@@ -68,23 +84,28 @@ class Planner:
         scene: Scene | Sequence[Scene] | None = None,
         *,
         threads: int | None = None,
+        executor: Executor | None = None,
+        progress: Callable[[int, int], object] | None = None,
     ) -> list[Trajectory | Error]:
-        """What `plan` returns or raises for each request, in one scene or each in its own, on a thread per core."""
+        """What `plan` returns or raises for each request, in one scene or each in its own.
+
+        Args:
+            threads: how many plan at once; one for each core by default.
+            executor: plans in their place, such as a pool of processes or Dask's. It is left running.
+            progress: called in this thread, as results come in, with how many are done and how many there are.
+        """
         scenes = scene if isinstance(scene, Sequence) else [scene] * len(requests)
         if len(scenes) != len(requests):
             raise InputError(f"there are {len(requests)} requests but {len(scenes)} scenes: give one, or one for each")
         if threads is not None and threads < 1:
             raise InputError(f"threads is {threads}: it must be at least 1")
-
-        def attempt(request: Request, scene: Scene | None) -> Trajectory | Error:
-            try:
-                return self.plan(request, scene)
-            except Error as error:
-                return error
-
+        if executor is not None:
+            if threads is not None:
+                raise InputError("both threads and an executor are given: keep one")
+            return plan_batch(self, requests, scenes, executor, progress)
         self.warm_up()
         with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
-            return list(pool.map(attempt, requests, scenes))
+            return plan_batch(self, requests, scenes, pool, progress)
 
     def least_action(
         self,
@@ -125,6 +146,45 @@ class Planner:
         """As `certify`, but returns a copy of the trajectory that has its `clearance` and its `caveats`."""
         self.warm_up()
         return certified_copy(self._prepared, self.options, trajectory, request, scene or Scene())
+
+    def ik(
+        self,
+        goal: Goal | list[Goal] | tuple[Goal, ...],
+        start: JointValues,
+        scene: Scene | None = None,
+        count: int = 8,
+        *,
+        group: str = "",
+        poses: Sequence[Pose] | ArrayLike | None = None,
+    ) -> list[Any]:
+        """Up to `count` distinct valid states that meet a pose goal, the nearest to `start` first.
+
+        For a list of goals, or with `poses`, it returns such a list for each.
+
+        Args:
+            start: the first seed, and the positions of the joints that do not move. It need not be valid.
+            group: the SRDF group that moves; empty for the joints that carry the goal's links.
+            poses: each in place of the goal's own: `Pose`s, or rows of x, y, z, qx, qy, qz, qw.
+        """
+        if isinstance(goal, list | tuple):
+            return [self.ik(one, start, scene, count, group=group, poses=poses) for one in goal]
+        found = self._inverse_kinematics.solve(goal, start, scene, count, group, poses, self.options)
+        return found[0] if poses is None else found
+
+    def check(
+        self,
+        positions: JointValues | Sequence[JointValues] | ArrayLike,
+        scene: Scene | None = None,
+        *,
+        joints: Sequence[str] | None = None,
+    ) -> Validity:
+        """Whether a state is valid, its nearest pair and the limit that it passes; or the same for each of many.
+
+        Args:
+            positions: by name, a sequence of those, or an array with a row for each state.
+            joints: those of the array's columns; `robot.joint_names` by default. The scene gives any others.
+        """
+        return check_states(self._still_scenes, positions, joints, scene or Scene(), self.options.padding)
 
     def clearance(self, positions: JointValues, scene: Scene | None = None) -> float:
         """The least distance, to 0.1% below, over all checked pairs at one configuration; 0 on contact."""

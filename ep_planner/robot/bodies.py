@@ -217,7 +217,7 @@ def _nested_with_tree(
 
 
 @inner_inline
-def _nested(world: World, pair: int, T_b_a: Transform, probe: Hulls, stack: Ints) -> bool:
+def is_nested(world: World, pair: int, T_b_a: Transform, probe: Hulls, stack: Ints) -> bool:
     """Containment: whether one of a pair, whose surfaces are apart, lies inside the other."""
     bodies, a, b = world.bodies, world.pairs[pair, 0], world.pairs[pair, 1]
     if against_tree(world, pair):
@@ -259,7 +259,7 @@ def _measure(
         out[pair] = coarse_distance(world, pair, T_b_a, T_b_a)
         if not out[pair] >= enough:
             out[pair] = pair_distance(world, pair, T_b_a, T_b_a, enough, 0.0, precision, stack)
-            if out[pair] > 0.0 and _nested(world, pair, T_b_a, probe, stack):
+            if out[pair] > 0.0 and is_nested(world, pair, T_b_a, probe, stack):
                 out[pair] = 0.0
 
 

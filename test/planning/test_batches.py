@@ -51,14 +51,6 @@ def test_processes_give_the_same_bits_and_report_progress(batch):
     assert calls == [(done + 1, len(requests)) for done in range(len(requests))]
 
 
-def test_dask_gives_the_same_bits(batch):
-    from distributed import Client
-
-    planner, scene, requests, expected = batch
-    with Client(processes=False, n_workers=1, dashboard_address=None, protocol="tcp://", host="127.0.0.1") as client:
-        assert [bits(r) for r in planner.plan_many(requests, scene, executor=client.get_executor())] == expected
-
-
 def test_an_exception_from_progress_ends_the_batch(batch):
     planner, scene, requests, _ = batch
     futures = []

@@ -60,7 +60,7 @@ class IkSolutions:
             self.empty_range = Refusal.of(PlanningError(message, ErrorCode.GOAL_OUT_OF_LIMITS))
         self._solver = ik_solver(problem.collision.tree, group.space, self._span)
         self.solver_to_limits = self._solver._replace(span=whole)
-        self._steering = _coordinates_above(group, frozenset(region.constraints.frames.tolist()))
+        self._steering = coordinates_above(group, frozenset(region.constraints.frames.tolist()))
         is_redundant = self._steering.sum() > np.count_nonzero(region.constraints.aims == 0)
         self.free_region = region if is_redundant and not region.joints.positions else None
         self._nearest, self._least_error = q_from, math.inf
@@ -216,7 +216,7 @@ def _first_draws(nv: int) -> Floats:
 
 
 @lru_cache(maxsize=64)
-def _coordinates_above(group: JointGroup, frames: frozenset[int]) -> Bools:
+def coordinates_above(group: JointGroup, frames: frozenset[int]) -> Bools:
     """(nv,) those between the root and any of the frames."""
     above, tree = np.zeros(group.space.nv, bool), group.unplaced_tree
     for frame in frames:
