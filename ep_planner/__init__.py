@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from ep_planner.errors import Error, ErrorCode, InputError, PlanningError
     from ep_planner.formats.request import load_request
     from ep_planner.formats.robot import load_robot
+    from ep_planner.formats.saving import load_problem, save_request, save_scene
     from ep_planner.formats.scene import load_scene
+    from ep_planner.formats.trajectory_files import load_trajectory, save_trajectory
     from ep_planner.geometry.inertia import Inertia
     from ep_planner.planning.options import Options
     from ep_planner.planning.planner import Planner
@@ -58,9 +60,14 @@ __all__ = [
     "Sphere",
     "Trajectory",
     "Voxels",
+    "load_problem",
     "load_request",
     "load_robot",
     "load_scene",
+    "load_trajectory",
+    "save_request",
+    "save_scene",
+    "save_trajectory",
 ]
 
 _MODULES = {
@@ -81,7 +88,9 @@ _MODULES = {
     "errors": ("Error", "ErrorCode", "InputError", "PlanningError"),
     "formats.request": ("load_request",),
     "formats.robot": ("load_robot",),
+    "formats.saving": ("load_problem", "save_request", "save_scene"),
     "formats.scene": ("load_scene",),
+    "formats.trajectory_files": ("load_trajectory", "save_trajectory"),
     "geometry.inertia": ("Inertia",),
     "planning.options": ("Options",),
     "planning.planner": ("Planner",),

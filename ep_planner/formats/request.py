@@ -10,6 +10,7 @@ from ep_planner.errors import InputError
 from ep_planner.formats.constraints import LINE, Constraints
 from ep_planner.formats.fields import MessageField
 from ep_planner.formats.files import FilePath, blame
+from ep_planner.formats.native.document import Document, is_document, read_document
 from ep_planner.formats.state import State, attachment
 from ep_planner.formats.values import resembled
 from ep_planner.formats.yaml_text import read_message
@@ -22,12 +23,22 @@ __all__ = ["load_request", "request_from_message"]
 
 
 def load_request(path: FilePath, robot: Robot | None = None) -> Request:
-    """Read a moveit_msgs/MotionPlanRequest saved as YAML. Raises `InputError` on anything that it cannot honour.
+    """Read a moveit_msgs/MotionPlanRequest saved as YAML, or what `save_request` wrote.
 
+    Raises `InputError` on anything that it cannot honour.
     `robot` is needed by a request that names a state of the SRDF, and lets a misspelt joint of the start be refused.
     """
     with blame(path):
-        return request_from_message(read_message(path), robot)
+        if is_document(message := read_message(path)):
+            return request_of_document(read_document(message), robot)
+        return request_from_message(message, robot)
+
+
+def request_of_document(document: Document, robot: Robot | None) -> Request:
+    request: Request = document.section("request")
+    if robot:
+        _refuse_misspelt_joints(request.start.keys(), robot)
+    return request
 
 
 def request_from_message(message: Mapping[str, Any], robot: Robot | None = None) -> Request:

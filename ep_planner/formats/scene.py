@@ -7,6 +7,7 @@ from typing import Any
 from ep_planner.collision.scene import Scene
 from ep_planner.formats.fields import MessageField
 from ep_planner.formats.files import FilePath, blame, read_bytes
+from ep_planner.formats.native.document import is_document, read_document
 from ep_planner.formats.scene_record import SceneRecord
 from ep_planner.formats.scene_text import scene_from_text
 from ep_planner.formats.yaml_text import read_message
@@ -15,14 +16,17 @@ __all__ = ["load_scene", "scene_from_message"]
 
 
 def load_scene(path: FilePath) -> Scene:
-    """Read a moveit_msgs/PlanningScene saved as YAML, or a `.scene` file from MoveIt's rviz panel.
+    """Read a moveit_msgs/PlanningScene as YAML, what `save_scene` wrote, or a `.scene` file from MoveIt's rviz panel.
 
     Raises `InputError` on anything that it cannot honour.
     """
     with blame(path):
         if Path(path).suffix.lower() == ".scene":
             return scene_from_text(read_bytes(path).decode(errors="replace"))
-        return scene_from_message(read_message(path))
+        if is_document(message := read_message(path)):
+            scene: Scene = read_document(message).section("scene").scene()
+            return scene
+        return scene_from_message(message)
 
 
 def scene_from_message(message: Mapping[str, Any]) -> Scene:

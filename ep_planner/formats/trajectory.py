@@ -2,17 +2,15 @@
 
 from typing import Any
 
-import yaml
-
 from ep_planner.errors import ErrorCode, InputError
-from ep_planner.formats.files import FilePath, write_atomically
+from ep_planner.formats.files import FilePath
+from ep_planner.formats.yaml_text import write_message
 from ep_planner.trajectory.trajectory import Trajectory
 
 __all__ = ["save_trajectory", "trajectory_message"]
 
-_TITLE = "# trajectory_msgs/msg/JointTrajectory\n"
+TITLE = "# trajectory_msgs/msg/JointTrajectory\n"
 _NANOSECONDS = 10**9
-_ONE_LINE = 2**20  # characters: a point's list is never folded
 
 
 def trajectory_message(trajectory: Trajectory) -> dict[str, Any]:
@@ -37,8 +35,5 @@ def trajectory_message(trajectory: Trajectory) -> dict[str, Any]:
 
 
 def save_trajectory(trajectory: Trajectory, path: FilePath) -> None:
-    """Write the message as YAML, with every bit of every number. On failure, a file already there is untouched."""
-    text = yaml.safe_dump(
-        trajectory_message(trajectory), sort_keys=False, default_flow_style=None, width=_ONE_LINE, allow_unicode=True
-    )
-    write_atomically(path, (_TITLE + text).encode())
+    """Write the bare message as YAML, with every bit of each number. On failure, a file already there is untouched."""
+    write_message(path, TITLE, trajectory_message(trajectory))

@@ -6,12 +6,13 @@ from typing import Any
 import yaml
 
 from ep_planner.errors import InputError
-from ep_planner.formats.files import FilePath, read_bytes
+from ep_planner.formats.files import FilePath, blame, read_bytes, refuse_oversize, write_atomically
 from ep_planner.formats.values import finite_number, shown
 
 MOST_DEPTH = 64
 MOST_REPEATS = 1_000_000  # values that aliases stand for
 
+_ONE_LINE = 2**20  # characters: a list is never folded
 _SYNTAX = "check the brackets and colons, and use plain spaces"
 _MERGE, _NULL = "tag:yaml.org,2002:merge", "tag:yaml.org,2002:null"
 
@@ -37,6 +38,14 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_multi_representer(str, lambda dumper, name: dumper.represent_str(str(name)))  # numpy's, for one
+
+
 # The tags that xacro allows in a limits file.
 _Loader.add_constructor("!radians", lambda _, node: finite_number(node.value, "!radians"))
 _Loader.add_constructor("!degrees", lambda _, node: math.radians(finite_number(node.value, "!degrees")))
@@ -44,7 +53,24 @@ _Loader.add_constructor("!degrees", lambda _, node: math.radians(finite_number(n
 
 def read_message(path: FilePath) -> Any:
     """The file's one document. `ros2 topic echo` ends each with `---`."""
-    content = read_bytes(path)
+    return parse_message(read_bytes(path))
+
+
+def write_message(path: FilePath, heading: str, message: Any, compact: bool = True) -> None:
+    """With every bit of every number, after the `heading`. On failure, a file already there is untouched."""
+    with blame(path):
+        try:
+            style = None if compact else False  # of the innermost lists and mappings: on one line, or not
+            text = yaml.dump(
+                message, Dumper=_Dumper, sort_keys=False, default_flow_style=style, width=_ONE_LINE, allow_unicode=True
+            )
+        except (yaml.YAMLError, UnicodeError) as error:
+            raise InputError(f"a name is not plain text ({error})") from error
+        refuse_oversize(len(content := (heading + text).encode()))
+    write_atomically(path, content)
+
+
+def parse_message(content: bytes) -> Any:
     try:
         _refuse_excess(content)
         documents = [document for document in yaml.load_all(content, _Loader) if document is not None]

@@ -1,0 +1,1 @@
+"""ep_planner's own format, for what no ROS message can hold."""
