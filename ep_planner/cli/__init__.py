@@ -8,18 +8,18 @@ import logging
 import warnings
 from collections.abc import Sequence
 
-from ep_planner.cli import check, plan
+from ep_planner.cli import certify, check, plan
 from ep_planner.cli.arguments import Parser
 from ep_planner.cli.console import BAD_INPUT, FAILED, INTERRUPTED, say
 from ep_planner.errors import InputError, PlanningError
 
 __all__ = ["main"]
 
-_COMMANDS = (plan, check)
+_COMMANDS = (plan, check, certify)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status: 0 when done, 1 for no plan or a faulty robot, 2 for bad input."""
+    """Run the command, and return its exit status: 0 when done, 1 for no plan, no proof or a fault, 2 for bad input."""
     logging.basicConfig(format="ep-planner: warning: %(message)s")
     try:
         arguments = _parser().parse_args(argv)

@@ -34,8 +34,8 @@ class Parser(argparse.ArgumentParser):
         self.register("action", None, _Once)
 
 
-def add_robot(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--urdf", required=True, type=Path, help="the robot, as URDF or xacro")
+def add_robot(command: argparse.ArgumentParser, required: bool = True) -> None:
+    command.add_argument("--urdf", required=required, type=Path, help="the robot, as URDF or xacro")
     command.add_argument("--srdf", type=Path, help="its groups, named states, and pairs that are not checked")
     command.add_argument("--limits", type=Path, help="MoveIt's joint_limits.yaml")
     command.add_argument(
@@ -53,6 +53,23 @@ def read_robot(arguments: argparse.Namespace) -> "Robot":
     from ep_planner.formats.robot import load_robot
 
     return load_robot(arguments.urdf, arguments.srdf, arguments.limits, xacro_args=dict(arguments.xacro_args))
+
+
+def add_scene(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--scene", type=Path, help="a moveit_msgs/PlanningScene as YAML, a saved scene or a .scene file"
+    )
+
+
+def add_proof_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--payload",
+        nargs="+",
+        metavar=("LINK KG", "X Y Z"),
+        help="a point mass on a link, at its origin or at a place in its frame",
+    )
+    command.add_argument("--no-torque-limits", action="store_true", help="leave the effort limits unchecked")
+    command.add_argument("--refuse-caveats", action="store_true", help="fail if anything is left unproven or assumed")
 
 
 def with_payload(request: "Request", words: Sequence[str]) -> "Request":

@@ -8,9 +8,9 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
-from ep_planner.errors import ErrorCode
+from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.certificate.caveats import end_caveats
-from ep_planner.planning.certificate.certify import Fault, certify
+from ep_planner.planning.certificate.certify import Check, Fault, Requirements, certify
 from ep_planner.planning.model.collision_checker import CollisionChecker, Refusal
 from ep_planner.planning.options import Options
 from ep_planner.planning.plan import all_caveats, deadline_for
@@ -18,6 +18,7 @@ from ep_planner.planning.problem.prepared_robot import PreparedRobot
 from ep_planner.planning.problem.problem import Problem, problem_of_curve
 from ep_planner.planning.request import Request
 from ep_planner.robot.bodies import measure
+from ep_planner.trajectory.knots import Knots, bound, reached_range
 from ep_planner.trajectory.trajectory import Trajectory
 
 CLEARANCE_PRECISION = 1e-3  # relative
@@ -35,12 +36,47 @@ def prove_given(
     """Raises PlanningError at the first fault."""
     deadline, knots = deadline_for(options, request), trajectory.knots
     problem = problem_of_curve(robot, options, request, scene, trajectory)
+    distances = _end_distances(problem, knots)
+    if isinstance(outcome := certify(problem.needs, knots, distances, deadline), Fault):
+        raise _located(outcome, problem, knots)
+    return GivenProof(problem, outcome, distances)
+
+
+def _located(fault: Fault, problem: Problem, knots: Knots) -> PlanningError:
+    """For a joint's limit, the error gets the point after which it is passed furthest."""
+    error, group = fault.error(problem.collision), problem.group
+    if not (fault.check is Check.POSITIONS or (fault.check is Check.RATES and fault.excess > 1)):
+        return error
+    excesses, (lower, upper) = [], problem.needs.position_limits
+    for k in range(len(knots.times) - 1):
+        piece = Knots(*(column[k : k + 2] for column in knots))
+        if fault.check is Check.RATES:
+            excesses.append((bound(group.space, piece).rates / problem.needs.rate_limits).max())
+        else:
+            least, most = reached_range(group.space, piece)
+            excesses.append(np.maximum(lower - least, most - upper).max())
+    time, q = float(knots.times[worst := int(np.argmax(excesses))]), knots.q[worst]
+    message = f"{error} after {time:.3f} s" if fault.check is Check.RATES else str(error)
+    return PlanningError(message, error.code, positions={**problem.collision.positions, **group.named(q)}, time=time)
+
+
+def path_fault(
+    robot: PreparedRobot, options: Options, trajectory: Trajectory, request: Request, scene: Scene
+) -> PlanningError | None:
+    """Where a curve comes too close to something, whatever limits it passes; None if it is proven clear."""
+    problem, knots = problem_of_curve(robot, options, request, scene, trajectory), trajectory.knots
+    needs = problem.needs
+    unlimited = Requirements(
+        needs.collision, needs.rate_limits * np.inf, np.full_like(needs.position_limits, np.inf) * [[-1], [1]]
+    )
+    outcome = certify(unlimited, knots, _end_distances(problem, knots), deadline_for(options, request))
+    return outcome.error(problem.collision) if isinstance(outcome, Fault) else None
+
+
+def _end_distances(problem: Problem, knots: Knots) -> Floats:
     if isinstance(at_end := problem.collision.distances(knots.q[-1], "end", ErrorCode.GOAL_IN_COLLISION), Refusal):
         raise at_end.error()
-    distances = np.minimum(problem.start.distances, at_end)
-    if isinstance(outcome := certify(problem.needs, knots, distances, deadline), Fault):
-        raise outcome.error(problem.collision)
-    return GivenProof(problem, outcome, distances)
+    return np.minimum(problem.start.distances, at_end)
 
 
 def certified_copy(
