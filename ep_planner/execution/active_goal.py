@@ -10,7 +10,7 @@ from ep_planner.execution.async_planner import PlanAttempt
 from ep_planner.execution.context import ExecutionContext
 from ep_planner.execution.goal import GoalProgress, MotionGoal, Outcome, Phase, Plan
 from ep_planner.execution.replanning import ROUNDS, Replanner, unfinished
-from ep_planner.execution.running_motion import NOT_SEEN_TO_STOP, RunningMotion
+from ep_planner.execution.running_motion import NOT_SEEN_TO_STOP, STOPPED_BY_CONTROLLER, RunningMotion
 from ep_planner.planning.certificate.caveats import refuse_caveats
 from ep_planner.planning.search.seed_order import MOST_ROUNDS
 from ep_planner.robot.description import JointValues
@@ -18,6 +18,7 @@ from ep_planner.trajectory.braking import stopping_time
 
 RETRY_PERIOD = 0.1  # s between attempts to resume
 LATE_MOVING_OBSTACLES = "obstacles that began to move on the way are assumed to keep their course"
+SLOWED_DOWN = Error("max_speed_scale was lowered", ErrorCode.STOPPED)  # the goal goes on from rest
 OBSTRUCTIONS = (
     ErrorCode.PATH_BLOCKED,
     ErrorCode.START_IN_COLLISION,
@@ -102,24 +103,34 @@ class ActiveGoal:
         self._caveats |= dict.fromkeys(caveats)
 
     def _follow_motion(self, motion: RunningMotion, now: float) -> None:
-        executor = self._context.executor
+        executor, too_fast = self._context.executor, self._context.is_too_fast(motion.plan.request)
         if motion.stopping:
             if executor.at_rest(now):
                 self._finish_stop(motion, now)
             elif not self._ending:
                 self._require_known(now)
-                self._adopt(self._plan and self._replanner.recover(motion, now))
+                if self._plan and not too_fast:
+                    self._adopt(self._replanner.recover(motion, now))
             return
         motion.watch(now)
         if self._plan and executor.arrived(now):
             self._abandon()
             self._end(Outcome(ErrorCode.SUCCESS, "the arm is at the goal"))
+        elif too_fast:
+            self._abandon()
+            motion.stop(SLOWED_DOWN, now)
+            return
         elif self._plan is None:
-            self._adopt(self._replanner.redirect(motion, self._request, self.goal.seed, now))
+            self._adopt(self._replanner.redirect(motion, self._context.capped(self._request), self.goal.seed, now))
         else:
             self._adopt(self._replanner.steer(motion, now))
-        if motion.stopping and self._plan and not self.goal.resume:
+        if motion.stopping and self._plan and not self.goal.resume and not self._dodges_from_rest:
             self._ending = motion.stopping
+
+    @property
+    def _dodges_from_rest(self) -> bool:
+        """Whether a stop for an obstacle only stands in for a dodge that the controller cannot make."""
+        return self._settings.replan_time > 0 and not self._context.executor.profile.steerable
 
     def _adopt(self, plan: Plan | None) -> None:
         if plan:
@@ -132,11 +143,15 @@ class ActiveGoal:
         executor, reason = self._context.executor, self._ending or motion.stopping
         self.motion, self._waiting_since = None, now
         self._abandon()
-        if self._ending or executor.yielded or executor.halted:
+        if self._ending or executor.yielded or executor.halted or executor.cancel_unanswered:
             self._end(Outcome(reason.code, f"{reason}{motion.stop_details()}", error=reason))
-        elif self._plan:
-            self._request = unfinished(motion, math.inf)
-            self._pause = _Pause(reason, self._context.positions(now), now)
+            return
+        if not executor.profile.steerable:
+            self._caveats[STOPPED_BY_CONTROLLER] = None
+        if self._plan:
+            self._request = unfinished(motion, motion.stopped_at)
+            if reason is not SLOWED_DOWN:
+                self._pause = _Pause(reason, self._context.positions(now), now)
 
     def _start_from_rest(self, now: float) -> None:
         """Plan from rest, and send the plan."""
@@ -157,6 +172,7 @@ class ActiveGoal:
         context = self._context
         if self._pause and not self._pause.is_due(context, now):
             return
+        self._request = context.capped(self._request)
         request, scene = context.with_start(self._request, now), context.scene(now, self._delay)
         if self._is_at_rest(now):
             rounds = ROUNDS if self._pause and context.scene_monitor.moving else MOST_ROUNDS  # else retry soon
@@ -166,6 +182,8 @@ class ActiveGoal:
         """Send a plan if its start and its scene still hold. Otherwise drop it, so that a new one is made."""
         context = self._context
         context.latest_plan = plan = attempt.future.result()
+        if context.is_too_fast(plan.request):
+            return
         if refusal := context.refusal_to_execute(plan):
             self._end(Outcome.of(refusal, plan))
             return
@@ -182,6 +200,7 @@ class ActiveGoal:
         else:
             self.motion, self._pause = RunningMotion(plan, context, now), None
             self._adopt(plan)
+            self._caveats |= dict.fromkeys(context.controller_caveats(plan))
 
     def _pause_or_raise(self, error: Error, attempt: PlanAttempt, now: float) -> None:
         """Pause for an obstacle that may go away, if the goal has `resume`. Raise any other error."""
@@ -190,6 +209,8 @@ class ActiveGoal:
             self._pause = _Pause(error, self._context.positions(now), now)
         if not self._pause or error.code not in OBSTRUCTIONS:
             raise error
+        if not self.goal.resume:
+            raise caused_by(error, "the way is blocked", ErrorCode.PATH_BLOCKED)
         self._pause.reason, self._pause.tried = error, (now, attempt.revision)
 
     def _is_at_rest(self, now: float) -> bool:

@@ -37,6 +37,7 @@ class ExecutionContext:
     executor: TrajectoryExecutor
     latest_plan: Plan | None = None
     stopping_time: float = 0.0  # s that the arm needs to stop from the active goal's top speed
+    speed_cap: float = 1.0  # lowers `max_speed_scale` while the node runs
 
     @property
     def planner(self) -> Planner:
@@ -68,9 +69,13 @@ class ExecutionContext:
 
     def capped(self, request: Request) -> Request:
         """The request, with its velocity and acceleration scales at most `max_speed_scale`."""
-        cap = self.settings.max_speed_scale
+        cap = min(self.settings.max_speed_scale, self.speed_cap)
         scales = min(request.velocity_scale, cap), min(request.acceleration_scale, cap)
         return replace(request, velocity_scale=scales[0], acceleration_scale=scales[1])
+
+    def is_too_fast(self, request: Request) -> bool:
+        """Whether the cap has been lowered below a request's scales."""
+        return max(request.velocity_scale, request.acceleration_scale) > self.speed_cap
 
     def rate_limits(self, names: Iterable[str]) -> Floats:
         """(3, joints) limits on velocity, acceleration and jerk."""
@@ -90,7 +95,18 @@ class ExecutionContext:
         if assumed and not self.settings.allow_assumed_limits:
             message = f"planned, but not sent: give the limits {assumed} in a limits file, or set allow_assumed_limits"
             return Error(message, ErrorCode.LIMITS_ASSUMED)
+        try:
+            self.controller_caveats(plan)
+        except Error as error:
+            return error
         return None
+
+    def controller_caveats(self, plan: Plan) -> list[str]:
+        """What the controller would change of a plan. Raises an Error if it cannot take it, or caveats are refused."""
+        caveats = self.executor.caveats(plan.trajectory)
+        if self.planner.options.refuse_caveats:
+            refuse_caveats(caveats)
+        return caveats
 
     def recheck(self, plan: Plan, attempt: PlanAttempt, scene: Scene) -> None:
         """Certify a plan again if obstacles move, or have changed since its attempt began."""

@@ -45,6 +45,11 @@ class Replanner:
         self._retry_at = self._shorten_at = self._compare_at = 0.0
         self._last_failure = ""
 
+    @property
+    def _replan_time(self) -> float:
+        """The seconds allowed for planning on the way. With none, the arm stops first."""
+        return self._settings.replan_time if self._context.executor.profile.steerable else 0.0
+
     def abandon(self) -> None:
         if self._pending:
             self._pending.attempt.abandon()
@@ -135,7 +140,7 @@ class Replanner:
 
     def _can_wait(self, motion: RunningMotion, conflict: Conflict, now: float) -> bool:
         """A static obstacle is not left on the path for long: if the node died, the arm would run into it."""
-        may_wait = self._settings.replan_time > 0 and (conflict.moves or now - conflict.since < STILL_OBSTACLE_DELAY)
+        may_wait = self._replan_time > 0 and (conflict.moves or now - conflict.since < STILL_OBSTACLE_DELAY)
         return may_wait and conflict.time > self._latest_stop_time(motion, now)
 
     def _latest_stop_time(self, motion: RunningMotion, now: float) -> float:
@@ -150,7 +155,7 @@ class Replanner:
     def _switch(self, now: float) -> float:
         trajectory = self._context.executor.trajectory
         if (
-            not self._settings.replan_time
+            not self._replan_time
             or (switch := switch_time(trajectory.times, self._earliest_switch(now))) >= trajectory.duration
         ):
             raise Error("there is no time to plan on the way", ErrorCode.TIMED_OUT)
@@ -195,7 +200,7 @@ class Replanner:
         return plan
 
     def _stop_for(self, motion: RunningMotion, conflict: Conflict, now: float) -> None:
-        if not conflict.moves or not self._settings.replan_time:
+        if not conflict.moves or not self._replan_time:
             motion.stop(_blocked(conflict), now)
         elif now >= self._compare_at:
             self._compare_at = now + RETRY_PERIOD

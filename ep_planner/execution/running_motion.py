@@ -22,6 +22,8 @@ from ep_planner.trajectory.splicing import remainder, spliced, up_to_point
 from ep_planner.trajectory.trajectory import Trajectory
 
 NOT_SEEN_TO_STOP = "the arm has not been seen to stop, and may still be moving"
+CANCEL_UNANSWERED = "the controller has not confirmed the cancel, so a paused arm may move on"
+STOPPED_BY_CONTROLLER = "the controller stops the arm by its own means, whose path and limits are not certified"
 TIMING_SLACK = 0.002  # s by which the controller may slip before a proof among moving obstacles is void
 MARGIN_SHARES = (1.0, 0.5, 0.2, 0.0)  # shares of a margin's growth, by which braking and going on are compared
 
@@ -90,6 +92,11 @@ class RunningMotion:
         """The plan's time at a time on the executor's trajectory. Once braking, it ends where the arm will stop."""
         return min(self._offset + time, self._last_reached) - self._plan_start
 
+    @property
+    def stopped_at(self) -> float:
+        """The time on the executor's trajectory at which a stopped arm rests; infinite at that trajectory's end."""
+        return self._executor.progress if self._executor.stopped_short else math.inf
+
     def stopping_time(self, now: float) -> float:
         """About how long braking would take."""
         (q, v, a), torque_model = self._executor.trajectory.sample(self._executor.elapsed(now)), self._torque_model()
@@ -140,7 +147,7 @@ class RunningMotion:
     def stop(self, reason: Error, now: float) -> None:
         """Brake along the path, whether or not that avoids contact. The first reason given is kept."""
         if not self.stopping:
-            self._brake(self._braking(now), reason, now)
+            self._brake(self._braking(now) if self._executor.profile.steerable else None, reason, now)
 
     def stop_unless_safer_on(self, reason: Error, until: float, now: float) -> None:
         """Brake for a moving obstacle, unless going on to the time `until` is proven to keep more of its margin.
@@ -194,8 +201,10 @@ class RunningMotion:
         if braking:
             self._offset, self._last_reached = self._offset + braking.offset, self._offset + braking.reached
             self._executor.replace(braking.trajectory, braking.offset, now, braking=True)
-        else:
+        elif self._executor.profile.steerable:
             self._executor.stop_at_end(now)
+        else:
+            self._executor.cancel(now)
         try:
             self._check(now, self._executor.elapsed(now), margin_share=0.0)
         except Error as error:
@@ -206,7 +215,10 @@ class RunningMotion:
         how = "within its limits" if self.conflict and self.conflict.error.code is ErrorCode.OVERLOADED else "clear"
         doubt = f"; the arm brakes, but may not stop {how}: {self.conflict.error}" if self.conflict else ""
         unseen = f"; {NOT_SEEN_TO_STOP}" if self._executor.may_be_moving else ""
-        return doubt + (f"; {self._executor.halted}" if self._executor.halted else "") + unseen
+        if self._executor.cancel_unanswered and not unseen:
+            unseen = f"; {CANCEL_UNANSWERED}"
+        means = self._executor.halted or ("" if self._executor.profile.steerable else STOPPED_BY_CONTROLLER)
+        return doubt + (f"; {means}" if means else "") + unseen
 
     def _adopt(self, plan: Plan, start: float) -> None:
         self.plan, self._plan_start, self._clearance, self.conflict = plan, start, plan.trajectory.clearance, None

@@ -121,6 +121,10 @@ class Supervisor:
             self._active.end_now(reason, now)
             self._report()
 
+    def cap_speed(self, scale: float) -> None:
+        """Lower `max_speed_scale`. A motion that is faster brakes, and goes on from rest within the cap."""
+        self._context.speed_cap = scale
+
     def describe_stop(self, now: float) -> tuple[bool, str]:
         """After `stop`: whether the arm rests or can be expected to, and what is known of it."""
         if doubt := self.executor.doubt_about_stop(now):

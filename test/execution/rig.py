@@ -37,7 +37,7 @@ class Rig:
         self.sent, self.executed, self.cancels = [], [], 0
         self.arm = SimulatedController(positions, continuous)
         self.states = JointStates(settings.joint_state_timeout, settings.joint_noise)
-        self._in_flight, self._goal, self._reference = [], None, None
+        self._in_flight, self._goal, self._reference, self._cancelling = [], None, None, False
 
     @property
     def robot_time(self):
@@ -51,6 +51,10 @@ class Rig:
     def pace(self, pace):
         self.arm.scale(pace, self.robot_time)
 
+    @property
+    def profile(self):
+        return self.arm.profile
+
     def absence(self):
         return "" if self.present else "the controller has gone"
 
@@ -61,15 +65,13 @@ class Rig:
         self.sent.append(trajectory)
         command = CommandHandle(CommandStatus.AWAITED if self.action else CommandStatus.NONE)
         if self.listening:
-            self._in_flight.append((self.now + self.latency, trajectory, start or 0.0, command))
-            self._deliver()
+            self._post(trajectory, start or 0.0, command)
         return command
 
     def cancel(self):
         self.cancels += self.action
-        if self.action and self._goal:
-            self.end_goal(CommandStatus.DISPLACED)
-            self.arm.hold(self.robot_time)
+        if self.action:
+            self._post(None, 0.0, None)
         return self.action
 
     def poll(self):
@@ -85,12 +87,12 @@ class Rig:
         self._deliver()
         names, time = self.arm.joint_names, self.robot_time
         positions, velocities = self.arm.reference(time)
-        self.executed.append(positions)
+        self.executed.append(self.arm.state(time)[0] if self.arm.lookahead else positions)
         if self._goal and self.arm.finished(time):
-            self.end_goal(CommandStatus.SUCCEEDED)
+            self.end_goal(CommandStatus.DISPLACED if self._cancelling else CommandStatus.SUCCEEDED)
         if self.referring:
             columns = (dict(zip(names, column.tolist(), strict=True)) for column in (positions, velocities))
-            self._reference = ControllerReference(time, *columns, self.pace if self.telling_pace else 0.0)
+            self._reference = ControllerReference(time, *columns, self.telling_pace * self.arm.reported_scaling)
         if self.reporting:
             measured = (self.executed[max(len(self.executed) - 1 - self.servo_ticks, 0)] + self.offset).tolist()
             for index in map(names.index, self.continuous):
@@ -100,9 +102,24 @@ class Rig:
                     measured[names.index(name)] = math.nan
             self.states.update(names, measured, time, self.now)
 
+    def _post(self, trajectory, start, command):
+        """With no trajectory, it is a cancel."""
+        self._in_flight.append((self.now + self.latency, trajectory, start, command))
+        self._deliver()
+
+    def _cancel_goal(self):
+        if self._goal:
+            self.arm.hold(self.robot_time)
+            self._cancelling = True
+            if self.arm.finished(self.robot_time):
+                self.end_goal(CommandStatus.DISPLACED)
+
     def _deliver(self):
         while self._in_flight and self._in_flight[0][0] <= self.now + 1e-9:
             _, trajectory, start, command = self._in_flight.pop(0)
+            if trajectory is None:
+                self._cancel_goal()
+                continue
             try:
                 points = [] if self.rejecting else waypoints(trajectory)
                 self.arm.command(trajectory.joint_names, points, start, self.robot_time)
@@ -111,4 +128,4 @@ class Rig:
                 continue
             if self.action:
                 self.end_goal(CommandStatus.DISPLACED)
-                self._goal, command.status = command, CommandStatus.ACCEPTED
+                self._goal, command.status, self._cancelling = command, CommandStatus.ACCEPTED, False

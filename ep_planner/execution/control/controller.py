@@ -8,10 +8,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ep_planner._jit import Floats
+from ep_planner.execution.control.profiles import ControllerProfile
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.trajectory.trajectory import Trajectory
 
 CONFIRMATION_TIMEOUT = 4  # reaction times
+ANSWER_TIMEOUT = 1.0  # s more for the controller to accept a trajectory that starts from rest, or to confirm a cancel
 
 
 class CommandStatus(Enum):
@@ -47,7 +49,11 @@ class ControllerReference(NamedTuple):
 
 
 class TrajectoryController(Protocol):
-    """A connection to a joint_trajectory_controller."""
+    """A connection to a trajectory controller."""
+
+    @property
+    def profile(self) -> ControllerProfile:
+        """How the controller treats what it is sent."""
 
     def absence(self) -> str:
         """Why nothing could be sent now; empty if the controller is there."""
@@ -59,7 +65,7 @@ class TrajectoryController(Protocol):
         """Replace the motion with one whose time is zero at `start` on the controller's clock, or else on arrival."""
 
     def cancel(self) -> bool:
-        """Cancel all that was sent, so that the arm is held at once. False if this interface cannot cancel."""
+        """Cancel all that was sent, so that the controller stops the arm. False if this interface cannot cancel."""
 
     def poll(self) -> ControllerReference | None:
         """Update the command handles, and return the latest reference if one has come since the last call."""

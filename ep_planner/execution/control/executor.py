@@ -6,35 +6,37 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 import numpy as np
 
 from ep_planner.errors import Error, ErrorCode
-from ep_planner.execution.control.command import Command
+from ep_planner.execution.control.command import Command, with_latest
 from ep_planner.execution.control.controller import (
+    ANSWER_TIMEOUT,
     CommandHandle,
     CommandStatus,
     TrajectoryController,
     confirmation_timeout,
 )
 from ep_planner.execution.control.feedback import RobotFeedback
+from ep_planner.execution.control.hold import Hold
+from ep_planner.execution.control.outgoing import cut_at, fitted, fitting_caveats
 from ep_planner.execution.control.tracking import STALLED, TrajectoryTracker
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.execution.state.joint_states import JointStates
 from ep_planner.trajectory.trajectory import Trajectory
 
-START_TIMEOUT = 1.0  # s more for the controller to accept a trajectory that starts from rest
 LONGEST_STEP = 0.04  # s: a longer gap between two of our steps does not count against the controller
 CLOCK_JUMP = 1.0  # s: a longer gap between two steps is treated as a jump of the clock
-KEPT_COMMANDS = 4  # trajectories that the controller may still be running
 
 
 class TrajectoryExecutor:
     """Starts, replaces and stops trajectories on one controller. Call `observe` at every step, moving or not.
 
-    A stop escalates: first a braking trajectory; if that is not followed, a cancel or a hold at one point; and those
-    again for as long as the arm goes on. It is over only when the arm is seen at rest.
+    A stop escalates: first a braking trajectory and then, if that is not followed or is paused, a `Hold`. It is over
+    only when the arm is seen at rest, and the controller has nothing left to run.
 
     Args:
         continuous: the joints whose positions are the same after a full turn.
 
     Attributes:
+        profile: the controller's, as it was when the latest motion began.
         yielded: another node commands the arm, so nothing more is sent until the next `start`.
         halted: why the arm was stopped at once, off any braking trajectory; empty if it was not.
         add_efforts: applied to each trajectory that is sent, holds included. It must keep the curve.
@@ -60,13 +62,13 @@ class TrajectoryExecutor:
         self._begin()
 
     def _begin(self) -> None:
+        self.profile = self._controller.profile
         self.yielded, self.halted = False, ""
         self._fault: Error | None = None
         self._braking = False
-        self._closed = False  # nothing more may be sent
-        self._hold_due = False  # except a hold, as soon as the arm's position is known
+        self._closed = False  # nothing more may be sent, except by the hold
+        self._hold: Hold | None = None
         self._brake_missed = False
-        self._hold_missed = False
         self._ended = False  # the arm has been seen at rest, or another commander has it
         self._paused = -math.inf  # when the controller last said that it pauses
         self._jumped = False  # the clock has jumped, so no stamp is safe
@@ -94,9 +96,7 @@ class TrajectoryExecutor:
 
         At rest it is the speed scaling that the controller reports, or 1.
         """
-        if self.may_be_moving:
-            return self._tracker.best.pace
-        return 1.0 if self.feedback.scaling is None else self.feedback.scaling
+        return self._tracker.best.pace if self.may_be_moving else self._reported_pace
 
     @property
     def may_be_moving(self) -> bool:
@@ -111,6 +111,16 @@ class TrajectoryExecutor:
             return "no joint states come"
         return self._controller.absence() or ("the controller has not obeyed" if self._hold_missed else "")
 
+    @property
+    def cancel_unanswered(self) -> bool:
+        """Whether the controller has not confirmed a cancel, so that it may only be paused."""
+        return self._hold is not None and self._hold.is_unanswered(self._commands)
+
+    @property
+    def stopped_short(self) -> bool:
+        """Whether the arm was held before the end of `trajectory`."""
+        return self._hold is not None and not self._tracker.finished()
+
     def elapsed(self, now: float) -> float:
         """The controller's time on `trajectory`."""
         return self._tracker.elapsed(self._tracker.best.seen if self._time_unknown else now)
@@ -120,6 +130,10 @@ class TrajectoryExecutor:
         if absence := self._controller.absence():
             raise Error(absence, ErrorCode.CONTROLLER_FAILED)
         self.feedback.require_usable(names, now)
+
+    def caveats(self, trajectory: Trajectory) -> list[str]:
+        """What the controller would change of a trajectory. Raises an Error if it cannot take it."""
+        return fitting_caveats(trajectory, self._controller.profile, self._settings.joint_noise)
 
     def start_positions(self, names: Iterable[str], now: float) -> dict[str, float]:
         """Where a motion from rest starts, or an Error if a joint's position cannot be trusted."""
@@ -132,9 +146,9 @@ class TrajectoryExecutor:
         self._now, self._initial_reference = now, self.feedback.commanded(now)
         tracker = self._track(trajectory, self._controller.clock())
         for progress in (tracker.arm, tracker.reference):
-            progress.await_start(self._settings.reaction_time)
-            progress.pace = 1.0 if self.feedback.scaling is None else self.feedback.scaling
-        self._commands = [Command(tracker, self._dispatch(trajectory, None), START_TIMEOUT + self._timeout)]
+            progress.await_start(self._settings.reaction_time, self._reported_pace)
+        handle = self._dispatch(fitted(trajectory, self.profile), None)
+        self._commands = [Command(tracker, handle, ANSWER_TIMEOUT + self._timeout)]
 
     def replace(self, trajectory: Trajectory, offset: float, now: float, *, braking: bool = False) -> None:
         """Send a trajectory whose time zero is `offset` on the present one, and whose beginning repeats that one.
@@ -149,10 +163,17 @@ class TrajectoryExecutor:
         elif self._stalled and (braking or self._tracker.best is self._tracker.arm):
             # If it is held rather than paused, a trajectory would start at speed.
             self._fail("the arm stands still in the middle of its trajectory, so the motion cannot be changed")
-            self._closed = self._hold_due = True
+            self._begin_hold()
         else:
             self._send(trajectory, offset)
-        self._hold_if_due(now)
+        self._enforce_hold(now)
+
+    def cancel(self, now: float) -> None:
+        """Have the controller stop the arm by its own means. Nothing else stops one that is not steerable."""
+        self._braking, self._ended = True, False
+        if not self._closed:
+            self._begin_hold()
+        self._enforce_hold(now)
 
     def stop_at_end(self, now: float) -> None:
         """Treat the rest of the present trajectory as the braking one, so that a pause in it ends in a hold too."""
@@ -168,8 +189,11 @@ class TrajectoryExecutor:
         if self._ended and not self.yielded and self._commands[-1].hold_unconfirmed:
             self._watch_hold(now)
         if self.may_be_moving:
+            counted = min(max(step, 0.0), LONGEST_STEP)
             for command in self._commands:
-                command.time_left -= min(max(step, 0.0), LONGEST_STEP)
+                command.time_left -= counted
+            if self._hold:
+                self._hold.wait(counted)
             self._check_statuses()
             self._follow(now)
             for command in self._commands if self._is_silent(now) else ():
@@ -210,14 +234,22 @@ class TrajectoryExecutor:
         return due or self._no_progress(now)
 
     def _seen_at_rest(self, now: float) -> bool:
-        """Whether the stop is confirmed. An arm that has long made no progress is not running the trajectory either."""
+        """Whether the stop is confirmed."""
         if self.yielded or not self._is_observed(now):
             return self.yielded
-        ended = (self._closed and not self._hold_due) or self._tracker.finished()
-        return (ended and not self._moving) or self._no_progress(now)
+        over = self._hold.is_over(self._commands) if self._hold else self._closed or self._commands[-1].played_out
+        return over and (not self._moving or self._no_progress(now))
 
     def _no_progress(self, now: float) -> bool:
         return now - self._tracker.arm.advanced > self._settings.progress_timeout
+
+    @property
+    def _reported_pace(self) -> float:
+        return 1.0 if self.feedback.scaling is None else self.feedback.scaling
+
+    @property
+    def _hold_missed(self) -> bool:
+        return self._hold is not None and self._hold.missed
 
     @property
     def _stopping(self) -> bool:
@@ -261,20 +293,13 @@ class TrajectoryExecutor:
         present, now = self._tracker, self._controller.clock()
         entry, pace = present.elapsed(now) - offset, present.best.pace
         origin = present.robot_time(now) - entry
-        cut = pace < 0.5 or origin <= 0 or self._jumped
-        handle = self._dispatch(_cut_at(trajectory, entry), None) if cut else self._dispatch(trajectory, origin)
+        cut = not self.profile.honours_stamps or pace < 0.5 or origin <= 0 or self._jumped
+        handle = self._dispatch(cut_at(trajectory, entry), None) if cut else self._dispatch(trajectory, origin)
         tracker = self._track(trajectory, now)
         tracker.arm.continue_from(present.arm, offset)
         tracker.reference.continue_from(present.reference, offset)
         tracker.origin = origin if pace == 1 and not cut else None
-        awaited = [
-            command for command in self._commands[: 1 - KEPT_COMMANDS] if command.status is CommandStatus.AWAITED
-        ]
-        self._commands = [
-            *awaited,
-            *self._commands[1 - KEPT_COMMANDS :],
-            Command(tracker, handle, self._timeout),
-        ]
+        self._commands = with_latest(self._commands, Command(tracker, handle, self._timeout))
 
     def _notice_jump(self, step: float, now: float) -> Error | None:
         under_way = self.may_be_moving and not self._tracker.finished()
@@ -296,6 +321,9 @@ class TrajectoryExecutor:
         latest = self._commands[-1]
         if failed := [c.handle for c in self._commands if c.status is CommandStatus.FAILED]:
             self._halt(f"the controller aborted the trajectory: {failed[0].detail}", ErrorCode.TRACKING_ERROR)
+        elif latest.status is CommandStatus.DISPLACED and not self.profile.steerable:  # so not by another trajectory
+            self._fail(f"the controller ended the trajectory: {latest.handle.detail}")
+            self._closed = True
         elif latest.status is CommandStatus.DISPLACED:
             self._yield(f"another commander has the controller, or it was deactivated: {latest.handle.detail}")
         elif latest.status is CommandStatus.REJECTED:
@@ -375,58 +403,35 @@ class TrajectoryExecutor:
     def _halt(self, reason: str, code: ErrorCode = ErrorCode.CONTROLLER_FAILED) -> None:
         """Hold the arm at once. This last resort keeps neither the limits nor exactly the path."""
         self._fail(reason, code)
-        self.halted, self._closed = f"{reason}, so the arm was told to hold at once", True
-        self._hold_due = not self._controller.cancel()
+        self.halted = f"{reason}, so the arm was told to hold at once"
+        self._begin_hold()
+
+    def _begin_hold(self) -> None:
+        send = self._dispatch if self.profile.steerable else None
+        self._closed, self._hold = True, Hold(lambda: self._controller.cancel(), send, self._settings)
 
     def _enforce_stop(self, now: float) -> None:
         if self._brake_missed and self.brake_again:
             self._brake_missed = False
             self.brake_again(now)
-        if self._closed and not self._hold_due and not self.yielded and self._is_observed(now):
-            self._repeat_missed_hold(now)
-        if self._braking and not self._closed and self._stalled and not self._tracker.finished():
-            self._closed = self._hold_due = True  # or the rest of the stop would be run when the pause ends
-        self._hold_if_due(now)
+        if self._braking and not self._closed and self._may_be_paused(now):
+            self._begin_hold()  # or the rest of the stop would be run when the pause ends
+        self._enforce_hold(now)
+
+    def _may_be_paused(self, now: float) -> bool:
+        """Whether the arm stands still, though the controller has not been seen to finish."""
+        standing = self._stalled or self._no_progress(now) or (self._tracker.finished() and not self._moving)
+        return standing and not self._commands[-1].played_out
+
+    def _enforce_hold(self, now: float) -> None:
+        if self._hold and not self.yielded and self._is_observed(now) and not self._time_unknown:
+            self._hold.enforce(self._commands[-1], now, moving=self._moving, stamped=not self._jumped)
+            if self._hold.missed and self.profile.steerable:
+                self.halted = self.halted or "the controller did not hold the arm, so it was told to again"
 
     def _watch_hold(self, now: float) -> None:
         """Reopen a finished stop if the arm moves on along its trajectory, as when a pause ends."""
         latest = self._commands[-1]
         if not self._observe_on(latest.tracker):
             latest.hold_limit = None  # another commander has moved the arm
-        self._ended = not self._has_passed_hold()
-
-    def _has_passed_hold(self) -> bool:
-        return self._commands[-1].passed_hold and self._moving
-
-    def _repeat_missed_hold(self, now: float) -> None:
-        """Cancel again and send a hold too, for as long as the arm goes on along the trajectory."""
-        if self._commands[-1].hold_limit is None:
-            self._expect_hold(now)
-            if self._commands[-1].unwatched:  # the link may have been down for the first cancel too
-                self._controller.cancel()
-        elif self._has_passed_hold():
-            self.halted = self.halted or "the controller did not hold the arm, so it was told to again"
-            self._hold_missed = self._hold_due = True
-            self._controller.cancel()
-
-    def _expect_hold(self, now: float) -> None:
-        half = self._timeout / 2  # a hold lies so far ahead, and the arm gets as much again before it counts as missed
-        self._commands[-1].hold_limit = self._tracker.elapsed(now + half) + half
-
-    def _hold_if_due(self, now: float) -> None:
-        """Send one point a little ahead on the path. It is stamped, so that it expires if it is delayed."""
-        tracker = self._tracker
-        if self._hold_due and self._is_observed(now) and not self._time_unknown:
-            self._hold_due = False
-            self._expect_hold(now)
-            point = tracker.ahead(self._timeout / 2, now)[None]
-            hold = Trajectory(self.trajectory.joint_names, [self._timeout], point, 0 * point, 0 * point)
-            self._dispatch(hold, None if self._jumped else tracker.robot_time(now))
-
-
-def _cut_at(trajectory: Trajectory, time: float) -> Trajectory:
-    """The same curve from `time` on, with its clock starting at zero."""
-    start = round(min(max(time, 0.0), trajectory.duration), 9)
-    knots = np.append(start, trajectory.times[trajectory.times > start + 1e-6])
-    q, v, a = trajectory.sample(np.append(knots[:-1], trajectory.duration))
-    return Trajectory(trajectory.joint_names, knots - start, q, v, a)
+        self._ended = not (latest.passed_hold and self._moving)

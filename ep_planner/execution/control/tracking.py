@@ -34,7 +34,7 @@ class PathProgress:
 
     Attributes:
         time: on the curve, at the last observation; `stamp` and `seen` are that observation's.
-        pace: seconds of the curve for each second of the clock, at most 1.
+        pace: seconds of the curve for each second of the clock: the lower of what is reported and what is measured.
         deviation: of the last observation from the curve's nearest point; `miss` is its largest part.
         furthest: the greatest `time` so far, and `advanced`: when that was, on our clock.
         observed: whether there has been an observation at all.
@@ -51,23 +51,27 @@ class PathProgress:
         self._transit = 0.0  # s by which the start may have been late, until an observation has told the time
         self._due = 0.0  # the time, had it not been late
         self._clock = 0.0  # runs with the stamps, but for their jumps
-        self._history: deque[tuple[float, float]] = deque()  # of the clock and the time
+        self._reported = 1.0  # the speed scaling at the last observation
+        self._unreported = 1.0  # the further factor by which the curve is measured to run slower
+        self._scaled_clock = 0.0  # runs at the reported speed scaling
+        self._history: deque[tuple[float, float]] = deque()  # of the scaled clock and the time
 
     @property
     def in_transit(self) -> bool:
         """Whether a curve that starts on arrival may still be on its way."""
         return self.time == 0 and self._clock < self._transit
 
-    def await_start(self, transit: float) -> None:
+    def await_start(self, transit: float, pace: float) -> None:
         """Note that the curve starts on arrival at the controller, which takes up to `transit` seconds."""
-        self._transit = transit
+        self._transit, self.pace = transit, pace
 
     def continue_from(self, earlier: "PathProgress", offset: float) -> None:
         """Take over the progress on an earlier curve, whose time `offset` is this one's zero."""
         self.time, self.furthest = earlier.time - offset, max(earlier.furthest - offset, 0.0)
         self.stamp, self.seen, self.advanced = earlier.stamp, earlier.seen, earlier.advanced
         self.pace, self.observed, self._clock = earlier.pace, earlier.observed, earlier._clock
-        self._latest = self.time + SEARCH_SLACK
+        self._reported, self._unreported = earlier._reported, earlier._unreported
+        self._scaled_clock, self._latest = earlier._scaled_clock, self.time + SEARCH_SLACK
         self._history.extend((clock, time - offset) for clock, time in earlier._history)
 
     def at(self, now: float) -> float:
@@ -80,7 +84,10 @@ class PathProgress:
             return
         passed = by_stamps if 0 < by_stamps <= by_us + SEARCH_SLACK else max(by_us, 0.0)
         self.stamp, self.seen, self.observed = observation.stamp, observation.seen, True
+        reported = 1.0 if pace is None else pace
         self._clock += passed
+        self._scaled_clock += min(self._reported, reported) * passed  # it is not known when the scaling changed
+        self._reported = reported
         self._latest += max(passed, by_stamps)
         self._due += self.pace * passed
         expected = self.time + self.pace * passed
@@ -90,7 +97,7 @@ class PathProgress:
             point = self._unwrapped(observation.point, expected)
             self._locate(point, self._since_arrival(point, expected) if self._transit else expected)
         if pace is not None:
-            self.pace = pace
+            self.pace = pace * self._unreported
         if self.furthest < (reached := min(self.time, self._curve.duration)):
             self.furthest, self.advanced = reached, self.seen
 
@@ -143,12 +150,13 @@ class PathProgress:
         history = self._history
         if self.time == 0 and self._clock < PACE_WINDOW:  # the trajectory may still be on its way
             return
-        history.append((self._clock, self.time))
-        while len(history) > 2 and history[1][0] <= self._clock - PACE_WINDOW:
+        history.append((self._scaled_clock, self.time))
+        while len(history) > 2 and history[1][0] <= self._scaled_clock - PACE_WINDOW:
             history.popleft()
-        passed, gained = self._clock - history[0][0], self.time - history[0][1]
+        passed, gained = self._scaled_clock - history[0][0], self.time - history[0][1]
         if passed >= PACE_WINDOW / 2:
-            self.pace = 1.0 if gained > passed - RESOLUTION else max(gained / passed, 0.0)
+            self._unreported = 1.0 if gained > passed - RESOLUTION else max(gained / passed, 0.0)
+            self.pace = self._reported * self._unreported
 
 
 class TrajectoryTracker:
@@ -211,9 +219,18 @@ class TrajectoryTracker:
         """Where the arm will be after so many seconds, as far off the path as it is now."""
         return self._positions(self.elapsed(now + seconds)) + self.arm.deviation
 
+    def measured(self) -> Floats:
+        """The arm's last measured positions, with whole turns counted as on the trajectory."""
+        return self._positions(self.arm.time) + self.arm.deviation
+
     def distance_to_end(self) -> float:
         """How far the arm is from the last point, by the joint that is furthest."""
-        return float(np.abs(self._positions(self.arm.time) + self.arm.deviation - self.trajectory.positions[-1]).max())
+        return float(np.abs(self.measured() - self.trajectory.positions[-1]).max())
+
+    def seen_at_end(self) -> bool:
+        """Whether the reference or, with none, the arm itself was last seen at the very end."""
+        best = self.best
+        return best.time >= self.trajectory.duration and best.miss <= REFERENCE_NOISE
 
     def finished(self) -> bool:
         """Whether the controller has been seen at the end, or the arm stands still within tolerance of the end."""
@@ -229,7 +246,7 @@ class TrajectoryTracker:
         if (since := self.arm.stamp - self.reference.stamp) > self._settings.reaction_time:
             return  # nothing is known of the reference by now
         commanded = self._positions(self.reference.time + self.reference.pace * since)
-        lag = np.abs(self._positions(self.arm.time) + self.arm.deviation - commanded)
+        lag = np.abs(self.measured() - commanded)
         if lag[worst := int((lag - self._allowed_lag).argmax())] > self._allowed_lag[worst]:
             raise Error(
                 f"joint {self.trajectory.joint_names[worst]!r} is {lag[worst]:.4f} from the controller's reference, "
