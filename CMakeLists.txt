@@ -51,9 +51,11 @@ endif()
 
 # rosidl has already claimed the Python package of this name, so ament_python_install_package would clash with it.
 # Our modules join the generated ones instead. CMake skips a file whose timestamp is within a second of the installed
-# one's, so rosidl's empty __init__.py is removed first.
+# one's, so rosidl's empty __init__.py is removed first. Symbolic links are made before this step, and always replace.
 ament_get_python_install_dir(python_dir)
-install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_dir}/${PROJECT_NAME}/__init__.py\")")
+if(NOT AMENT_CMAKE_SYMLINK_INSTALL)
+  install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_dir}/${PROJECT_NAME}/__init__.py\")")
+endif()
 install(DIRECTORY ${PROJECT_NAME} DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)
 
 install(PROGRAMS scripts/demo scripts/planner scripts/simulated_arm DESTINATION lib/${PROJECT_NAME})
