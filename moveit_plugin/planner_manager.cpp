@@ -88,6 +88,30 @@ private:
   std::thread thread_;
 };
 
+// MoveIt's message leaves out each default entry whose name sorts after all that have entries of their own.
+void addMissingDefaults(const planning_scene::PlanningScene& scene, moveit_msgs::msg::AllowedCollisionMatrix& message)
+{
+  std::vector<std::string> names = scene.getWorld()->getObjectIds();
+  const std::vector<std::string>& links = scene.getRobotModel()->getLinkModelNames();
+  names.insert(names.end(), links.begin(), links.end());
+  std::vector<const moveit::core::AttachedBody*> loads;
+  scene.getCurrentState().getAttachedBodies(loads);
+  for (const moveit::core::AttachedBody* load : loads)
+    names.push_back(load->getName());
+
+  auto& listed = message.default_entry_names;
+  for (const std::string& name : names)
+  {
+    collision_detection::AllowedCollision::Type type;
+    if (scene.getAllowedCollisionMatrix().getDefaultEntry(name, type) &&
+        std::find(listed.begin(), listed.end(), name) == listed.end())
+    {
+      listed.push_back(name);
+      message.default_entry_values.push_back(type == collision_detection::AllowedCollision::ALWAYS);
+    }
+  }
+}
+
 class Context : public planning_interface::PlanningContext
 {
 public:
@@ -156,6 +180,7 @@ private:
     goal.request = request_;
     goal.planning_options.plan_only = true;
     planning_scene_->getPlanningSceneMsg(goal.planning_options.planning_scene_diff);
+    addMissingDefaults(*planning_scene_, goal.planning_options.planning_scene_diff.allowed_collision_matrix);
     if (earlier_path)  // the pipeline has put it in trajectory_constraints, which the node would take for via points
     {
       moveit_msgs::msg::RobotTrajectory path;

@@ -29,12 +29,18 @@ class Scene:
         objects: each obstacle as it was given.
         obstacle_motions, obstacle_padding: of the obstacles that have any.
         anchored_frames: a message's fixed frames, each with its parent and its pose there.
+        link_scales: a message's, by link, where they are not 1.
+        possible_rooms: a message's obstacles. A mesh of one that encloses the whole robot is only a surface.
+        caveats: what was corrected in reading a message.
     """
 
     def __init__(self) -> None:
         self.joint_positions: dict[str, float] = {}
         self.frames: dict[str, Pose] = {}
         self.anchored_frames: dict[str, tuple[str, Pose]] = {}
+        self.link_scales: dict[str, float] = {}
+        self.possible_rooms: set[str] = set()
+        self.caveats: list[str] = []
         self.objects: dict[str, SceneObject] = {}
         self._obstacles: dict[str, tuple[Solid, ...]] = {}
         self._attached: dict[str, Attachment] = {}
@@ -81,6 +87,7 @@ class Scene:
         """
         _require_padding(name, padding)
         self._place(name, shape, pose, frame)
+        self.possible_rooms.discard(name)
         self.obstacle_motions.pop(name, None)
         self.obstacle_padding.pop(name, None)
         if padding:

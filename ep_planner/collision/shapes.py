@@ -252,3 +252,7 @@ class Solid:
 
     shape: Shape
     pose: Pose = ORIGIN
+
+
+def has_mesh(solids: tuple[Solid, ...]) -> bool:
+    return any(isinstance(solid.shape, Mesh) for solid in solids)

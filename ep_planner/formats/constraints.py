@@ -144,7 +144,7 @@ def _orientation(constraint: MessageField) -> PoseGoal:
     name = link.name()
     if not orientation.given:
         raise orientation.invalid("give a quaternion, as x, y, z, w")
-    x, y, z, w = orientation.coordinates("xyzw")
+    x, y, z, w = orientation.quaternion()
     with blame(orientation.path):
         target = Pose(quat_xyzw=(x, y, z, w))
     angles = tuple(_extent(tolerance) or _DEFAULT_ANGLE for tolerance in tolerances)

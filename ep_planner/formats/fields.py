@@ -1,12 +1,13 @@
 """A checked view of a message, whether it came from YAML or from ROS as a dictionary."""
 
+import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ep_planner.collision.shapes import Pose
+from ep_planner.collision.shapes import QUATERNION_TOLERANCE, Pose
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.formats.files import blame
 from ep_planner.formats.values import finite_number, shown, suggestion
@@ -34,11 +35,15 @@ class MessageField:
     """A value and the path to it. An absent field has the value None, and reads as ROS's default.
 
     A number, point or pose that is named but left blank was forgotten rather than left out, and is refused.
+
+    Attributes:
+        caveats: what was corrected in reading the message. All its fields share the list.
     """
 
     value: Any
     path: str = ""
     named: bool = True
+    caveats: list[str] = field(default_factory=list, compare=False)
 
     @property
     def given(self) -> bool:
@@ -64,7 +69,7 @@ class MessageField:
         """The members of a mapping with keys of the user's choice."""
         if self.given and not isinstance(self.value, Mapping):
             raise self.invalid("it should hold `name: value` fields")
-        return {str(key): MessageField(value, self._path_to(key)) for key, value in (self.value or {}).items()}
+        return {str(key): self._part(value, self._path_to(key)) for key, value in (self.value or {}).items()}
 
     def record(self, names: str, unused: str = "") -> list["MessageField"]:
         """The members `names`, separated by spaces. Those in `unused` are passed over, and any other is refused."""
@@ -80,7 +85,7 @@ class MessageField:
         values = self._sequence()
         if values and isinstance(values[-1], str) and values[-1] == "...":
             raise InputError(f"{self.path} is cut short with '...': save it with `ros2 topic echo --full-length`")
-        return [MessageField(value, f"{self.path}[{index}]") for index, value in enumerate(values)]
+        return [self._part(value, f"{self.path}[{index}]") for index, value in enumerate(values)]
 
     def number(self, default: float | None = None) -> float:
         if self.given:
@@ -132,11 +137,19 @@ class MessageField:
             raise self.invalid(f"give {len(axes)} numbers, [{', '.join(axes)}]")
         return tuple(numbers)
 
+    def quaternion(self) -> tuple[float, ...]:
+        """As MoveIt reads that of a pose: it is normalised, and one of zeros means no rotation."""
+        parts = self.coordinates("xyzw")
+        if abs((length := math.hypot(*parts)) - 1) <= QUATERNION_TOLERANCE:
+            return parts
+        self.caveats.append(f"{self.path} has length {length:.3g}, and is {'normalised' if length else 'no rotation'}")
+        return tuple(part / length for part in parts) if length else (0.0, 0.0, 0.0, 1.0)
+
     def pose(self, parts: str = "position orientation") -> Pose:
         """A geometry_msgs/Pose or, with the parts "translation rotation", a Transform."""
         self.refuse_blank()
         position, orientation = self.record(parts)
-        point, quaternion = position.coordinates("xyz"), orientation.coordinates("xyzw")
+        point, quaternion = position.coordinates("xyz"), orientation.quaternion()
         with blame(self.path):
             return Pose(point, quaternion)
 
@@ -159,6 +172,9 @@ class MessageField:
         if len(items) != len(names):
             raise InputError(f"{self.path} has {len(items)} entries for {len(names)} names: give one for each")
         return dict(zip(names, items, strict=True))
+
+    def _part(self, value: Any, path: str) -> "MessageField":
+        return MessageField(value, path, True, self.caveats)
 
     def _path_to(self, key: Any) -> str:
         return f"{self.path}.{key}" if self.path else str(key)

@@ -60,8 +60,9 @@ def _refuse_misspelt_joints(start: Set[str], robot: Robot) -> None:
 
 def read_request(message: Mapping[str, Any], robot: Robot | None) -> tuple[Request, State]:
     """The request and its start state, whose `base` is the caller's to honour."""
+    root = MessageField(message)
     start, goals, group, seconds, velocity_scale, acceleration_scale, path, route, planner, speed_cap, *tools = (
-        MessageField(message).record(
+        root.record(
             "start_state goal_constraints group_name allowed_planning_time max_velocity_scaling_factor"
             " max_acceleration_scaling_factor path_constraints trajectory_constraints planner_id"
             " max_cartesian_speed cartesian_speed_limited_link cartesian_speed_end_effector_link",
@@ -96,7 +97,8 @@ def read_request(message: Mapping[str, Any], robot: Robot | None) -> tuple[Reque
         max_tool_speed=speed_cap.number(0.0) or None,
         tool_link=tools[0].text() or tools[1].text(),
     )
-    return _without_subframes(request, state), state
+    request = _without_subframes(request, state)
+    return replace(request, caveats=tuple(dict.fromkeys(root.caveats))), state
 
 
 def read_seed(message: Mapping[str, Any], robot: Robot, start: Mapping[str, float]) -> Trajectory | None:
@@ -157,7 +159,9 @@ def _without_subframes(request: Request, state: State) -> Request:
 
 
 def _scale(factor: MessageField) -> float:
-    """MoveIt takes any factor outside (0, 1] for full speed. Only 0 is ever meant that way."""
-    if not 0 <= factor.number(0.0) <= 1:
+    """As in MoveIt, 0 and any factor above 1 mean full speed."""
+    if (share := factor.number(0.0)) < 0:
         raise factor.invalid("give a share of the limit between 0 and 1, such as 0.5 for half")
-    return factor.number(0.0) or 1.0
+    if share > 1:
+        factor.caveats.append(f"{factor.path} is {share:g}, and is taken as 1, the full limit")
+    return min(share, 1.0) or 1.0

@@ -37,9 +37,7 @@ def load_robot(
     given = {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in (xacro_args or {}).items()}
     asked: set[str] = set()
     description, semantics = _read(urdf, given, asked), None if srdf is None else _read(srdf, given, asked)
-    for name in sorted(given.keys() - asked):
-        remedy = suggestion(name, sorted(asked)) if asked else "the files take none"
-        raise InputError(f"{urdf}: there is no xacro argument {name!r}: {remedy}")
+    _refuse_unasked(urdf, given, asked)
     return _build(description, semantics, limits, Path(urdf).parent)
 
 
@@ -50,9 +48,20 @@ def parse_robot(
     return _build(("URDF", urdf_text), ("SRDF", srdf_text) if srdf_text else None, limits, folder)
 
 
-def robot_from_description(urdf_text: str, srdf: FilePath | None, limits: FilePath | None) -> Robot:
+def robot_from_description(
+    urdf_text: str, srdf: FilePath | None, limits: FilePath | None, xacro_args: Mapping[str, str]
+) -> Robot:
     """From the text of the robot_description topic, and files for the rest."""
-    return _build(("URDF", urdf_text), None if srdf is None else _read(srdf, {}, set()), limits, None)
+    asked: set[str] = set()
+    semantics = None if srdf is None else _read(srdf, xacro_args, asked)
+    _refuse_unasked(srdf or "robot_description", xacro_args, asked)
+    return _build(("URDF", urdf_text), semantics, limits, None)
+
+
+def _refuse_unasked(path: FilePath, given: Mapping[str, str], asked: set[str]) -> None:
+    for name in sorted(given.keys() - asked):
+        remedy = suggestion(name, sorted(asked)) if asked else "the files take none"
+        raise InputError(f"{path}: there is no xacro argument {name!r}: {remedy}")
 
 
 def _read(path: FilePath, arguments: Mapping[str, str], asked: set[str]) -> _Source:

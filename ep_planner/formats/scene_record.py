@@ -8,7 +8,7 @@ from typing import Any
 from ep_planner.collision.attachment import Attachment
 from ep_planner.collision.scene import Scene, add_attachment
 from ep_planner.collision.scene_objects import composed, relative
-from ep_planner.collision.shapes import ORIGIN, Plane, Pose
+from ep_planner.collision.shapes import ORIGIN, Plane, Pose, has_mesh
 from ep_planner.errors import InputError
 from ep_planner.formats.allowed_collisions import AllowedCollisionMatrix
 from ep_planner.formats.fields import MessageField
@@ -82,6 +82,9 @@ class SceneRecord:
         for link, metres in contents.padding.items():
             scene.pad(link, metres + scene.padding.get(link, 0.0))
         scene.anchored_frames |= self._anchors()
+        scene.link_scales |= contents.link_scales
+        scene.possible_rooms |= {name for name, solids in contents.obstacles.items() if has_mesh(solids)}
+        scene.caveats += contents.caveats
         return scene
 
     def frame_names(self) -> dict[str, str]:
@@ -141,6 +144,7 @@ class SceneRecord:
             self._contacts = self._contacts.without(removed)
         if self._robot:
             self._contacts.require_checked(self._robot)
+        self._contents.caveats = list(dict.fromkeys([*self._contents.caveats, *message.caveats]))
 
     def _read_fixed_frames(self, transforms: MessageField) -> None:
         """Unlike tf, MoveIt names the parent in `child_frame_id`."""
@@ -293,6 +297,9 @@ class SceneRecord:
             with blame(item.path):
                 self._contents.pad(link.text(), metres)
         for item in scales.items():
-            (scale,) = item.record("scale", unused="link_name")
+            link, scale = item.record("link_name scale")
+            if not scale.number(1.0) > 0:
+                raise scale.invalid("give a factor above 0; 1 leaves the link as it is")
+            self._contents.link_scales.pop(link.text(), None)
             if scale.number(1.0) != 1:
-                raise scale.unsupported("link scales", "set it to 1 and use link_padding instead")
+                self._contents.link_scales[link.name()] = scale.number()

@@ -22,10 +22,13 @@ from ep_planner.planning.request import (
     PoseGoal,
     Request,
     ResumedRequest,
+    RetreatRequest,
     goals_of,
     is_hurried,
+    moving_joints,
     parts_of,
 )
+from ep_planner.planning.search.retreat import way_out
 from ep_planner.trajectory.trajectory import Trajectory
 
 
@@ -40,6 +43,8 @@ def plan_replannable(
 ) -> Replannable:
     """`Planner.plan`, in at most so many rounds of seeds."""
     planner.warm_up()
+    if isinstance(request, RetreatRequest) and not request.stood_at:
+        request = way_out(collision_checker(planner, moving_joints(planner.robot, request), request, scene), request)
     problem, trajectory = plan_request(planner._prepared, planner.options, request, scene, seed, cancel, rounds)
     return Replannable(trajectory, anchored(problem.collision, request), problem.collision.moving_obstacles is not None)
 

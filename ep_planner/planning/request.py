@@ -104,6 +104,7 @@ class Request:
         payload: what `tool_link` carries, in its frame, besides the inertias of attached objects.
         objective: what to minimise.
         duration: seconds that the motion takes. None for the least, or for 1.5 times that with "energy".
+        caveats: what was corrected in reading it from a file or message. They become the trajectory's.
     """
 
     start: JointValues
@@ -123,6 +124,7 @@ class Request:
     payload: Inertia | None = None
     objective: Literal["time", "energy"] = "time"
     duration: float | None = None
+    caveats: Sequence[str] = ()
 
     def __eq__(self, other: object) -> bool:
         """Whether two ask for the same, though one has a list for a tuple or leaves out a default."""
@@ -194,3 +196,13 @@ def _carriers(robot: Robot, link: str) -> list[str]:
 @dataclass(frozen=True)
 class ResumedRequest(Request):
     """The rest of a motion under way. Its `duration` is what is left, and is kept only where it can be."""
+
+
+@dataclass(frozen=True, eq=False)
+class RetreatRequest(Request):
+    """A motion out of the padding. A pair that is within it with the joints at `stood_at` comes no closer than there.
+
+    Until `retreat.way_out` has given it its goal, `stood_at` is empty.
+    """
+
+    stood_at: JointValues = field(default_factory=dict)

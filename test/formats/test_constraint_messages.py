@@ -212,7 +212,6 @@ def test_an_unsupported_constraint_is_never_ignored(fields, message):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("0.71, 0.71", "1, 1", r"orientation_constraints\[0\].orientation: the quaternion .* length 1.41"),
         ("0.71, 0.71, 0, 0", "0, 0, 1.57", "give 4 numbers"),
         ("orientation: [0.71, 0.71, 0, 0]", "weight: 1", "orientation is missing"),
         ("1e-2", "-1e-2", "absolute_x_axis_tolerance is '-1e-2'.*cannot be negative"),

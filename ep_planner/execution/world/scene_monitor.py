@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ep_planner.collision.scene import Scene
-from ep_planner.collision.shapes import Solid
+from ep_planner.collision.shapes import Solid, has_mesh
 from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.execution.world.attached_objects import AttachedObjects
@@ -54,7 +54,7 @@ class SceneMonitor:
         self._tracker = ObstacleTracker(ExecutionSettings())
         self._obstacles: dict[str, ReportedObstacle] = {}
         self._refusals: dict[str, str] = {}
-        self._link_rules: tuple[frozenset[frozenset[str]], dict[str, float]] = frozenset(), {}
+        self._link_rules: tuple[frozenset[frozenset[str]], dict[str, float], dict[str, float]] = frozenset(), {}, {}
         self._scene = self._own_scene = (0, Scene())
 
     def __contains__(self, name: str) -> bool:
@@ -159,10 +159,12 @@ class SceneMonitor:
                 self._obstacles[load_name] = changed
                 self._revision += 1
 
-    def set_link_rules(self, touching: frozenset[frozenset[str]], padding: Mapping[str, float]) -> None:
-        """Replace move_group's rules: the pairs of links that may touch, and each link's padding in metres."""
-        self._revision += self._link_rules != (touching, padding)
-        self._link_rules = touching, dict(padding)
+    def set_link_rules(
+        self, touching: frozenset[frozenset[str]], padding: Mapping[str, float], scales: Mapping[str, float]
+    ) -> None:
+        """Replace move_group's rules: the pairs of links that may touch, and the links' padding in metres and scale."""
+        self._revision += self._link_rules != (touching, padding, scales)
+        self._link_rules = touching, dict(padding), dict(scales)
 
     def expire(self, now: float) -> None:
         """Drop the obstacles whose lifetime is over, unless that may be because a source has fallen silent."""
@@ -248,7 +250,8 @@ class SceneMonitor:
     def _build(self) -> Scene:
         """A scene of the loads and the static obstacles."""
         scene = self._filled(self.loads.scene.copy() if self._robot else Scene(), self._obstacles)
-        touching, padding = self._link_rules
+        touching, padding, scales = self._link_rules
+        scene.link_scales |= scales
         for first, second in touching:
             scene.allow(first, second)
         for link, metres in padding.items():
@@ -266,6 +269,8 @@ class SceneMonitor:
         for name, obstacle in obstacles.items():
             if not obstacle.carried:
                 scene.add(name, self.static_solids(name), obstacle.pose, frame=obstacle.frame, padding=obstacle.padding)
+                if name.startswith(FOLLOWED) and has_mesh(obstacle.solids):
+                    scene.possible_rooms.add(name)
             for other in obstacle.touch_obstacles if obstacle.carried else obstacle.touch_links:
                 scene.allow(name, other)
         return scene

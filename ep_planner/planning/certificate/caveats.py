@@ -78,6 +78,20 @@ def scene_caveats(collision: CollisionChecker, distances: Floats) -> tuple[str, 
     )
 
 
+def reading_caveats(collision: CollisionChecker) -> tuple[str, ...]:
+    """How a scene from one of MoveIt's messages was read."""
+    model = collision.model
+    if not (collision.rooms or model.scale_padding):
+        return tuple(model.scene.caveats)
+    rooms = (repr(model.names[model.bodies + solid]) for solid in collision.rooms)
+    scaled = (f"{link!r} ({1e3 * metres:.1f} mm)" for link, metres in model.scale_padding.items())
+    return (
+        *model.scene.caveats,
+        *caveat("meshes that enclose the whole robot are taken for rooms, which are free inside", rooms),
+        *caveat("scaled links keep their true size, and are padded to cover any larger one", scaled),
+    )
+
+
 def _with_lengths(
     collision: CollisionChecker, pairs: Ints, lengths: Floats, worst: Callable[[float, float], float]
 ) -> list[str]:

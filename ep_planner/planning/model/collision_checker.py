@@ -13,9 +13,10 @@ from ep_planner.collision.scene import Scene
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.model.collision_model import CollisionModel
 from ep_planner.planning.model.forbidden import ForbiddenRegions
-from ep_planner.planning.model.margins import CONTACT, LEVEL_SHARE, PRECISION, required_gaps
+from ep_planner.planning.model.margins import CONTACT, LEVEL_SHARE, PRECISION, RETREAT_SLACK, required_gaps
 from ep_planner.planning.model.moving_obstacles import MovingObstacles
 from ep_planner.planning.model.resting_loads import RESTING_DEPTH, guard, guard_requirements
+from ep_planner.planning.model.rooms import find_rooms, hollowed
 from ep_planner.planning.options import Options
 from ep_planner.robot.bodies import World, is_in_contact, measure
 from ep_planner.robot.description import JointValues
@@ -43,6 +44,7 @@ class CollisionChecker:
         world: its pairs are the model's, and then the guards.
         guards: the indices of the pairs that keep a resting load from sinking: see `resting_loads`.
         padding: (P,) m.
+        rooms: the solids that enclose the robot, and are only surfaces: see `rooms`.
         unchecked: (n, 2) the model's allowed pairs that have no guard.
         near_still_pairs: (n, 2) those that the group cannot move, and that lie within the least margin.
         still_clearance: m by which all that it cannot move is clear, but for the pairs in contact.
@@ -67,6 +69,9 @@ class CollisionChecker:
         self.world = World(self.tree, model.geometry.bodies, model.obstacles, model.pairs)
         self.standoff = options.margin / LEVEL_SHARE  # from which a pair no longer lowers the reported clearance
         self.padding, self.unchecked, self._named_pairs = model.padding, model.allowed, model.pairs
+        self.rooms = find_rooms(model, self.world, q) if scene.possible_rooms else []
+        if self.rooms:
+            self.world = hollowed(self.world, self.rooms)
         if model.load_mounts and len(model.allowed):
             self._add_guards([q, *rests])
         self.guards = np.arange(len(model.pairs), len(self.world.pairs))
@@ -149,6 +154,12 @@ class CollisionChecker:
             required[self.guards] = guard_requirements(distances[self.guards], self.standoff)
         return required
 
+    def lower_padding(self, q: Floats) -> None:
+        """Pad each pair that is within its padding at q only so far that it comes no closer than there."""
+        near = np.flatnonzero(measure(self.world, q, self._enough, PRECISION) < self.padding + RETREAT_SLACK)
+        self.padding = self.padding.copy()
+        self.padding[near] = np.clip(self._measure_finely(near, q) - RETREAT_SLACK, 0.0, self.padding[near])
+
     def load_may_rest_at(self, q: Floats) -> bool:
         """Whether at q a load is near enough to rest on an obstacle that it may touch, and has no guard against."""
         pairs = self.unchecked[self._may_rest(self.unchecked)]
@@ -181,9 +192,10 @@ class CollisionChecker:
                 guarded[pair] = True
         if guards:
             pairs = np.column_stack([model.allowed[guarded, 0], len(model.names) + np.arange(len(guards))])
-            self.world = world._replace(
+            world = world._replace(
                 obstacles=pack_obstacles(model.solids + guards), pairs=np.vstack([model.pairs, pairs])
             )
+            self.world = hollowed(world, self.rooms)
             self.padding, self.unchecked = np.r_[model.padding, np.zeros(len(guards))], model.allowed[~guarded]
             self._named_pairs = np.vstack([model.pairs, model.allowed[guarded]])
 

@@ -7,6 +7,7 @@ from ep_planner.collision.attachment import frame_pose
 from ep_planner.collision.obstacles import pack_obstacles
 from ep_planner.collision.scene import Scene, has_same_solids
 from ep_planner.errors import InputError
+from ep_planner.planning.model.link_scales import scale_padding
 from ep_planner.planning.model.moving_obstacles import MOST_MOVING_OBSTACLES, MovingSolids
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.description import JointValues
@@ -29,6 +30,7 @@ class CollisionModel:
         solids, obstacles: in the root frame, as given and as packed.
         pairs: those that the group moves, and that are checked.
         padding: (P,) m that each of those keeps besides the margin.
+        scale_padding: m by link, of that padding, which stand for the scene's link scales.
         still_pairs: those that are checked, and that no joint of the group can move.
         allowed: those that the group moves, and that may touch.
         moving_pairs, moving_solids: the pairs with a moving obstacle, in the order of the obstacles, and those.
@@ -44,6 +46,7 @@ class CollisionModel:
         padding: float,
     ) -> None:
         self.group, self.scene, self._padding = group, scene.copy(), padding
+        self.scale_padding = scale_padding(group.robot, scene.link_scales) if scene.link_scales else {}
         self.link_bodies = len(geometry.owners)
         self.geometry, self.load_mounts, load_pairs, touch_pairs = load(group.robot, geometry, scene)
         self.bodies = len(self.geometry.owners)
@@ -158,9 +161,10 @@ class CollisionModel:
 
     def _link_padding(self, bodies: Ints) -> Floats | float:
         scene, links = self.scene, self.group.robot.links
-        if not scene.padding:
+        if not (scene.padding or self.scale_padding):
             return 0.0
         if unknown := sorted(scene.padding.keys() - links.keys()):
             raise InputError(f"the scene pads {unknown}, but the robot's links are {list(links)}")
         carriers = [scene.attached[name].link if name in scene.attached else name for name in self.geometry.owners]
-        return np.array([scene.padding.get(link, 0.0) for link in carriers])[bodies]
+        scaled = [self.scale_padding.get(name, 0.0) for name in self.geometry.owners]
+        return np.add([scene.padding.get(link, 0.0) for link in carriers], scaled)[bodies]

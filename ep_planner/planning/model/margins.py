@@ -10,6 +10,7 @@ LEVEL_SHARE = 0.8  # of the least distance seen, that is worth proving as the cl
 PRECISION = 0.05  # relative, of a distance that is far from its margin
 RELAXED_SHARE = 0.75  # of its distance at a waypoint, that a pair closer than the least margin there must keep
 SPARE = 4e-7  # m that a proof needs to spare: a pair at exactly the least margin may come this much closer
+RETREAT_SLACK = 5e-5  # m by which a pair that leaves its padding may first come closer, so that a proof exists
 CONTACT = 1e-6  # m, below which two solids touch
 WAIVED = math.inf  # as a pair's requirement: it is not checked
 

@@ -10,7 +10,7 @@ import numpy as np
 from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene, with_attached
 from ep_planner.errors import ErrorCode, InputError
-from ep_planner.planning.certificate.caveats import range_caveats
+from ep_planner.planning.certificate.caveats import range_caveats, reading_caveats
 from ep_planner.planning.certificate.certify import Requirements
 from ep_planner.planning.certificate.torque import TorqueModel
 from ep_planner.planning.constraints.goals import GoalRegion, goal_region
@@ -20,7 +20,7 @@ from ep_planner.planning.problem.duration import LONGEST_DURATION
 from ep_planner.planning.problem.path_constraints import PathConstraints, read_path_constraints
 from ep_planner.planning.problem.prepared_robot import PreparedRobot
 from ep_planner.planning.problem.start import range_with_start, scaled_limits, start_rates
-from ep_planner.planning.request import Request, goals_of, has_line, moving_joints
+from ep_planner.planning.request import Request, RetreatRequest, goals_of, has_line, moving_joints
 from ep_planner.robot.joint_group import JointGroup
 from ep_planner.trajectory.trajectory import Trajectory
 
@@ -131,6 +131,8 @@ def _problem(
     hold_start: bool,
 ) -> Problem:
     group, q, torque = collision.group, visited[0], torque_model(robot, collision, request)
+    if isinstance(request, RetreatRequest):
+        collision.lower_padding(group.robot.configuration(request.stood_at)[group.q_index])
     limits, span = scaled_limits(group, request), range_with_start(group, q)
     rates = start_rates(group, request, q, limits, span)
     path = read_path_constraints(collision, request, visited, [goal for (goals,) in segments for goal in goals])
@@ -143,6 +145,7 @@ def _problem(
     )
     of_start = () if span is group.hard else range_caveats(group, q)
     caveats = *robot.effort_limits.caveats(collision), *path.caveats, *of_start, *robot.group(group.names).caveats
+    caveats += *request.caveats, *reading_caveats(collision)
     return Problem(needs, path, ArmState(q, rates, collision.start_distances(q)), segments, caveats)
 
 

@@ -1,17 +1,28 @@
 """The robot that the node's parameters name."""
 
+import shlex
+
+from ep_planner.errors import InputError
 from ep_planner.formats.files import FilePath, blame
 from ep_planner.formats.resources import find_resource
 from ep_planner.formats.robot import load_robot, robot_from_description
 from ep_planner.robot.model import Robot
 
 
-def read_robot(description: str | None, urdf: str, srdf: str, limits: str) -> Robot:
+def read_robot(description: str | None, urdf: str, srdf: str, limits: str, xacro_args: str = "") -> Robot:
     """From the text of robot_description, or else from the file `urdf`. An empty name stands for no file."""
     semantics, joint_limits = (_located(name) if name else None for name in (srdf, limits))
     if description is None:
-        return load_robot(_located(urdf), semantics, joint_limits)
-    return robot_from_description(description, semantics, joint_limits)
+        return load_robot(_located(urdf), semantics, joint_limits, xacro_args=_arguments(xacro_args))
+    return robot_from_description(description, semantics, joint_limits, _arguments(xacro_args))
+
+
+def _arguments(text: str) -> dict[str, str]:
+    """As on xacro's command line."""
+    try:
+        return dict(word.split(":=", 1) for word in shlex.split(text))
+    except ValueError:
+        raise InputError(f"xacro_args is {text!r}: write name:=value for each, with quotes round any spaces") from None
 
 
 def _located(name: str) -> FilePath:

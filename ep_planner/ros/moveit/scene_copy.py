@@ -29,6 +29,7 @@ class _SceneVersion(NamedTuple):
     obstacles: dict[str, ReportedObstacle]
     link_pairs: frozenset[frozenset[str]]
     link_padding: dict[str, float]
+    link_scales: dict[str, float]
     cost: float  # s of processor time
 
 
@@ -164,7 +165,7 @@ class SceneCopy:
         for name, obstacle in snapshot.obstacles.items():
             if before.get(name) != obstacle:
                 self._scene_monitor.put(name, obstacle)
-        self._scene_monitor.set_link_rules(snapshot.link_pairs, snapshot.link_padding)
+        self._scene_monitor.set_link_rules(snapshot.link_pairs, snapshot.link_padding, snapshot.link_scales)
         self._applied, self._fault = snapshot, None
         if snapshot.cost:
             self._period = min(max(PERIOD_PER_COST * snapshot.cost, PERIODS[0]), PERIODS[1])
@@ -185,7 +186,7 @@ def _read_snapshot(robot: Robot, base: SceneRecord | None, messages: Sequence[An
     scene = record.scene()
     links = [name for name, link in robot.links.items() if link.solids]
     pairs = frozenset(frozenset(pair) for pair in combinations(links, 2) if scene.allows(*pair))
-    return _SceneVersion(record, _obstacles(scene, robot), pairs, dict(scene.padding), cost)
+    return _SceneVersion(record, _obstacles(scene, robot), pairs, dict(scene.padding), scene.link_scales, cost)
 
 
 def _drop_outdated_maps(messages: list[dict[str, Any]]) -> None:

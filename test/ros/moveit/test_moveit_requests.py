@@ -297,7 +297,7 @@ def test_each_failure_has_moveits_code_and_names_its_cause(cell, judge):
         (on_the_tip, whole(loads=[load(ROD)]), "INVALID_GOAL_CONSTRAINTS", "'rod/tip', which moves"),
         (to_joints(), whole(loads=[load(ROD, weight=200.0)]), "PLANNING_FAILED", "shoulder_lift"),
         (seeing, whole(), "INVALID_GOAL_CONSTRAINTS", "visibility constraints are not supported"),
-        (to_joints(), whole(link_scale=[{"scale": 1.1}]), "COLLISION_CHECKING_UNAVAILABLE", "link scales"),
+        (to_joints(), whole(link_scale=[{"scale": -1.0}]), "COLLISION_CHECKING_UNAVAILABLE", "above 0"),
     ]
     for request, scene, expected, cause in cases:
         outcome = cell.ask(request, scene)
