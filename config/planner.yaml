@@ -6,6 +6,8 @@
     urdf: ""       # a path; empty takes the URDF from the robot_description topic
     srdf: ""       # a path: planning groups, and pairs of links that may touch
     limits: ""     # a path: MoveIt's joint_limits.yaml, with acceleration and jerk limits
+    xacro_args: ""  # for a URDF or SRDF that is xacro: "name:=value name:=value"
+    joint_state_topics: [joint_states]  # merged by joint name
     group: ""      # for goals that name none. It should hold exactly the controller's joints
     tool_link: ""  # for poses and speed caps that name no link, as on ~/goal_pose; ~/path follows it
 
@@ -21,7 +23,8 @@
     # Execution
     execute: false               # nothing reaches the controller until this is true
     controller_interface: auto   # action, topic, or auto: the action if control_msgs is installed
-    max_speed_scale: 0.1         # caps the share of the velocity and acceleration limits in use
+    controller_profile: auto     # standard, unstamped, fanuc, ur_passthrough, motoros2, or auto to ask
+    max_speed_scale: 0.1         # caps the share of the velocity and acceleration limits in use; can be lowered later
     allow_assumed_limits: false  # execute even if the files lack some limits
     tracking_tolerance: 0.005    # rad or m off the path at which the arm is stopped; obstacles are padded to cover it
     perception_error: 0.005      # m of further padding

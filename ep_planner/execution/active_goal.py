@@ -8,6 +8,7 @@ import numpy as np
 from ep_planner.errors import Error, ErrorCode, caused_by
 from ep_planner.execution.async_planner import PlanAttempt
 from ep_planner.execution.context import ExecutionContext
+from ep_planner.execution.given import require_start
 from ep_planner.execution.goal import GoalProgress, MotionGoal, Outcome, Phase, Plan
 from ep_planner.execution.replanning import ROUNDS, Replanner, unfinished
 from ep_planner.execution.running_motion import NOT_SEEN_TO_STOP, STOPPED_BY_CONTROLLER, RunningMotion
@@ -45,7 +46,7 @@ class ActiveGoal:
         self._plan: Plan | None = None  # the latest that was sent
         self._replans = 0
         self._caveats: dict[str, None] = {}  # of every plan that was sent, and of the sources meanwhile
-        self._replanner = Replanner(context)
+        self._replanner = Replanner(context, may_steer=goal.trajectory is None)
         self._attempt: tuple[PlanAttempt, float] | None = None  # from rest, and when it began
         self._delay = 0.0  # s that the last successful attempt from rest took
         self._ending: Error | None = None
@@ -119,6 +120,8 @@ class ActiveGoal:
         elif too_fast:
             self._abandon()
             motion.stop(SLOWED_DOWN, now)
+            if self._plan and self.goal.trajectory is not None:
+                self._ending = SLOWED_DOWN
             return
         elif self._plan is None:
             self._adopt(self._replanner.redirect(motion, self._context.capped(self._request), self.goal.seed, now))
@@ -130,7 +133,8 @@ class ActiveGoal:
     @property
     def _dodges_from_rest(self) -> bool:
         """Whether a stop for an obstacle only stands in for a dodge that the controller cannot make."""
-        return self._settings.replan_time > 0 and not self._context.executor.profile.steerable
+        dodges = self._settings.replan_time > 0 and self.goal.trajectory is None
+        return dodges and not self._context.executor.profile.steerable
 
     def _adopt(self, plan: Plan | None) -> None:
         if plan:
@@ -174,7 +178,12 @@ class ActiveGoal:
             return
         self._request = context.capped(self._request)
         request, scene = context.with_start(self._request, now), context.scene(now, self._delay)
-        if self._is_at_rest(now):
+        if not self._is_at_rest(now):
+            return
+        if (given := self.goal.trajectory) is not None:
+            require_start(given, request.start, 2 * self._settings.joint_noise)
+            self._attempt = context.async_planner.certify(given, request, scene, context.scene_monitor.revision), now
+        else:
             rounds = ROUNDS if self._pause and context.scene_monitor.moving else MOST_ROUNDS  # else retry soon
             self._attempt = context.attempt(request, scene, None if self._plan else self.goal.seed, rounds), now
 

@@ -5,10 +5,11 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from functools import partial
 from typing import NamedTuple
 
 from ep_planner.collision.scene import Scene
-from ep_planner.errors import Error, ErrorCode, InputError
+from ep_planner.errors import Error, ErrorCode, InputError, PlanningError, caused_by
 from ep_planner.execution.goal import Plan
 from ep_planner.planning.planner import Planner
 from ep_planner.planning.replanning import plan_replannable
@@ -42,23 +43,43 @@ class AsyncPlanner(NamedTuple):
         tools = [*self.planner.robot.links, *scene.attached, *request.attached]
         if request.tool_link and request.tool_link not in tools:
             raise InputError(f"tool_link is {request.tool_link!r}: use a link or an attached object, one of {tools}")
+        return self._submit(partial(self._plan, request, scene, seed, rounds), revision)
+
+    def certify(self, trajectory: Trajectory, request: Request, scene: Scene, revision: int) -> PlanAttempt:
+        """Like `start`, for a trajectory that is given."""
+        return self._submit(lambda _: self._certified(trajectory, request, scene), revision)
+
+    def _submit(self, work: Callable[[threading.Event], Plan], revision: int) -> PlanAttempt:
         cancel = threading.Event()
-        future = self.workers.submit(self._plan, request, scene, seed, rounds, cancel)
+        future = self.workers.submit(_logging_faults, work, cancel)
         future.add_done_callback(lambda _: self.on_done())
         return PlanAttempt(future, cancel, revision)
 
     def _plan(
         self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int, cancel: threading.Event
     ) -> Plan:
-        """Unexpected errors are logged here, since nobody reads the result of an abandoned attempt."""
         began = time.perf_counter()  # only reported
-        try:
-            trajectory, request, among_moving = plan_replannable(self.planner, request, scene, seed, cancel, rounds)
-        except Exception as error:
-            if isinstance(error, Error) and error.code is not ErrorCode.INTERNAL_ERROR:
-                raise
-            _log.exception("the planner failed unexpectedly")
-            raise Error(f"the planner failed unexpectedly: {error!r}", ErrorCode.INTERNAL_ERROR) from error
+        trajectory, request, among_moving = plan_replannable(self.planner, request, scene, seed, cancel, rounds)
         via_times = tuple(end for _, end in trajectory.segments[:-1])
         took = time.perf_counter() - began
         return Plan(request, trajectory, took, trajectory.goal_index or 0, via_times, among_moving)
+
+    def _certified(self, trajectory: Trajectory, request: Request, scene: Scene) -> Plan:
+        began = time.perf_counter()
+        try:
+            proven = self.planner.certified(trajectory, request, scene)
+        except PlanningError as error:
+            summary = f"the trajectory is refused, with max_speed_scale at {request.velocity_scale:g}"
+            raise caused_by(error, summary, error.code) from error
+        return Plan(request, proven, time.perf_counter() - began, 0, (), bool(scene.obstacle_motions))
+
+
+def _logging_faults(work: Callable[[threading.Event], Plan], cancel: threading.Event) -> Plan:
+    """Unexpected errors are logged here, since nobody reads the result of an abandoned attempt."""
+    try:
+        return work(cancel)
+    except Exception as error:
+        if isinstance(error, Error) and error.code is not ErrorCode.INTERNAL_ERROR:
+            raise
+        _log.exception("the planner failed unexpectedly")
+        raise Error(f"the planner failed unexpectedly: {error!r}", ErrorCode.INTERNAL_ERROR) from error

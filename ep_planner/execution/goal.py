@@ -73,6 +73,7 @@ class MotionGoal:
         request: its `start` is laid over the measured state, and is for `plan_only`.
         resume: whether to wait for the way to clear after a stop for an obstacle.
         scene: with `plan_only`, replaces the scene monitor's scene. Its joint positions count as a start.
+        trajectory: to certify and execute in place of a plan. It is stopped for an obstacle, and never changed.
     """
 
     request: Request
@@ -81,6 +82,7 @@ class MotionGoal:
     seed: Trajectory | None = None
     resume: bool = False
     scene: Scene | None = None
+    trajectory: Trajectory | None = None
 
 
 class GoalProgress(NamedTuple):

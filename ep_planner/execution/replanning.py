@@ -39,8 +39,8 @@ class _Pending(NamedTuple):
 class Replanner:
     """Runs one attempt at a time. Each public step splices a plan and returns it, or waits, or brakes the motion."""
 
-    def __init__(self, context: ExecutionContext) -> None:
-        self._context, self._settings = context, context.settings
+    def __init__(self, context: ExecutionContext, may_steer: bool = True) -> None:
+        self._context, self._settings, self._may_steer = context, context.settings, may_steer
         self._pending: _Pending | None = None
         self._retry_at = self._shorten_at = self._compare_at = 0.0
         self._last_failure = ""
@@ -48,7 +48,7 @@ class Replanner:
     @property
     def _replan_time(self) -> float:
         """The seconds allowed for planning on the way. With none, the arm stops first."""
-        return self._settings.replan_time if self._context.executor.profile.steerable else 0.0
+        return self._settings.replan_time if self._may_steer and self._context.executor.profile.steerable else 0.0
 
     def abandon(self) -> None:
         if self._pending:

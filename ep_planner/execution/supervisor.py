@@ -96,6 +96,8 @@ class Supervisor:
             goal.on_end(Outcome(ErrorCode.INVALID_INPUT, "a start state can only be given with plan_only"))
         elif self._context.settings.execute and not goal.plan_only:
             self._preempt(goal, now)
+        elif goal.trajectory is not None:
+            goal.on_end(Outcome(ErrorCode.EXECUTION_DISABLED, "not sent: the parameter execute is false"))
         elif len(self._queries) >= MAX_WAITING_GOALS:
             goal.on_end(Outcome(ErrorCode.BUSY, f"{len(self._queries)} goals are already waiting to be planned"))
         else:

@@ -1,8 +1,8 @@
-"""The goal interfaces: the action ~/move, the two goal topics and the service ~/stop."""
+"""The goal interfaces: the action ~/move, the two goal topics, and the services ~/stop and ~/leave_padding."""
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from geometry_msgs.msg import PoseStamped
@@ -13,11 +13,13 @@ from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from rclpy.task import Future
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from ep_planner.action import Move
 from ep_planner.collision.shapes import ORIGIN, Pose
 from ep_planner.errors import Error, ErrorCode
+from ep_planner.execution.given import retreat_goal
 from ep_planner.execution.goal import MotionGoal, Outcome
 from ep_planner.execution.supervisor import MAX_WAITING_GOALS, Supervisor
 from ep_planner.execution.world.frames import Frames
@@ -34,12 +36,15 @@ from ep_planner.ros.visualization.display import Display
 _STARTING = "no motion of this node is running, since it is starting"
 RESULT_LIFETIME = 60  # s for which a client can still fetch a result
 
+GoalReader = Callable[[Supervisor, Callable[[Outcome], None]], MotionGoal]  # given its `on_end`; may raise an Error
+
 
 @dataclass(eq=False)
-class _ReceivedGoal:
+class ReceivedGoal:
     """A goal message on its way to the supervisor. `waits` yields until it can be read; `goal` is None until then."""
 
-    message: Move.Goal
+    read: GoalReader
+    plan_only: bool
     end: Callable[[Outcome], None]
     waits: Iterator[None]
     goal: MotionGoal | None = None
@@ -52,6 +57,7 @@ class GoalServer:
 
     Attributes:
         supervisor: None until the node is ready.
+        action_servers: all that pass their goals to `receive`.
     """
 
     def __init__(
@@ -68,8 +74,8 @@ class GoalServer:
         self._display = display
         self._on_end = on_end
         self._obstacles = obstacles
-        self._waiting: deque[_ReceivedGoal] = deque()
-        self._active: dict[bytes, tuple[ServerGoalHandle, _ReceivedGoal, Future]] = {}
+        self._waiting: deque[ReceivedGoal] = deque()
+        self._active: dict[bytes, tuple[ServerGoalHandle, ReceivedGoal, Future]] = {}
         self._refusal: Outcome | None = None  # what every goal gets during a stop, and after `close`
         self._server = QueuedActionServer(
             node,
@@ -81,6 +87,7 @@ class GoalServer:
             cancel_callback=self._on_cancel,
             result_timeout=RESULT_LIFETIME,
         )
+        self.action_servers = [self._server]
         self._topics = (
             LosslessSubscription(
                 node, JointState, "~/goal_joints", self._on_goal_joints, QUEUED_REQUESTS.depth, self.advance
@@ -90,6 +97,7 @@ class GoalServer:
             ),
         )
         node.create_service(Trigger, "~/stop", self._on_stop, qos_profile=QUEUED_REQUESTS)
+        node.create_service(Trigger, "~/leave_padding", self._on_leave_padding, callback_group=ReentrantCallbackGroup())
 
     @property
     def has_open_goals(self) -> bool:
@@ -101,7 +109,8 @@ class GoalServer:
             self.supervisor.stop(reason, now(self._node))
         earlier, self._refusal = self._refusal, Outcome(reason.code, str(reason))
         self._discard(self._refusal, lambda _: True)
-        self._server.accept_queued_goals()
+        for server in self.action_servers:
+            server.accept_queued_goals()
         for topic in self._topics:
             topic.read()
         self._refusal = earlier
@@ -129,39 +138,57 @@ class GoalServer:
         while self._waiting and (not self.supervisor or next(self._waiting[0].waits, True)):
             self._submit(self._waiting.popleft())
 
-    def _receive(self, message: Move.Goal, on_end: Callable[[Outcome], None] = lambda _: None) -> _ReceivedGoal:
+    def cancel(self, entry: ReceivedGoal) -> None:
+        self._discard(Outcome(ErrorCode.CANCELLED, "the goal was cancelled"), lambda other: other is entry)
+        if self.supervisor and entry.goal:
+            self.supervisor.cancel(entry.goal, now(self._node))
+
+    def receive(
+        self,
+        read: GoalReader,
+        on_end: Callable[[Outcome], None],
+        plan_only: bool = False,
+        frames: Iterable[Header] = (),
+    ) -> ReceivedGoal:
+        """Queue a goal, which `advance` reads once the obstacles are in place and TF has given its frames."""
+
         def end(outcome: Outcome) -> None:
             self._on_end(outcome)
             if entry.goal:
                 self._display.goal_ended(entry.goal, outcome)
             on_end(outcome)
 
-        entry = _ReceivedGoal(message, end, self._waits(message, self._obstacles.barrier(), now(self._node)))
-        if not message.plan_only:
-            self._discard(
-                Outcome(ErrorCode.PREEMPTED, "a newer goal took its place"), lambda a: not a.message.plan_only
-            )
+        entry = ReceivedGoal(read, plan_only, end, self._waits(frames, self._obstacles.barrier(), now(self._node)))
+        if not plan_only:
+            self._discard(Outcome(ErrorCode.PREEMPTED, "a newer goal took its place"), lambda a: not a.plan_only)
         if self._refusal:
             end(self._refusal)
-        elif message.plan_only and len(self._waiting) >= MAX_WAITING_GOALS:
+        elif plan_only and len(self._waiting) >= MAX_WAITING_GOALS:
             end(Outcome(ErrorCode.BUSY, f"{len(self._waiting)} goals are already waiting for obstacles or TF"))
         else:
             self._waiting.append(entry)
         return entry
 
-    def _waits(self, message: Move.Goal, obstacles_in_place: Callable[[], bool], received: float) -> Iterator[None]:
+    def _receive(self, message: Move.Goal, on_end: Callable[[Outcome], None] = lambda _: None) -> ReceivedGoal:
+        def read(supervisor: Supervisor, end: Callable[[Outcome], None]) -> MotionGoal:
+            request = read_request(message, supervisor.robot, self._group, self._tool_link, self._place)
+            return MotionGoal(request, end, message.plan_only, read_seed(message.seed), message.resume)
+
+        return self.receive(read, on_end, message.plan_only, pose_headers(message))
+
+    def _waits(
+        self, frames: Iterable[Header], obstacles_in_place: Callable[[], bool], received: float
+    ) -> Iterator[None]:
         while not obstacles_in_place():
             yield None
         ids = self._obstacles.scene_monitor
-        needed = {(h.frame_id, seconds(h.stamp)) for h in pose_headers(message) if h.frame_id not in ids}
+        needed = {(h.frame_id, seconds(h.stamp)) for h in frames if h.frame_id not in ids}
         yield from self._ready()[1].wait_for(needed, received)
 
-    def _submit(self, entry: _ReceivedGoal) -> None:
-        message = entry.message
+    def _submit(self, entry: ReceivedGoal) -> None:
         try:
             supervisor, _ = self._ready()
-            request = read_request(message, supervisor.robot, self._group, self._tool_link, self._place)
-            entry.goal = MotionGoal(request, entry.end, message.plan_only, read_seed(message.seed), message.resume)
+            entry.goal = entry.read(supervisor, entry.end)
         except Error as error:
             entry.end(Outcome(error.code, str(error)))
         else:
@@ -178,7 +205,7 @@ class GoalServer:
             raise Error("the node is starting: wait for READY on ~/status", ErrorCode.NOT_READY)
         return self.supervisor, self._obstacles.editor.frames
 
-    def _discard(self, outcome: Outcome, chosen: Callable[[_ReceivedGoal], bool]) -> None:
+    def _discard(self, outcome: Outcome, chosen: Callable[[ReceivedGoal], bool]) -> None:
         for entry in [entry for entry in self._waiting if chosen(entry)]:
             self._waiting.remove(entry)
             entry.end(outcome)
@@ -209,10 +236,8 @@ class GoalServer:
         return result
 
     def _on_cancel(self, handle: ServerGoalHandle) -> CancelResponse:
-        _, entry, _ = self._active.get(bytes(handle.goal_id.uuid), (None, None, None))
-        self._discard(Outcome(ErrorCode.CANCELLED, "the goal was cancelled"), lambda other: other is entry)
-        if self.supervisor and entry and entry.goal:
-            self.supervisor.cancel(entry.goal, now(self._node))
+        if active := self._active.get(bytes(handle.goal_id.uuid)):
+            self.cancel(active[1])
         return CancelResponse.ACCEPT
 
     def _on_goal_joints(self, serialized: bytes) -> None:
@@ -227,6 +252,24 @@ class GoalServer:
     def _on_goal_pose(self, serialized: bytes) -> None:
         message = deserialize_message(serialized, PoseStamped)
         self._receive(Move.Goal(goals=[Target(poses=[PoseConstraint(pose=message)])], resume=self._resume))
+
+    async def _on_leave_padding(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        """Answers once the arm is out, or has failed to get out."""
+
+        def read(supervisor: Supervisor, end: Callable[[Outcome], None]) -> MotionGoal:
+            if supervisor.executor.may_be_moving:
+                raise Error("the arm is moving: stop it first", ErrorCode.ARM_MOVING)
+            return retreat_goal(self._group, supervisor.joint_names, end)
+
+        ended = Future(executor=self._node.executor)
+        self.receive(read, ended.set_result)
+        self.advance()
+        outcome: Outcome = await ended
+        response.success, response.message = (
+            outcome.code is ErrorCode.SUCCESS,
+            f"{outcome.code.name}: {outcome.message}",
+        )
+        return response
 
     def _on_stop(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self.stop(Error("~/stop was called", ErrorCode.STOPPED))

@@ -19,12 +19,13 @@ from ep_planner.execution.supervisor import Supervisor
 from ep_planner.planning.planner import Planner
 from ep_planner.robot.plausibility import inertia_fault
 from ep_planner.ros.controllers.connect import connect
+from ep_planner.ros.controllers.names import have_control_msgs
 from ep_planner.ros.goal_server import GoalServer
 from ep_planner.ros.inputs.joint_states import JointStateTopic
 from ep_planner.ros.inputs.obstacles import POINTS, ObstacleTopics
 from ep_planner.ros.inputs.robot_description import read_robot
 from ep_planner.ros.moveit.bridge import MoveItBridge
-from ep_planner.ros.parameters import configure
+from ep_planner.ros.parameters import SPEED_CAP, configure, guard_speed_cap
 from ep_planner.ros.runtime.clock import STEADY, now
 from ep_planner.ros.runtime.fast_dds import SMALLEST_GOOD_BUFFER, WANTED_BUFFER, buffer_limit, cloud_profile
 from ep_planner.ros.runtime.lean_node import LeanNode
@@ -55,6 +56,7 @@ class PlannerNode(LeanNode):
             configuration.settings,
             configuration.options,
         )
+        guard_speed_cap(self, self._settings.max_speed_scale)
         self._description: str | None = None
         self._loading: Future[Planner] | None = None
         self._supervisor: Supervisor | None = None
@@ -62,13 +64,19 @@ class PlannerNode(LeanNode):
         self._query_workers = ThreadPoolExecutor(1, "queries")  # so that a mere plan never holds up the arm's
 
         self._joint_states = JointStates(self._settings.joint_state_timeout, self._settings.joint_noise)
-        self._controller = connect(self, self._values["controller_interface"], self._settings)
+        self._controller = connect(
+            self, self._values["controller_interface"], self._values["controller_profile"], self._settings
+        )
         self._status = StatusPublisher(self)
-        self._joint_state_topic = JointStateTopic(self, self._joint_states)
+        self._joint_state_topic = JointStateTopic(self, self._joint_states, self._values["joint_state_topics"])
         self._wake = self.create_guard_condition(self._step)
         self._obstacles = ObstacleTopics(self, configuration, self._joint_state_topic, self._step, self._wake.trigger)
         self._display = Display(self, self._values["tool_link"], self._obstacles.scene_monitor, self._joint_states)
         self._goals = GoalServer(self, configuration, self._obstacles, self._display, self._status.goal_ended)
+        if have_control_msgs():
+            from ep_planner.ros.trajectory_server import TrajectoryServer
+
+            TrajectoryServer(self, self._goals)
         self._moveit = MoveItBridge(
             self,
             configuration,
@@ -125,7 +133,9 @@ class PlannerNode(LeanNode):
         threading.Thread(target=load, daemon=True).start()  # a compile must not hold up the exit
 
     def _load(self) -> Planner:
-        robot = read_robot(self._description, *(self._values[name] for name in ("urdf", "srdf", "limits")))
+        robot = read_robot(
+            self._description, *(self._values[name] for name in ("urdf", "srdf", "limits", "xacro_args"))
+        )
         group, tool_link = self._values["group"], self._values["tool_link"]
         if group and group not in robot.groups:
             raise InputError(f"the parameter group is {group!r}, but the robot's groups are {list(robot.groups)}")
@@ -163,7 +173,7 @@ class PlannerNode(LeanNode):
             self.get_logger().warning(
                 f"net.core.rmem_max is {limit}, too small for a stream of camera clouds: raise it to {WANTED_BUFFER}"
             )
-        cap = self._settings.max_speed_scale
+        cap = self.get_parameter(SPEED_CAP).value
         self.get_logger().info(
             f"ready to plan for {robot.name!r}, with obstacles padded by {1e3 * self._settings.padding(robot):.0f} mm; "
             + (f"executing at up to {cap:.0%} of the limits" if self._settings.execute else "not executing")
@@ -179,6 +189,7 @@ class PlannerNode(LeanNode):
         if not self._supervisor and self._loading and self._loading.done():
             self._become_ready(self._loading.result())
         if self._supervisor:
+            self._supervisor.cap_speed(self.get_parameter(SPEED_CAP).value)
             self._supervisor.step(now(self))
             phase = self._supervisor.phase
             checked = phase is Phase.EXECUTING  # the step would have braked for any problem

@@ -1,4 +1,4 @@
-"""The planner node's parameters. All are read once, at the start: a later change is refused."""
+"""The planner node's parameters. All but `max_speed_scale` are read once, at the start: a later change is refused."""
 
 import math
 from collections.abc import Iterable
@@ -6,21 +6,24 @@ from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
 
 from ep_planner.collision.shapes import PointCloud
 from ep_planner.errors import InputError
+from ep_planner.execution.control.profiles import PROFILES
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.execution.world.frames import TF_TIMEOUT
 from ep_planner.execution.world.scene_monitor import ObstacleSource
 from ep_planner.planning.options import Options
 from ep_planner.ros.runtime.declaring import declare, given_parameters
 
+SPEED_CAP = "max_speed_scale"
 LIKENESS = 0.85  # as difflib measures it, from which a name is taken for a misspelling
 
 
 class Parameter(NamedTuple):
-    default: bool | float | str
+    default: bool | float | str | list[str]
     description: str
     bounds: tuple[float, float] | None = None
 
@@ -29,6 +32,8 @@ PARAMETERS = {
     "urdf": Parameter("", "Path of the URDF; empty takes it from the robot_description topic"),
     "srdf": Parameter("", "Path of the SRDF, if any"),
     "limits": Parameter("", "Path of a joint_limits.yaml, if any"),
+    "xacro_args": Parameter("", "Arguments for a URDF or SRDF that is xacro, as name:=value name:=value"),
+    "joint_state_topics": Parameter(["joint_states"], "Topics whose joint states are merged"),
     "group": Parameter("", "SRDF group for goals that name none; empty moves the joints that a goal names"),
     "tool_link": Parameter("", "Link for poses and speed caps that name none, and whose path is shown"),
     "margin": Parameter(Options.margin, "Clearance that the planner aims for, in m", (1e-4, 1.0)),
@@ -40,9 +45,10 @@ PARAMETERS = {
     "refuse_caveats": Parameter(Options.refuse_caveats, "Refuse or stop a goal that has a caveat, as NOT_PROVEN"),
     "execute": Parameter(ExecutionSettings.execute, "Send trajectories to the controller"),
     "controller_interface": Parameter("auto", "action, topic, or auto: the action if control_msgs is installed"),
+    "controller_profile": Parameter("auto", f"One of {list(PROFILES)}, or auto: what the controller shows"),
     "max_speed_scale": Parameter(
         ExecutionSettings.max_speed_scale,
-        "Cap on the share of the velocity and acceleration limits in use",
+        "Cap on the share of the velocity and acceleration limits in use; may be lowered at any time",
         (1e-3, 1.0),
     ),
     "allow_assumed_limits": Parameter(
@@ -126,7 +132,22 @@ def configure(node: Node) -> Configuration:
     if foreign := sorted(name for name in unknown if not node.has_parameter(name)):
         _refuse_misspellings(foreign)
         node.get_logger().warning(f"these parameters are not this node's, and have no effect: {foreign}")
-    return Configuration({name: declare(node, name, *parameter) for name, parameter in PARAMETERS.items()})
+    return Configuration(
+        {name: declare(node, name, *parameter, read_only=name != SPEED_CAP) for name, parameter in PARAMETERS.items()}
+    )
+
+
+def guard_speed_cap(node: Node, highest: float) -> None:
+    """Refuse to raise `max_speed_scale` above `highest`, its value at the start."""
+
+    def check(changes: Iterable[Any]) -> SetParametersResult:
+        for change in changes:
+            if change.name == SPEED_CAP and not (isinstance(change.value, float) and change.value <= highest):
+                reason = f"{SPEED_CAP} must be a number of at most {highest:g}, its value at the start"
+                return SetParametersResult(successful=False, reason=reason)
+        return SetParametersResult(successful=True)
+
+    node.add_on_set_parameters_callback(check)
 
 
 def _refuse_misspellings(names: Iterable[str]) -> None:

@@ -44,6 +44,7 @@ class Verdict(NamedTuple):
     outcome: object
     moved: float  # rad, after the result and with the slider back at 1
     steps: list
+    paused: bool  # or nearly, with nothing to show it but the motion
 
 
 class ControllerCell(Cell):
@@ -64,12 +65,16 @@ class ControllerCell(Cell):
         super().tick()
 
     def _measured_command(self, names, points, stamp, now):
-        """The time in transit is that of the feedback, up to a tick, and then of the trajectory."""
+        """The time in transit is that of the feedback, up to a tick, and then of the trajectory.
+
+        From rest, the step is to the first point: a controller that looks ahead is then already on its way.
+        """
+        after = self.arm.reference if self.arm.finished(now) and not stamp else self.arm.state
         old_times, before = self.arm.elapsed(now) + np.linspace(-0.05, 0.05, 5), self.arm.state(now)[0]
         speed = max(np.abs(self.arm._sample(time)[1]).max() for time in old_times)
         self._command(names, points, stamp, now)
         allowed = 1e-6 + (0.0 if self.exact else (self.latency + TICK) * speed)
-        self.steps.append(Step(float(np.abs(self.arm.state(now)[0] - before).max()), allowed))
+        self.steps.append(Step(float(np.abs(after(now)[0] - before).max()), allowed))
 
 
 def play(planner, kind, seed):
@@ -97,16 +102,22 @@ def play(planner, kind, seed):
     outcome = cell.finish(outcomes)
     rest, since, cell.slider = cell.arm.state(cell.robot_time)[0], len(cell.executed), 1.0
     cell.run(0.6)
-    return Verdict(event, outcome, float(np.abs(np.array(cell.executed[since:]) - rest).max()), cell.steps)
+    moved = float(np.abs(np.array(cell.executed[since:]) - rest).max())
+    return Verdict(event, outcome, moved, cell.steps, min(sliders) < 0.05 and not cell.referring)
 
 
 def faults(verdict):
     expected = ("SUCCESS", "STOPPED", "CANCELLED", *(["PATH_BLOCKED"] if verdict.event == "dodge" else []))
-    found = [f"a step of {step.size:.2g}, over {step.allowed:.2g}" for step in verdict.steps if step.size > step.allowed]
-    if verdict.moved > 1e-6:
+    found = [
+        f"a step of {step.size:.2g}, over {step.allowed:.2g}" for step in verdict.steps if step.size > step.allowed
+    ]
+    unseen_pause = verdict.paused and verdict.outcome.code is ep.ErrorCode.SUCCESS  # within the noise of the goal
+    if verdict.moved > (ExecutionSettings().joint_noise if unseen_pause else 1e-6):
         found.append(f"moved by {verdict.moved:.2g} after the result")
-    if verdict.outcome.code.name not in expected or "told to" in verdict.outcome.message:
-        found.append(f"{verdict.outcome.code.name}: {verdict.outcome.message}")
+    message = verdict.outcome.message
+    paused = verdict.paused and message.startswith("the arm stands still")  # which may pass for a controller's hold
+    if (verdict.outcome.code.name not in expected and not paused) or "told to" in message:
+        found.append(f"{verdict.outcome.code.name}: {message}")
     return found
 
 

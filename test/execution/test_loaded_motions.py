@@ -98,7 +98,7 @@ def test_everything_that_is_sent_carries_pinocchios_efforts(demo_robot, judge, e
     cell.rejecting = ending == "hold"
     cell.supervisor.cancel(goal, cell.now)
     cell.rejecting = False  # or the hold would be sent again and again
-    assert cell.finish(outcomes).replans == 1 and len(cell.sent) == 3 + (ending == "hold")
+    assert cell.finish(outcomes).replans == 1 and len(cell.sent) == (5 if ending == "hold" else 3)
     for trajectory in cell.sent:
         names, _, *states = points(trajectory)
         np.testing.assert_allclose(trajectory.efforts, judge.at(names, *states), atol=1e-9)

@@ -158,7 +158,9 @@ def test_leaving_the_path_stops_the_arm(cell):
     _, outcomes = under_way(cell)
     cell.offset[2] = 0.02
     outcome = cell.finish(outcomes)
-    assert outcome.code is ErrorCode.TRACKING_ERROR and "elbow" in outcome.message and len(cell.sent) == 2
+    assert outcome.code is ErrorCode.TRACKING_ERROR and "elbow" in outcome.message
+    _, braking, hold = cell.sent  # an arm that rests off the path does not show that the braking has run out
+    assert braking.velocities.any() and not np.ptp(hold.positions, axis=0).any()
 
 
 def test_a_controller_that_ignores_the_trajectory_is_reported(cell):

@@ -7,7 +7,7 @@ import yaml
 from ament_index_python.packages import get_package_share_path
 from arms import DEMO_JOINTS
 from control_msgs.action import FollowJointTrajectory
-from control_msgs.msg import JointTrajectoryControllerState
+from control_msgs.msg import JointTrajectoryControllerState, SpeedScalingFactor
 from controller_manager_msgs.srv import SwitchController
 from rclpy.action import ActionClient
 from ros_cell import FILES, HOME
@@ -21,7 +21,7 @@ CONTROLLER = "joint_trajectory_controller"
 BROADCASTER = "joint_state_broadcaster"
 RATE = 100  # Hz
 
-Reference = namedtuple("Reference", "header position velocity time_from_start")
+Reference = namedtuple("Reference", "header position velocity time_from_start scaling commanded")
 
 
 def controller_version():
@@ -85,6 +85,7 @@ class MockRobot:
         self._topic = cell.create_publisher(JointTrajectory, f"{CONTROLLER}/joint_trajectory", 10)
         self._action = ActionClient(cell, FollowJointTrajectory, f"{CONTROLLER}/follow_joint_trajectory")
         self._switch = cell.create_client(SwitchController, "controller_manager/switch_controller")
+        self._slider = cell.create_publisher(SpeedScalingFactor, f"{CONTROLLER}/speed_scaling_input", LATCHED)
         waits = (self._topic.get_subscription_count, self._action.server_is_ready, self._switch.service_is_ready)
         cell.wait(lambda: self.references and all(ready() for ready in waits), "the controller's interfaces")
 
@@ -95,6 +96,11 @@ class MockRobot:
 
     def publish(self, trajectory):
         self._topic.publish(trajectory)
+
+    def scale(self, factor):
+        """Move the controller's speed slider, and wait until it has."""
+        self._slider.publish(SpeedScalingFactor(factor=factor))
+        self.cell.wait(lambda: self.references[-1].scaling == factor, "the speed scaling")
 
     def send_goal(self, trajectory):
         sent = self._action.send_goal_async(FollowJointTrajectory.Goal(trajectory=trajectory))
@@ -109,8 +115,10 @@ class MockRobot:
         """In batches, so that a busy machine builds up no backlog."""
         for state, _ in waiting(self._states):
             point = state.reference
-            reference = Reference(state.header, point.positions, point.velocities, seconds(point.time_from_start))
-            self.references.append(reference)
+            sampled = point.positions, point.velocities, seconds(point.time_from_start)
+            self.references.append(
+                Reference(state.header, *sampled, state.speed_scaling_factor, state.output.positions)
+            )
 
     def _start(self, executable, *files, arguments=()):
         with self.log.open("ab") as log:

@@ -81,7 +81,7 @@ def documented_lines():
     return re.search(r"## Adding it.*?```bash\n(.*?)```", manual, re.DOTALL)[1].splitlines()
 
 
-def make_configuration(prefix):
+def make_configuration(prefix, name):
     """An installed package like one from MoveIt's Setup Assistant, which knows nothing of ep_planner."""
     config, index = prefix / "share" / PACKAGE / "config", prefix / "share/ament_index/resource_index/packages"
     for folder in (config, index):
@@ -95,7 +95,7 @@ def make_configuration(prefix):
     controller = {"type": "FollowJointTrajectory", "action_ns": "follow_joint_trajectory", "joints": list(DEMO_JOINTS)}
     controllers = {
         "moveit_controller_manager": "moveit_simple_controller_manager/MoveItSimpleControllerManager",
-        "moveit_simple_controller_manager": {"controller_names": [CONTROLLER], CONTROLLER: controller},
+        "moveit_simple_controller_manager": {"controller_names": [name], name: controller},
         "trajectory_execution": {"allowed_goal_duration_margin": 30.0},  # the machine may be busy
     }
     kinematics = {"arm": {"kinematics_solver": "kdl_kinematics_plugin/KDLKinematicsPlugin"}}
@@ -107,13 +107,13 @@ def make_configuration(prefix):
 class MoveGroupCell(Planners):
     """move_group, in the namespace of a mock robot, with ep_planner added by the manual's own lines."""
 
-    def __init__(self, cell, folder):
+    def __init__(self, cell, folder, controller=CONTROLLER):
         super().__init__(cell)
         self.log, self._file, self.process = folder / "move_group.log", folder / "move_group.yaml", None
         self._apply = cell.create_client(ApplyPlanningScene, "apply_planning_scene")
         self._get = cell.create_client(GetPlanningScene, "get_planning_scene")
         self._launch = None
-        config = make_configuration(folder)
+        config = make_configuration(folder, controller)
         for path, joints in ((config / FILES["srdf"].name, DEMO_JOINTS[:-1]), (folder / "node.srdf", DEMO_JOINTS)):
             group = f'<group name="{DISPUTED}">' + "".join(f'<joint name="{name}"/>' for name in joints) + "</group>"
             path.write_text(FILES["srdf"].read_text().replace("</robot>", f"{group}</robot>"))

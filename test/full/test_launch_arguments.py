@@ -37,6 +37,31 @@ def test_arguments_override_the_file_however_it_names_the_node(tmp_path, section
     assert parameters(tmp_path, sections, expected, **CAUTIOUS) == expected
 
 
+def test_a_robots_configuration_lies_under_the_file_and_the_arguments(tmp_path):
+    expected = {
+        "group": "fr3_arm",
+        "joint_state_topics": ["franka/joint_states", "franka_gripper/joint_states"],
+        "tool_link": "cup",
+        "limits": "mine.yaml",
+        "xacro_args": "hand:=false ee_id:=none",
+    }
+    sections, given = (
+        "/**: {ros__parameters: {tool_link: cup}}",
+        {name: expected[name] for name in ("limits", "xacro_args")},
+    )
+    assert parameters(tmp_path, sections, expected, robot="franka", **given) == expected
+
+
+def test_a_launch_whose_node_dies_fails(tmp_path):
+    log = tmp_path / "launch.log"
+    with (
+        open_cell(tmp_path) as cell,
+        launched("planner.launch.py", log, namespace=cell.get_namespace(), urdf="absent.urdf") as launch,
+    ):
+        assert launch.wait(120) != 0
+    assert "absent.urdf" in log.read_text() and "has died with the exit status 2" in log.read_text()
+
+
 def test_text_stays_text(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     given = {"group": "y", "tool_link": "1e3", "srdf": 'a: "b" #$(c) \\ é.srdf', "limits": "~/007"}
@@ -52,6 +77,7 @@ def test_text_stays_text(tmp_path, monkeypatch):
         ({"params_file": "misspelt.yaml"}, "for ['/**/ep_planer'], but none for /ep_planner"),
         ({"execute": "maybe"}, "execute is 'maybe'"),
         ({"max_speed_scale": "10%"}, "max_speed_scale is '10%'"),
+        ({"robot": "abb"}, "robot is 'abb': give one of ['fanuc', "),
         ({"rviz": "please"}, "rviz is 'please'"),
         ({"controller": "arm controller"}, "arm controller/joint_trajectory"),
     ],

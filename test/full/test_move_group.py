@@ -143,6 +143,14 @@ def test_a_caveat_reaches_the_response_and_both_logs(move_group, demo_robot):
     assert "'rod'" in move_group.plan(to_joints(**OURS)).error_code.message
 
 
+@pytest.mark.parametrize("name", ["cube", "zinc_part"])
+def test_a_default_entry_of_the_matrix_holds_whatever_its_name(move_group, judge, demo_robot, name):
+    part = box(name, (0.1,) * 3, judge.link_pose("tool0", joints(AWAY)).translation)
+    lenient = matrix(*map(tuple, demo_robot.semantics.exempt_pairs), defaults=[name])
+    code = move_group.move(to_joints(**OURS), diff(part, allowed_collision_matrix=lenient)).error_code
+    assert code.val == SUCCESS and "contact is allowed" in code.message, move_group.log.read_text()[-3000:]
+
+
 def test_after_ompl_its_path_is_the_seed(move_group, judge):
     """Our plans repeat to the last bit, so the seed shows. OMPL's paths do not, and one may lead nowhere."""
     stages, alone = move_group.watch_stages(), planned(move_group, to_joints(**OURS))

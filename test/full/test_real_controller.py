@@ -5,12 +5,16 @@ import pytest
 from arms import DEMO_JOINTS, obstacle, scene_message
 from builtin_interfaces.msg import Duration
 from ep_planner.action import Move
-from ep_planner.msg import Status, Target
+from ep_planner.msg import Shape, Status, Target
 from executed import series, shares_of_limits, wait_for_rest
 from mock_robot import CONTROLLER
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from ros_cell import AWAY, HOME, WALL, goal, wall
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from ep_planner.ros.demo.client import primitive
 
 Code = Move.Result
 # Enough for a busy machine.
@@ -35,6 +39,7 @@ def interface(mock_robot, request):
 def robot(mock_robot, interface):
     cell = mock_robot.cell
     cell.set_obstacles()
+    mock_robot.scale(1.0)
     cell.wait_until_clear()
     result = cell.move(goal(HOME))
     assert result.code == Code.SUCCESS, result.message
@@ -112,6 +117,63 @@ def test_a_stop_brakes_within_the_limits(robot, demo_referee, code):
     result = cell.ending(handle).result
     assert result.code == code and "hold" not in result.message
     assert smooth_path(robot, demo_referee)[-1, 0] < 4.0
+
+
+def test_a_goal_outlasts_a_slowed_and_paused_controller(robot):
+    handle = robot.cell.send(goal(velocity_scale=0.3))
+    robot.cell.wait(lambda: robot.references[-1].position[0] > -0.8, "the arm to set off")
+    for factor, duration in ((0.3, 0.5), (0.0, TIMES["progress_timeout"] + 1), (0.6, 0.0)):
+        robot.scale(factor)
+        robot.cell.pause(duration)
+    result = robot.cell.ending(handle).result
+    assert result.code == Code.SUCCESS and rest(robot) == AWAY, result.message
+
+
+@pytest.mark.parametrize("factor", [0.0, 0.3])
+def test_nothing_moves_after_a_cancel_when_the_slider_is_released(robot, factor):
+    handle = robot.cell.send(goal((5.0, *HOME[1:]), velocity_scale=0.5))
+    robot.cell.wait(lambda: robot.references[-1].position[0] > -0.5, "the arm to be at speed")
+    robot.scale(factor)
+    robot.cell.pause(0.5)
+    handle.cancel_goal_async()
+    assert robot.cell.ending(handle).result.code == Code.CANCELLED
+    since = len(robot.references) - 1
+    robot.scale(1.0)
+    robot.cell.pause(1.5)
+    commanded = np.array([state.commanded for state in robot.references[since:]])
+    assert np.ptp(commanded, axis=0).max() < 1e-9 and commanded[-1, 0] < 4.0
+
+
+def test_the_speed_cap_is_lowered_on_the_way(robot, demo_referee):
+    cell = robot.cell
+    client = cell.create_client(SetParameters, "ep_planner/set_parameters")
+    cell.wait(client.service_is_ready, "the parameters")
+
+    def cap(value):
+        request = SetParameters.Request(parameters=[Parameter("max_speed_scale", value=value).to_parameter_msg()])
+        assert cell.response(client.call_async(request), "the new cap").results[0].successful
+
+    handle = cell.send(goal((3.0, *HOME[1:]), velocity_scale=0.5))
+    cell.wait(lambda: robot.references[-1].position[0] > -0.8, "the arm to set off")
+    cap(0.2)
+    result = cell.ending(handle).result
+    cap(1.0)
+    (limit,) = demo_referee.rate_limits(DEMO_JOINTS[:1], "velocity")
+    late = [state.velocity[0] for state in robot.references if state.position[0] > 2.0]
+    assert result.code == Code.SUCCESS and max(late) == pytest.approx(0.2 * limit, rel=0.02)
+
+
+def test_the_arm_leaves_the_padding_on_request(robot, demo_robot):
+    cell = robot.cell
+    below = demo_robot.link_pose("tool0", dict(zip(DEMO_JOINTS, HOME, strict=True)))[:3, 3] - (0, 0, 0.06)
+    cell.set_obstacles(primitive("table", Shape.BOX, (0.3, 0.3, 0.1), below))
+    refusal = cell.move(goal())
+    assert refusal.code == Code.START_IN_COLLISION and "within the padding" in refusal.message
+    leave = cell.create_client(Trigger, "ep_planner/leave_padding")
+    cell.wait(leave.service_is_ready, "the service")
+    answer = cell.response(leave.call_async(Trigger.Request()), "the arm to get out")
+    assert answer.success and rest(robot) != HOME, answer.message
+    assert cell.move(goal()).code == Code.SUCCESS
 
 
 @pytest.mark.parametrize("way", ["action", "topic"])

@@ -459,7 +459,7 @@ def test_diagnostics_name_the_node(cell):
 def test_a_parameter_change_is_refused_rather_than_ignored(cell):
     setter = cell.create_client(SetParameters, "ep_planner/set_parameters")
     cell.wait(setter.service_is_ready, "the service")
-    request = SetParameters.Request(parameters=[Parameter("max_speed_scale", value=0.5).to_parameter_msg()])
+    request = SetParameters.Request(parameters=[Parameter("tracking_tolerance", value=0.5).to_parameter_msg()])
     assert not cell.response(setter.call_async(request), "the answer").results[0].successful
 
 

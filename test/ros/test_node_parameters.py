@@ -10,7 +10,7 @@ from rclpy.parameter import Parameter
 
 from ep_planner.errors import InputError
 from ep_planner.ros.demo.sandbox import isolation
-from ep_planner.ros.parameters import configure
+from ep_planner.ros.parameters import configure, guard_speed_cap
 from ep_planner.ros.runtime.declaring import declare
 
 
@@ -62,3 +62,11 @@ def test_a_misspelt_name_is_refused(node_with, lines, meant):
 def test_the_parameters_of_other_nodes_draw_a_warning(node_with, capfd):
     configure(node_with("update_rate: 500, robot_description: '<robot/>', use_sim_time: false"))
     assert "have no effect: ['robot_description', 'update_rate']" in capfd.readouterr().err
+
+
+def test_the_speed_cap_alone_may_change_and_never_above_its_first_value(node_with):
+    node = node_with("max_speed_scale: 0.5")
+    guard_speed_cap(node, configure(node).settings.max_speed_scale)
+    for value, allowed in ((0.2, True), (0.5, True), (0.51, False), (0.0, False), (float("nan"), False)):
+        assert node.set_parameters([Parameter("max_speed_scale", value=value)])[0].successful == allowed, value
+    assert not node.set_parameters([Parameter("execute", value=True)])[0].successful

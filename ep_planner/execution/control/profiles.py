@@ -1,5 +1,6 @@
 """Controller profiles: how each kind of trajectory controller treats what it is sent."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ep_planner.errors import InputError
@@ -57,3 +58,12 @@ def profile_named(name: str) -> ControllerProfile:
     if name not in PROFILES:
         raise InputError(f"there is no controller profile {name!r}: the profiles are {list(PROFILES)}")
     return PROFILES[name]
+
+
+def profile_by_parameters(names: Collection[str]) -> ControllerProfile:
+    """From the names of a controller's parameters. Their values may change at any time, so they are not read."""
+    if "allow_trajectory_replacement" in names:
+        return UNSTAMPED
+    if "speed_scaling_interface_name" in names and "command_interfaces" not in names:
+        return UR_PASSTHROUGH
+    return STANDARD

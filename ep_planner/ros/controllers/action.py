@@ -1,4 +1,4 @@
-"""A joint_trajectory_controller, reached through its FollowJointTrajectory action. Needs control_msgs."""
+"""A trajectory controller, reached through its FollowJointTrajectory action. Needs control_msgs."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -13,14 +13,17 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from ep_planner.execution.control.controller import CommandHandle, CommandStatus, ControllerReference, allowed_lag
+from ep_planner.execution.control.profiles import ControllerProfile
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.ros.controllers.names import ACTION, resolve
+from ep_planner.ros.controllers.profile import ProfileSource
 from ep_planner.ros.controllers.state import ControllerState
 from ep_planner.ros.convert.common import joint_trajectory
 from ep_planner.ros.runtime.clock import now, time_message
 from ep_planner.trajectory.trajectory import Trajectory
 
 BACKSTOP = 2.0  # the controller stops dead, so its path tolerance is this much wider than that at which we brake
+ANY_LATENESS = 86400.0  # s, for a controller that counts the time lost to speed scaling. Zero would mean its default.
 MOST_OPEN = 16  # goals that are remembered though a controller never ends them
 
 Result = FollowJointTrajectory.Result
@@ -36,16 +39,20 @@ class _Goal:
 class ActionController:
     """A `TrajectoryController` that sends action goals. Each has its own handle, so results are never mixed up."""
 
-    def __init__(self, node: Node, settings: ExecutionSettings) -> None:
-        self._node, self._settings = node, settings
+    def __init__(self, node: Node, settings: ExecutionSettings, profiles: ProfileSource) -> None:
+        self._node, self._settings, self._profiles = node, settings, profiles
         self._name = resolve(node, ACTION)
         self._client = ActionClient(node, FollowJointTrajectory, self._name)
         self._state = ControllerState(node)
         self._open: list[_Goal] = []
 
+    @property
+    def profile(self) -> ControllerProfile:
+        return self._profiles.profile
+
     def absence(self) -> str:
         if self._client.server_is_ready():
-            return ""
+            return self._profiles.doubt()
         return (
             f"nothing serves the action {self._name}: remap joint_trajectory to the controller's topic, "
             "or set controller_interface to topic if it has no action"
@@ -57,11 +64,12 @@ class ActionController:
     def send(self, trajectory: Trajectory, start: float | None) -> CommandHandle:
         names, settings = trajectory.joint_names, self._settings
         lags = BACKSTOP * allowed_lag(trajectory, settings)
+        lateness = settings.progress_timeout if self.profile.scales_goal_time else ANY_LATENESS
         message = FollowJointTrajectory.Goal(
             trajectory=joint_trajectory(trajectory),
             path_tolerance=[JointTolerance(name=n, position=lag) for n, lag in zip(names, lags.tolist(), strict=True)],
             goal_tolerance=[JointTolerance(name=name, position=settings.tracking_tolerance) for name in names],
-            goal_time_tolerance=Duration(seconds=settings.progress_timeout).to_msg(),
+            goal_time_tolerance=Duration(seconds=lateness).to_msg(),
         )
         message.trajectory.header.stamp = time_message(start or 0.0)
         goal = _Goal(CommandHandle(CommandStatus.AWAITED))

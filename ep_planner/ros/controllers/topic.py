@@ -15,9 +15,11 @@ from ep_planner.execution.control.controller import (
     ControllerReference,
     confirmation_timeout,
 )
+from ep_planner.execution.control.profiles import ControllerProfile
 from ep_planner.execution.control.simulated_controller import validate
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.ros.controllers.names import TOPIC
+from ep_planner.ros.controllers.profile import ProfileSource
 from ep_planner.ros.convert.common import joint_trajectory
 from ep_planner.ros.convert.waypoints import read_waypoints
 from ep_planner.ros.runtime.clock import now, seconds, time_message
@@ -27,13 +29,24 @@ from ep_planner.trajectory.trajectory import Trajectory
 DEPTH = 10
 
 
+def needs_action(profile: ControllerProfile) -> str:
+    """Why a topic will not do for a controller of this profile; empty if it will."""
+    if profile.steerable:
+        return ""
+    return f"only a cancel stops a controller of the profile {profile.name}: that needs its action, and control_msgs"
+
+
 class TopicController:
     """A `TrajectoryController` that publishes. The topic confirms nothing, but it shows what other nodes send."""
 
     def __init__(
-        self, node: Node, settings: ExecutionSettings, take_reference: Callable[[], ControllerReference | None]
+        self,
+        node: Node,
+        settings: ExecutionSettings,
+        profiles: ProfileSource,
+        take_reference: Callable[[], ControllerReference | None],
     ) -> None:
-        self._node, self._take_reference = node, take_reference
+        self._node, self._profiles, self._take_reference = node, profiles, take_reference
         # What a broken link has held up must not be delivered when it comes back.
         expiring = QoSProfile(depth=DEPTH, lifespan=Duration(seconds=confirmation_timeout(settings)))
         self._publisher = node.create_publisher(JointTrajectory, TOPIC, expiring)
@@ -43,10 +56,15 @@ class TopicController:
         self._sent: deque[JointTrajectory] = deque(maxlen=DEPTH)
         self._handle = CommandHandle(CommandStatus.NONE)
 
+    @property
+    def profile(self) -> ControllerProfile:
+        return self._profiles.profile
+
     def absence(self) -> str:
-        if self._publisher.get_subscription_count() > 1:  # one is ours
-            return ""
-        return f"nothing subscribes to {self._publisher.topic_name}: remap joint_trajectory to the controller's topic"
+        if self._publisher.get_subscription_count() <= 1:  # one is ours
+            topic = self._publisher.topic_name
+            return f"nothing subscribes to {topic}: remap joint_trajectory to the controller's topic"
+        return self._profiles.doubt() or needs_action(self.profile)
 
     def clock(self) -> float:
         return now(self._node)

@@ -1,5 +1,8 @@
 """The joint_states topic, read in batches: at a driver's rates, callbacks would starve the planner's threads."""
 
+from collections.abc import Sequence
+
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
@@ -12,16 +15,22 @@ DEPTH = 100  # enough that a fast publisher does not push a slow one's messages 
 
 
 class JointStateTopic:
-    def __init__(self, node: Node, states: JointStates) -> None:
+    def __init__(self, node: Node, states: JointStates, topics: Sequence[str] = ("joint_states",)) -> None:
         self._node = node
         self.states = states
-        self._subscription = node.create_subscription(
-            JointState, "joint_states", lambda _: None, best_effort(DEPTH), callback_group=NeverExecuted()
-        )
+        try:
+            self._subscriptions = [
+                node.create_subscription(
+                    JointState, topic, lambda _: None, best_effort(DEPTH), callback_group=NeverExecuted()
+                )
+                for topic in topics
+            ]
+        except InvalidTopicNameException as error:
+            raise InputError(f"the parameter joint_state_topics is {list(topics)}: {error}") from error
 
     def read(self) -> None:
         """Merge all that has arrived into the states."""
-        if not (messages := [message for message, _ in waiting(self._subscription)]):
+        if not (messages := [message for topic in self._subscriptions for message, _ in waiting(topic)]):
             return
         received = now(self._node)
         for message in messages:

@@ -46,19 +46,23 @@ class SimulatedAction:
         )
 
     def update(self, time: float) -> None:
+        if self._arm.profile.steerable:  # the others publish no state
+            self._publish_state(time)
+        if self._active and self._arm.finished(time):
+            self._active.execute()
+            self._active = None
+
+    def _publish_state(self, time: float) -> None:
         positions, velocities = self._arm.reference(time)
         reference = JointTrajectoryPoint(positions=positions.tolist(), velocities=velocities.tolist())
-        feedback = JointTrajectoryPoint(positions=reference.positions)
+        feedback = JointTrajectoryPoint(positions=self._arm.state(time)[0].tolist())
         state = JointTrajectoryControllerState(
             joint_names=self._arm.joint_names, reference=reference, feedback=feedback
         )
         state.header.stamp = time_message(time)
         if hasattr(state, "speed_scaling_factor"):
-            state.speed_scaling_factor = self._arm.scaling
+            state.speed_scaling_factor = self._arm.reported_scaling
         self._states.publish(state)
-        if self._active and self._arm.finished(time):
-            self._active.execute()
-            self._active = None
 
     def _on_accepted(self, handle: ServerGoalHandle) -> None:
         if self._active:

@@ -1,4 +1,4 @@
-"""A node that stands in for a robot's driver and its joint_trajectory_controller."""
+"""A node that stands in for a robot's driver and its trajectory controller."""
 
 import gc
 import math
@@ -9,6 +9,7 @@ from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
 from ep_planner.errors import InputError
+from ep_planner.execution.control.profiles import PROFILES, STANDARD, profile_named
 from ep_planner.execution.control.simulated_controller import SimulatedController
 from ep_planner.ros.controllers.names import TOPIC, have_control_msgs
 from ep_planner.ros.convert.waypoints import read_waypoints
@@ -27,12 +28,15 @@ class SimulatedArmNode(LeanNode):
         declare(self, "speed_scaling", 1.0, slider, (0.0, 1.0), read_only=False)
         self._time = 0.0
         self._states = self.create_publisher(JointState, "joint_states", 100)
-        self.create_subscription(JointTrajectory, TOPIC, self._command, 10)
+        if self._arm.profile.steerable:
+            self.create_subscription(JointTrajectory, TOPIC, self._command, 10)
         self._update_action: Callable[[float], None] = lambda _: None
         if have_control_msgs():
             from ep_planner.ros.sim.action import SimulatedAction
 
             self._update_action = SimulatedAction(self, self._arm, self._command, self._advance).update
+        elif not self._arm.profile.steerable:
+            raise InputError(f"the profile {self._arm.profile.name} has only an action, which needs control_msgs")
         self.create_timer(1.0 / rate, self._publish_state)
         gc.freeze()  # a full collection would hold the states up for a tenth of a second
 
@@ -48,7 +52,10 @@ class SimulatedArmNode(LeanNode):
             raise InputError("the parameter initial_positions needs one finite number for each joint")
         if unknown := [name for name in continuous if name not in names]:
             raise InputError(f"the parameter continuous_joints names {unknown}, which are not among the joints")
-        return SimulatedController(dict(zip(names, positions, strict=True)), continuous)
+        profile = declare(self, "profile", STANDARD.name, f"The kind of controller: one of {list(PROFILES)}")
+        lookahead = declare(self, "lookahead", 0.0, "Seconds by which the arm is ahead of the reference", (0.0, 0.1))
+        start = dict(zip(names, positions, strict=True))
+        return SimulatedController(start, continuous, profile_named(profile), lookahead)
 
     def _advance(self) -> float:
         """The time, with the arm told of a clock that went back and of the speed scaling."""
