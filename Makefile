@@ -59,8 +59,8 @@ install/.built: .venv/.ros CMakeLists.txt package.xml $(SOURCES)
 	@echo "== Installing the Python dependencies"
 ifdef ROS_DISTRO
 	$(PYTHON) -m venv --system-site-packages .venv
-	@# ROS's binaries were built against the numpy that is already there.
-	python -c "import numpy; print('numpy==' + numpy.__version__)" > .venv/constraints.txt
+	@# ROS's binaries were built against the numpy that is already there. Humble's is too old, and 1.26 has its ABI.
+	python -c "import numpy; v = numpy.__version__; print('numpy==' + ('1.26.4' if v < '1.26' else v))" > .venv/constraints.txt
 	@# numba cannot be imported beside the older coverage that comes with ROS's tools.
 	python -m pip install "coverage>=7.6.1"
 else

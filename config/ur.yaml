@@ -1,5 +1,5 @@
-# A Universal Robots arm behind ur_robot_driver 3.8, with no tf_prefix. The SRDF is that of ur_moveit_config.
-#   ros2 launch ep_planner planner.launch.py params_file:=<this file> controller:=scaled_joint_trajectory_controller
+# A Universal Robots arm behind ur_robot_driver, with no tf_prefix. The SRDF is that of ur_moveit_config.
+#   ros2 launch ep_planner planner.launch.py robot:=ur
 # It has not been run on a real arm. planner.yaml has the other parameters.
 /**/ep_planner:
   ros__parameters:
