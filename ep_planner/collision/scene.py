@@ -30,7 +30,7 @@ class Scene:
         obstacle_motions, obstacle_padding: of the obstacles that have any.
         anchored_frames: a message's fixed frames, each with its parent and its pose there.
         link_scales: a message's, by link, where they are not 1.
-        possible_rooms: a message's obstacles. A mesh of one that encloses the whole robot is only a surface.
+        possible_rooms: a message's obstacles round the root. A mesh of one that encloses the robot is only a surface.
         caveats: what was corrected in reading a message.
     """
 
@@ -156,6 +156,7 @@ class Scene:
                     self._pair_rules.pop(frozenset((name, other)), None)
         for table in tables:
             table.pop(name, None)
+        self.possible_rooms.discard(name)
 
     def attach(
         self,

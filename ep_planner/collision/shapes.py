@@ -18,6 +18,7 @@ MOST_TRIANGLES = 2_000_000  # in one mesh
 MOST_POINTS = 5_000_000  # in one cloud
 MOST_VOXELS = 2_000_000
 PLANE_EXTENT = 1e3  # m each way from the robot's root; distances to a wider square would lose precision
+ROOM_SLACK = 0.1  # m by which the robot's root may lie outside a room
 CONE_EXCESS = 5e-5  # m by which the pyramid that stands in for a cone may stick out of it
 
 
@@ -254,5 +255,11 @@ class Solid:
     pose: Pose = ORIGIN
 
 
-def has_mesh(solids: tuple[Solid, ...]) -> bool:
-    return any(isinstance(solid.shape, Mesh) for solid in solids)
+def may_be_room(solids: tuple[Solid, ...]) -> bool:
+    """Whether the box round one of their meshes holds their frame's origin, or nearly, as for a base on its floor."""
+    for solid in solids:
+        if isinstance(mesh := solid.shape, Mesh):
+            origin = np.linalg.solve(solid.pose.matrix, (0.0, 0.0, 0.0, 1.0))[:3]
+            if np.maximum(mesh.vertices.min(axis=0) - origin, origin - mesh.vertices.max(axis=0)).max() < ROOM_SLACK:
+                return True
+    return False

@@ -8,7 +8,7 @@ from typing import Any
 from ep_planner.collision.attachment import Attachment
 from ep_planner.collision.scene import Scene, add_attachment
 from ep_planner.collision.scene_objects import composed, relative
-from ep_planner.collision.shapes import ORIGIN, Plane, Pose, has_mesh
+from ep_planner.collision.shapes import ORIGIN, Plane, Pose, may_be_room
 from ep_planner.errors import InputError
 from ep_planner.formats.allowed_collisions import AllowedCollisionMatrix
 from ep_planner.formats.fields import MessageField
@@ -83,7 +83,7 @@ class SceneRecord:
             scene.pad(link, metres + scene.padding.get(link, 0.0))
         scene.anchored_frames |= self._anchors()
         scene.link_scales |= contents.link_scales
-        scene.possible_rooms |= {name for name, solids in contents.obstacles.items() if has_mesh(solids)}
+        scene.possible_rooms |= {name for name in contents.obstacles if may_be_room(scene.obstacles[name])}
         scene.caveats += contents.caveats
         return scene
 

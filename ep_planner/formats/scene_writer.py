@@ -27,6 +27,7 @@ def scene_message(scene: Scene) -> Message:
         fixed_frame_transforms=_fixed_frames(scene),
         allowed_collision_matrix=_matrix(scene),
         link_padding=[{"link_name": link, "padding": metres} for link, metres in scene.padding.items()],
+        link_scale=[{"link_name": link, "scale": scale} for link, scale in scene.link_scales.items()],
     )
 
 

@@ -81,6 +81,19 @@ def test_a_closed_mesh_round_the_whole_robot_is_a_room_whose_walls_are_avoided(p
     assert not demo_referee.judge(SWEEP, *points(trajectory)).faults and has_caveat(trajectory, "rooms")
 
 
+def test_states_are_checked_in_a_room_and_saving_keeps_how_a_scene_was_read(demo_robot, tmp_path):
+    message = scene_message(
+        closed_mesh("room", (-1.5, -1.5, -0.01), (0.7, 1.5, 1.5)),
+        obstacle("far", "sphere", [0.1], (0, 1, 1), (0, 0, 0, 2)),
+    )
+    scene = scene_from_message(message | {"link_scale": [{"link_name": "gripper", "scale": 1.1}]})
+    ep.save_scene(scene, tmp_path / "scene.yaml")
+    assert (loaded := ep.load_scene(tmp_path / "scene.yaml")).caveats == scene.caveats != []
+    assert loaded.link_scales == {"gripper": 1.1}
+    planner = ep.Planner(demo_robot)
+    assert planner.check(HOME, loaded).valid and not planner.check(HOME | {"shoulder_pan": 0.0}, loaded).valid
+
+
 def test_any_other_closed_mesh_is_solid(plan, demo_robot):
     tool = demo_robot.link_pose("tool0", HOME)[:3, 3]
     with pytest.raises(ep.PlanningError, match=r"at the start, .* collide"):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ep_planner.collision.scene import Scene
-from ep_planner.collision.shapes import Solid, has_mesh
+from ep_planner.collision.shapes import Solid, may_be_room
 from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.execution.world.attached_objects import AttachedObjects
@@ -269,7 +269,7 @@ class SceneMonitor:
         for name, obstacle in obstacles.items():
             if not obstacle.carried:
                 scene.add(name, self.static_solids(name), obstacle.pose, frame=obstacle.frame, padding=obstacle.padding)
-                if name.startswith(FOLLOWED) and has_mesh(obstacle.solids):
+                if name.startswith(FOLLOWED) and may_be_room(scene.obstacles[name]):
                     scene.possible_rooms.add(name)
             for other in obstacle.touch_obstacles if obstacle.carried else obstacle.touch_links:
                 scene.allow(name, other)

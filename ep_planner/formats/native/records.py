@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -39,6 +39,9 @@ class SavedScene:
     forbidden: Mapping[str, tuple[JointValues, float]] = field(default_factory=dict)
     allowed_pairs: Mapping[frozenset[str], bool] = field(default_factory=dict)
     allowed_defaults: Mapping[str, bool] = field(default_factory=dict)
+    link_scales: Mapping[str, float] = field(default_factory=dict)
+    possible_rooms: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, scene: Scene) -> "SavedScene":
@@ -48,7 +51,9 @@ class SavedScene:
             for name, (frame, pose, solids) in scene.objects.items()
         }
         frames, rules = (scene.frames, scene.anchored_frames), contact_rules(scene)
-        return cls(obstacles, scene.attached, scene.joint_positions, *frames, scene.padding, scene.forbidden, *rules)
+        saved = cls(obstacles, scene.attached, scene.joint_positions, *frames, scene.padding, scene.forbidden, *rules)
+        rooms = tuple(sorted(scene.possible_rooms))
+        return replace(saved, link_scales=scene.link_scales, possible_rooms=rooms, caveats=tuple(scene.caveats))
 
     def scene(self) -> Scene:
         """Loads come before frames and joint positions, which would otherwise be worked into them a second time."""
@@ -66,6 +71,8 @@ class SavedScene:
         for name, (positions, clearance) in self.forbidden.items():
             scene.forbid(name, positions, clearance)
         self._apply_contact_rules(scene)
+        scene.link_scales, scene.possible_rooms = dict(self.link_scales), set(self.possible_rooms)
+        scene.caveats = list(self.caveats)
         return scene
 
     def _apply_contact_rules(self, scene: Scene) -> None:

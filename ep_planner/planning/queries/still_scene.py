@@ -1,5 +1,6 @@
 """A scene at one instant, prepared for checking states against every pair."""
 
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ep_planner.collision.scene import Scene, without_motion
 from ep_planner.planning.model.collision_model import CollisionModel
 from ep_planner.planning.model.margins import CONTACT
+from ep_planner.planning.model.rooms import find_rooms, hollowed
 from ep_planner.planning.problem.prepared_robot import MOST_GROUPS, PreparedRobot
 from ep_planner.robot.bodies import World
 from ep_planner.robot.description import JointValues
@@ -21,12 +23,14 @@ class StillScene:
         required: (P,) the least distance of each in a valid state.
     """
 
-    def __init__(self, model: CollisionModel) -> None:
+    def __init__(self, model: CollisionModel, rooms: Sequence[int] = ()) -> None:
+        self._rooms = list(rooms)
         self.model, self.pairs = model, np.concatenate([model.still_pairs, model.pairs])
         self.required = model.padding_of(self.pairs) + CONTACT
 
     def world(self, tree: Tree) -> World:
-        return World(tree, self.model.geometry.bodies, self.model.obstacles, self.pairs)
+        world = World(tree, self.model.geometry.bodies, self.model.obstacles, self.pairs)
+        return hollowed(world, self._rooms) if self._rooms else world
 
     def names(self, pair: int) -> tuple[str, str]:
         first, second = self.pairs[pair]
@@ -47,4 +51,8 @@ class StillScenes:
         if still is None or still.model.group is not group or not still.model.is_for(scene, positions, padding):
             model = CollisionModel(group, self.prepared.geometry, self.prepared.self_pairs, scene, positions, padding)
             still = self._last[use] = StillScene(model)
+        if scene.possible_rooms:
+            q_robot = self.robot.configuration(positions)
+            rooms = find_rooms(still.model, still.world(group.tree_at(q_robot)), q_robot[group.q_index])
+            return StillScene(still.model, rooms)
         return still

@@ -1,8 +1,7 @@
 """What the launch files share. Needs the package launch."""
 
 from launch.events.process import ProcessExited
-
-from launch import LaunchContext
+from launch.launch_context import LaunchContext
 
 
 def fail_unless_ended(event: ProcessExited, context: LaunchContext) -> None:
