@@ -56,7 +56,8 @@ ament_get_python_install_dir(python_dir)
 if(NOT AMENT_CMAKE_SYMLINK_INSTALL)
   install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_dir}/${PROJECT_NAME}/__init__.py\")")
 endif()
-install(DIRECTORY ${PROJECT_NAME} DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ${PROJECT_NAME} DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE PATTERN demo_arm EXCLUDE)
+install(DIRECTORY resource/demo_arm DESTINATION ${python_dir}/${PROJECT_NAME}/viewer)  # in place of the link to it
 
 install(PROGRAMS scripts/demo scripts/planner scripts/simulated_arm DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/ep-planner DESTINATION bin)

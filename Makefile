@@ -19,7 +19,7 @@ endif
 INSTALLED := source install/local_setup.bash &&
 SOURCES := $(shell find ep_planner action config launch moveit_plugin msg resource scripts -name __pycache__ -prune -o -print)
 
-.PHONY: demo test test-full lint benchmark build clean
+.PHONY: demo test test-extras test-full lint benchmark build clean
 
 demo: build
 	$(INSTALLED) install/lib/ep_planner/demo --picture out/demo.png
@@ -30,6 +30,10 @@ test: build .venv/.test
 	@echo "== Loading the kernels (compiling them takes about three minutes the first time)"
 	$(INSTALLED) cd test && python -c "from ep_planner.planning.warm_up import warm_up; warm_up()"
 	$(INSTALLED) cd test && python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+# The viewer in a browser, and a Dask cluster. Needs `apt install chromium`.
+test-extras: .venv/.test .venv/.test-extras
+	cd test && python -m pytest extras $(ARGS)
 
 # Needs a sourced ROS 2 install with the real controller and the other programs that package.xml names.
 test-full: build .venv/.test
@@ -79,7 +83,7 @@ ifndef ROS_DISTRO
 endif
 	@touch $@
 
-.venv/.test .venv/.lint: .venv/.%: .venv/.library
+.venv/.test .venv/.test-extras .venv/.lint: .venv/.%: .venv/.library
 	@echo "== Installing the $* tools"
 	@# Pinocchio's and coal's wheels ask for numpy 2, but work with ROS's numpy 1 too, which is put back afterwards.
 	python -m pip install -e ".[$*]"

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ep_planner.planning.request import AllOf, JointGoal, PoseGoal, Request
     from ep_planner.robot.model import Robot
     from ep_planner.trajectory.trajectory import Trajectory
+    from ep_planner.viewer.showing import show
 
 __all__ = [
     "AllOf",
@@ -68,6 +69,7 @@ __all__ = [
     "save_request",
     "save_scene",
     "save_trajectory",
+    "show",
 ]
 
 _MODULES = {
@@ -97,6 +99,7 @@ _MODULES = {
     "planning.request": ("AllOf", "JointGoal", "PoseGoal", "Request"),
     "trajectory.trajectory": ("Trajectory",),
     "robot.model": ("Robot",),
+    "viewer.showing": ("show",),
 }
 
 

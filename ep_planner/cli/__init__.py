@@ -8,14 +8,14 @@ import logging
 import warnings
 from collections.abc import Sequence
 
-from ep_planner.cli import certify, check, plan
+from ep_planner.cli import certify, check, plan, view
 from ep_planner.cli.arguments import Parser
 from ep_planner.cli.console import BAD_INPUT, FAILED, INTERRUPTED, say
 from ep_planner.errors import InputError, PlanningError
 
 __all__ = ["main"]
 
-_COMMANDS = (plan, check, certify)
+_COMMANDS = (plan, check, certify, view)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

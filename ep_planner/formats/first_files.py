@@ -1,13 +1,13 @@
 """A first SRDF and a first joint_limits.yaml, for a robot that has only a URDF."""
 
-from collections import Counter
 from typing import Any
 from xml.etree import ElementTree
 
 from ep_planner.formats.files import FilePath, write_atomically
 from ep_planner.formats.yaml_text import write_message
 from ep_planner.robot.bodies import Geometry
-from ep_planner.robot.description import Joint, JointType
+from ep_planner.robot.chains import joint_chains
+from ep_planner.robot.description import Joint
 from ep_planner.robot.model import Robot
 from ep_planner.robot.pairs import TOUCH_TRIALS, assumed_exempt_pairs, neighbours
 from ep_planner.robot.validation import RATES
@@ -56,21 +56,8 @@ def _entry(robot: Robot, joint: str) -> dict[str, Any]:
 
 def _groups(robot: Robot) -> dict[str, list[Joint]]:
     """The longest chain is the `arm`, if no other is as long. The others go by their last links."""
-    chains = [chain for chain in _chains(robot) if not all(joint.mimic for joint in chain)]
+    chains = [chain for chain in joint_chains(robot) if not all(joint.mimic for joint in chain)]
     lengths = sorted(map(len, chains))
     longest = lengths[-1] if lengths and lengths.count(lengths[-1]) == 1 else None
     groups = {"arm" if len(chain) == longest else f"to_{chain[-1].child}": chain for chain in chains}
     return groups | ({"whole_robot": [joint for chain in chains for joint in chain]} if len(chains) > 1 else {})
-
-
-def _chains(robot: Robot) -> list[list[Joint]]:
-    """The moving joints, cut wherever the tree of them branches."""
-    moving, carrier = [], {robot.root_link: ""}  # the nearest moving joint above each link
-    for joint in robot.joints.values():
-        carrier[joint.child] = carrier[joint.parent] if joint.type is JointType.FIXED else joint.name
-        moving += [joint] * (joint.type is not JointType.FIXED)
-    branches, chains = Counter(carrier[joint.parent] for joint in moving), dict[str, list[Joint]]()
-    for joint in moving:
-        above = carrier[joint.parent]
-        chains[joint.name] = [*(chains.pop(above) if above and branches[above] == 1 else ()), joint]
-    return list(chains.values())

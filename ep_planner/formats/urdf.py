@@ -1,4 +1,4 @@
-"""URDF: links with their collision geometry and inertias, and joints. Visual geometry is never read."""
+"""URDF: links with their collision geometry and inertias, and joints."""
 
 import logging
 import math
@@ -66,15 +66,18 @@ def _link(link: Element, mesh: _MeshLoader) -> Link:
         xml.refuse_misspelt(link, "collision")
         if link.find("visual//collision") is not None:
             raise InputError("a <collision> stands inside <visual>: move it directly under <link>")
-        solids = []
-        for collision in link.findall("collision"):
-            xml.refuse_misspelt(collision, "origin geometry")
-            solids.append(Solid(_shape(xml.child(collision, "geometry"), mesh), _origin(collision)))
+        solids = [read_solid(collision, mesh) for collision in link.findall("collision")]
     has_visual = link.find("visual") is not None
     try:
         return Link(name, tuple(solids), _inertial(link), has_visual=has_visual)
     except InputError as error:  # a robot can be planned for without its inertias
         return Link(name, tuple(solids), inertial_flaw=str(error), has_visual=has_visual)
+
+
+def read_solid(element: Element, mesh: _MeshLoader) -> Solid:
+    """Of a <collision> or a <visual>."""
+    xml.refuse_misspelt(element, "origin geometry")
+    return Solid(_shape(xml.child(element, "geometry"), mesh), _origin(element))
 
 
 def _inertial(link: Element) -> Inertial | None:
