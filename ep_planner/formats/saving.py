@@ -26,6 +26,7 @@ from ep_planner.planning.planner import Planner
 from ep_planner.planning.request import Request
 
 MOST_MESSAGE_TRIANGLES = 50_000  # beyond which a message would take many seconds to write and to read
+MOST_MATRIX_NAMES = 300  # likewise, as the allowed collision matrix has an entry for each two
 
 
 class SavedProblem(NamedTuple):
@@ -40,6 +41,7 @@ def save_scene(scene: Scene, path: FilePath) -> None:
         raise InputError(f"{path}: a scene is saved as YAML, which a .scene file is not: end the name with .yaml")
     saved = SavedScene.of(scene)
     small = _triangles([*scene.objects.values(), *scene.attached.values()]) <= MOST_MESSAGE_TRIANGLES
+    small &= len(set().union(*saved.allowed_pairs)) <= MOST_MATRIX_NAMES
     if small and (message := _whole_message(saved, lambda: scene_message(scene), _saved_scene)):
         write_message(path, "# moveit_msgs/msg/PlanningScene\n", message)
     else:

@@ -75,7 +75,7 @@ class _PreparedSearch:
         self.region = goal_region(collision, goal, "goal")
         if not self.region.poses:
             raise InputError("inverse kinematics needs a PoseGoal, alone or in an AllOf: `check` takes joint positions")
-        self._key = None if scene.forbidden else self._key_of(goal, group, positions)
+        self._key = None if scene.forbidden or scene.possible_rooms else self._key_of(goal, group, positions)
         self._has_no_scene = scene is _NO_SCENE
         self._world, self._search = still.world(collision.tree), self._make_search(still.required)
         self._scratch, span = pair_scratch(self._world), self._search.span
