@@ -19,6 +19,7 @@
     torque_limits: true  # keep the effort limits, if the robot has usable inertias
     feed_forward: false  # send each point's torques; the controller needs the effort command interface
     refuse_caveats: false  # refuse or stop a goal for which anything is assumed or not proven
+    save_failures: ""    # a folder in which requests that fail are saved, robot and scene included
 
     # Execution
     execute: false               # nothing reaches the controller until this is true

@@ -14,9 +14,12 @@ from ep_planner.execution.goal import Plan
 from ep_planner.planning.planner import Planner
 from ep_planner.planning.replanning import plan_replannable
 from ep_planner.planning.request import Request
+from ep_planner.planning.search.seed_order import MOST_ROUNDS
 from ep_planner.trajectory.trajectory import Trajectory
 
 _log = logging.getLogger(__name__)
+
+FailureHook = Callable[[Planner, Request, Scene], None]  # told of a failure that `Planner.plan` can repeat
 
 
 class PlanAttempt(NamedTuple):
@@ -37,6 +40,7 @@ class AsyncPlanner(NamedTuple):
     planner: Planner
     workers: Executor
     on_done: Callable[[], None]
+    on_failure: FailureHook | None = None
 
     def start(self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int, revision: int) -> PlanAttempt:
         """Begin to plan, with at most `rounds` of seeds. The attempt's future raises nothing but an Error."""
@@ -59,7 +63,12 @@ class AsyncPlanner(NamedTuple):
         self, request: Request, scene: Scene, seed: Trajectory | None, rounds: int, cancel: threading.Event
     ) -> Plan:
         began = time.perf_counter()  # only reported
-        trajectory, request, among_moving = plan_replannable(self.planner, request, scene, seed, cancel, rounds)
+        try:
+            trajectory, request, among_moving = plan_replannable(self.planner, request, scene, seed, cancel, rounds)
+        except PlanningError:
+            if self.on_failure and rounds == MOST_ROUNDS and type(request) is Request and not cancel.is_set():
+                self.on_failure(self.planner, request, scene)
+            raise
         via_times = tuple(end for _, end in trajectory.segments[:-1])
         took = time.perf_counter() - began
         return Plan(request, trajectory, took, trajectory.goal_index or 0, via_times, among_moving)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ep_planner.errors import Error, ErrorCode
 from ep_planner.execution.active_goal import ActiveGoal
-from ep_planner.execution.async_planner import AsyncPlanner, PlanAttempt
+from ep_planner.execution.async_planner import AsyncPlanner, FailureHook, PlanAttempt
 from ep_planner.execution.context import ExecutionContext
 from ep_planner.execution.control.controller import TrajectoryController
 from ep_planner.execution.control.executor import TrajectoryExecutor
@@ -40,6 +40,7 @@ class Supervisor:
         workers: Executor,
         on_planned: Callable[[], None] = lambda: None,
         query_workers: Executor | None = None,
+        on_failure: FailureHook | None = None,
     ) -> None:
         """`on_planned` is called from a worker when the next `step` has a result to collect.
 
@@ -48,7 +49,7 @@ class Supervisor:
         self.robot = planner.robot
         scene_monitor.set_robot(self.robot, settings)
         self.executor = TrajectoryExecutor(controller, joint_states, settings, self.robot.periodic_joints)
-        async_planner = AsyncPlanner(planner, workers, on_planned)
+        async_planner = AsyncPlanner(planner, workers, on_planned, on_failure)
         self._context = ExecutionContext(async_planner, settings, joint_states, scene_monitor, self.executor)
         self._query_planner = async_planner._replace(workers=query_workers or workers)
         self._active: ActiveGoal | None = None

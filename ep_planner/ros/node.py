@@ -16,6 +16,7 @@ from ep_planner.errors import Error, ErrorCode, InputError
 from ep_planner.execution.goal import Phase
 from ep_planner.execution.state.joint_states import JointStates
 from ep_planner.execution.supervisor import Supervisor
+from ep_planner.formats.failure_folder import FailureFolder
 from ep_planner.planning.planner import Planner
 from ep_planner.robot.plausibility import inertia_fault
 from ep_planner.ros.controllers.connect import connect
@@ -57,6 +58,7 @@ class PlannerNode(LeanNode):
             configuration.options,
         )
         guard_speed_cap(self, self._settings.max_speed_scale)
+        self._failures = FailureFolder(folder) if (folder := self._values["save_failures"]) else None
         self._description: str | None = None
         self._loading: Future[Planner] | None = None
         self._supervisor: Supervisor | None = None
@@ -162,6 +164,7 @@ class PlannerNode(LeanNode):
             self._workers,
             self._wake.trigger,
             query_workers=self._query_workers,
+            on_failure=self._failures.note if self._failures else None,
         )
         self._moveit.serve(self._supervisor)
         self._display.start(planner, self._supervisor)
@@ -197,7 +200,16 @@ class PlannerNode(LeanNode):
         else:
             phase, problems = Phase.STARTING, ["loading and compiling" if self._loading else "no robot_description yet"]
         self._status.update(phase, problems, self._obstacles.scene_monitor.count)
+        if self._failures and phase is Phase.READY:  # writing holds up every step, so never while the arm may move
+            self._save_failure(self._failures)
         self._step_timer.reset()  # a step straight after this one would only keep the interpreter from a worker
+
+    def _save_failure(self, failures: FailureFolder) -> None:
+        try:
+            if path := failures.write():
+                self.get_logger().info(f"the request that failed is saved: ep-planner view --request {path}")
+        except (InputError, OSError) as error:
+            self.get_logger().warning(f"saving the request that failed went wrong: {error}")
 
     def _show(self) -> None:
         self._goals.publish_feedback()

@@ -43,6 +43,7 @@ PARAMETERS = {
     "torque_limits": Parameter(Options.torque_limits, "Keep the effort limits, if the robot has usable inertias"),
     "feed_forward": Parameter(Options.feed_forward, "Send each point's torques; the controller needs that interface"),
     "refuse_caveats": Parameter(Options.refuse_caveats, "Refuse or stop a goal that has a caveat, as NOT_PROVEN"),
+    "save_failures": Parameter("", "Folder in which requests that fail are saved, robot and scene included"),
     "execute": Parameter(ExecutionSettings.execute, "Send trajectories to the controller"),
     "controller_interface": Parameter("auto", "action, topic, or auto: the action if control_msgs is installed"),
     "controller_profile": Parameter("auto", f"One of {list(PROFILES)}, or auto: what the controller shows"),

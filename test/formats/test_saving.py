@@ -15,6 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from saved_values import REQUESTS, scenes, trajectories
 
 import ep_planner as ep
+from ep_planner.formats import failure_folder
 from ep_planner.geometry.equality import plain_form
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -194,6 +195,20 @@ def test_other_planners_trajectories_are_read_or_refused_with_the_cause(path):
     ):
         with pytest.raises(ep.InputError, match=cause):
             load(**changes)
+
+
+def test_a_folder_of_failures_keeps_the_latest_and_other_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(failure_folder, "LEAST_INTERVAL", 0.0)
+    monkeypatch.setattr(failure_folder, "MOST_FILES", 2)
+    (tmp_path / "failed_mine.yaml").touch()
+    folder, planner = failure_folder.FailureFolder(str(tmp_path)), ep.Planner(tiny.gantry())
+    for x in range(8):
+        folder.note(planner, ep.Request({"x": x}, ep.JointGoal({"x": 9})), ep.Scene())
+        assert x % 2 == 0 or (folder.write() and not folder.write())
+    *saved, mine = sorted(tmp_path.iterdir())
+    assert ([ep.load_request(path).start["x"] for path in saved], mine.name) == ([5, 7], "failed_mine.yaml")
+    with pytest.raises(ep.InputError, match="name a folder that exists"):
+        failure_folder.FailureFolder(str(mine))
 
 
 def test_what_cannot_be_saved_leaves_the_old_file_alone(path):

@@ -44,7 +44,7 @@ def test_a_pickled_planner_and_scene_plan_the_same(batch):
 def test_processes_give_the_same_bits_and_report_progress(batch):
     planner, scene, requests, expected = batch
     calls = []
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         shared = planner.plan_many(requests, scene, executor=pool, progress=lambda *call: calls.append(call))
         own = planner.plan_many(requests, [scene.copy() for _ in requests], executor=pool)
     assert [bits(result) for result in shared] == [bits(result) for result in own] == expected

@@ -10,6 +10,7 @@ from ep_planner.msg import Status, Target
 from ros_cell import FILES, HOME, columns, goal, open_cell, wall
 from std_msgs.msg import String
 
+import ep_planner as ep
 from ep_planner.ros.runtime.subscriptions import LATCHED
 
 Code = Move.Result
@@ -68,9 +69,9 @@ def test_goals_need_every_input_to_be_fresh(cell):
     assert cell.move(goal()).code == Code.CONTROLLER_FAILED
 
 
-def test_cancelling_during_planning_sends_nothing_and_frees_the_planner(cell):
+def test_cancelling_during_planning_sends_nothing_and_frees_the_planner(cell, tmp_path):
     cell.start_arm()
-    cell.start_planner(execute=True, max_speed_scale=1.0, time_limit=3600.0)
+    cell.start_planner(execute=True, max_speed_scale=1.0, time_limit=3600.0, save_failures=tmp_path)
     cell.wait_until_clear()
     cell.set_obstacles(wall())
     hopeless = Move.Goal(goals=[Target(joint_names=["shoulder_pan"], positions=[1.0])])  # one joint cannot go round
@@ -81,6 +82,17 @@ def test_cancelling_during_planning_sends_nothing_and_frees_the_planner(cell):
         handle.cancel_goal_async()
         assert cell.ending(handle).result.code == Code.CANCELLED and not cell.sent
     assert cell.move(goal()).code == Code.SUCCESS
+    assert not list(tmp_path.glob("failed_*"))
+    assert_a_failure_is_saved_and_replayed(cell, tmp_path)
+
+
+def assert_a_failure_is_saved_and_replayed(cell, folder):
+    result = cell.move(goal([0.3, *HOME[1:]]))  # in the wall
+    cell.wait(lambda: list(folder.glob("failed_*")), "the failure to be saved")
+    planner, request, scene = ep.load_problem(*folder.glob("failed_*"))
+    with pytest.raises(ep.PlanningError) as replay:
+        planner.plan(request, scene)
+    assert replay.value.code == result.code == Code.GOAL_IN_COLLISION and str(replay.value) in result.message
 
 
 def test_a_robot_of_meshes_is_driven(cell, panda_files):
