@@ -18,7 +18,7 @@ from ep_planner.formats.trajectory import TITLE, trajectory_message
 from ep_planner.formats.yaml_text import parse_message, write_message
 from ep_planner.trajectory.trajectory import Trajectory
 
-_NOTES = re.compile(rb"^[ \t]*# ep_planner: (.*)$", re.MULTILINE)
+_NOTES = re.compile(rb"(?:^|[\r\n\xbf\xfe\xff])[ \t]*# ep_planner: ([^\r\n]*)")  # after a line's end or a BOM
 _OTHER_CURVES = {"velocities": "straight lines", "accelerations": "cubics"}
 
 

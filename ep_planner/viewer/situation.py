@@ -89,11 +89,11 @@ def first_situation(robot: Robot, scene: Scene, motion: Any, request: Request | 
 
 
 def _resting_state(robot: Robot) -> JointValues:
-    """Every joint nearest zero, or where the first named state that has it puts it."""
+    """Every joint in the middle of its range, or where the first named state that has it puts it."""
     state = dict(JointGroup(robot, robot.joint_names).named(robot.flat.neutral))
     for name, limits in robot.limits.items():
-        if robot.joints[name].type in SINGLE_AXIS:
-            state[name] = min(max(0.0, limits.lower), limits.upper)
+        if robot.joints[name].type in SINGLE_AXIS and math.isfinite(limits.upper - limits.lower):
+            state[name] = (limits.lower + limits.upper) / 2
     for named in reversed(robot.states.values()):
         state |= {name: value for name, value in named.items() if name in state}
     return state

@@ -134,6 +134,7 @@ def test_files_of_version_1_still_open():
     [
         lambda text: ("\ufeff" + text.replace("\n", "  \r\n")).encode(),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace("\n", "\r").encode(),
         lambda text: f"---\n{text}---\n".encode(),
         lambda text: yaml.safe_dump(yaml.safe_load(text), width=30).encode(),
     ],
@@ -143,7 +144,8 @@ def test_untidy_copies_load_equal(untidy, path):
     assert contents(ep.load_scene(path)) == contents(ep.load_scene(SAMPLES / "problem_1.yaml"))
     assert ep.load_request(path) == ep.load_request(SAMPLES / "problem_1.yaml")
     path.write_bytes(untidy((SAMPLES / "trajectory_1.yaml").read_text()))
-    assert bits(ep.load_trajectory(path))[:2] == bits(ep.load_trajectory(SAMPLES / "trajectory_1.yaml"))[:2]
+    kept = 3 if b"#" in path.read_bytes() else 2  # a YAML library drops comments
+    assert bits(ep.load_trajectory(path))[:kept] == bits(ep.load_trajectory(SAMPLES / "trajectory_1.yaml"))[:kept]
 
 
 def test_a_copy_that_is_cut_at_any_line_is_refused(path):

@@ -61,6 +61,20 @@ def test_every_branch_of_a_ur_is_found_once(motionbenchmaker):
     assert 8 in counts and min(counts) < 8
 
 
+@pytest.mark.parametrize(
+    "q", [(2.0411, 0.3396, 2.2208, -1.5957, 0.0057, -2.1174), (2.3541, 2.6248, -2.5729, -0.0353, -3.1389, -0.6378)]
+)
+def test_near_a_singularity_no_rough_solution_takes_a_branchs_place(q, motionbenchmaker):
+    files = RobotFiles.in_folder(motionbenchmaker / "ur5")
+    referee, robot = files.referee(), files.load()
+    pose, start = pose_of(referee, "ee_link", q), dict.fromkeys(robot.joint_names, 0.1)
+    found = [
+        [*state.values()] for state in ep.Planner(robot).ik(ep.PoseGoal("ee_link", ep.Pose.from_matrix(pose)), start)
+    ]
+    branches = ur_branches(referee.model, "ee_link", pose)
+    assert angles_apart(found, q).min() < 1e-3 and all(angles_apart(branches, one).min() < 1e-3 for one in found)
+
+
 def test_whole_turns_count_as_one_and_the_nearest_is_given(demo_robot):
     planner, home = ep.Planner(demo_robot), demo_robot.state("home")
     found = np.array([[*state.values()] for state in planner.ik(DOWN, home, count=50)])

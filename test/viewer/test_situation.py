@@ -59,6 +59,11 @@ def test_a_sequence_is_played_in_turn_and_measured_against_moving_obstacles():
     assert (first.clearances[-1], *second.clearances[[0, -1]]) == pytest.approx((0.08, 0.08, 0.04), rel=0.05)
 
 
+def test_a_joint_that_nothing_places_stands_in_the_middle_of_its_range():
+    robot = tiny.robot(tiny.link("base"), tiny.link("arm"), tiny.joint("j", "revolute", "base", "arm", span=(-3, 0)))
+    assert first_situation(robot, ep.Scene(), None, None, None).request.start == {"j": -1.5}
+
+
 def test_names_are_escaped():
     situation = first_situation(tiny.gantry(), ep.Scene(), None, None, None)
     page = panels.status(replace(situation, error=ep.PlanningError("<script> & co")))

@@ -16,12 +16,13 @@ STRIDE = 5  # iterations between looks at a seed's progress
 MOST_STRIDES = 100
 PROGRESS = 0.5  # the share of its cost that a seed may keep over one stride
 PATIENT_PROGRESS = 0.98  # likewise, once the first seeds have not been enough
-HASTY_SEEDS = 32  # for which only an exact solution counts
+HASTY_SEEDS = 32
 NEARLY_SOLVED = 1e-6  # of the cost, below which a seed goes on while it gains at all, as it must near a singularity
 LEAST_PROGRESS = 0.9999
 HOPELESS = 1e-2  # of the cost, above which a seed that has stalled is not worth checking against the tolerances
 PATIENCE = 200  # seeds in a row that find nothing new, after which a search that has found something ends
 DISTINCT = 1e-3  # rad or m in some coordinate, by which two solutions differ
+ROUGHLY_DISTINCT = 0.1  # likewise, where they only meet the goal by its tolerances
 
 
 class IkSearch(NamedTuple):
@@ -51,7 +52,8 @@ def _descend(constraints: PoseConstraints, solver: IkSolver, progress: float, q:
 
 
 @inner
-def _is_among(others: Floats, q: Floats, turns: Bools, quaternions: Ints) -> bool:
+def _is_among(others: Floats, q: Floats, radius: float, search: IkSearch) -> bool:
+    turns, quaternions = search.turns, search.quaternions
     for other in others:
         apart, i, k = 0.0, 0, 0
         while i < len(q):
@@ -61,7 +63,7 @@ def _is_among(others: Floats, q: Floats, turns: Bools, quaternions: Ints) -> boo
             else:
                 step = abs(q[i] - other[i])
                 apart, i = max(apart, math.pi - abs(step % math.tau - math.pi) if turns[i] else step), i + 1
-        if apart < DISTINCT:
+        if apart < radius:
             return True
     return False
 
@@ -101,25 +103,30 @@ def _solve(
     scratch: PairScratch,
     out: Floats,
 ) -> int:
-    """Fill the first rows of `out` (count, nq), and return how many."""
-    q, seen, found, last_new = search.q, 0, 0, 0
+    """Fill the first rows of `out` (count, nq), and return how many.
+
+    Rough solutions, which meet the goal only by its tolerances, stand there until the first exact one is found.
+    """
+    q, seen, found, rough, last_new = search.q, 0, 0, 0, 0
     for seed in range(len(search.seeds) + 1):
-        if found == len(out) or (found and seed > last_new + PATIENCE):
+        if found == len(out) or (found + rough and seed > last_new + PATIENCE):
             break
         _place_seed(search, seed, q[0])
-        progress, enough = (PROGRESS, SOLVED) if seed < HASTY_SEEDS else (PATIENT_PROGRESS, HOPELESS)
-        if not _descend(constraints, solver, progress, q) <= enough:
+        error = _descend(constraints, solver, PROGRESS if seed < HASTY_SEEDS else PATIENT_PROGRESS, q)
+        is_exact = error <= SOLVED
+        if not (is_exact or (error < HOPELESS and not found and rough < len(out))):
             continue
         unwind(search.start, search.turns, search.span, q)
-        if _is_among(search.seen[:seen], q[0], search.turns, search.quaternions):
+        others, radius = (search.seen[:seen], DISTINCT) if is_exact else (out[:rough], ROUGHLY_DISTINCT)
+        if _is_among(others, q[0], radius, search) or not _meets(constraints, world, search.span, q[0], scratch.poses):
             continue
-        if _meets(constraints, world, search.span, q[0], scratch.poses):
+        if is_exact:
             _copy(q[0], search.seen[seen])
             seen += 1
-            if first_too_close(world, search.required, q[0], scratch) == NO_PAIR:
-                _copy(q[0], out[found])
-                found, last_new = found + 1, seed
-    return found
+        if first_too_close(world, search.required, q[0], scratch) == NO_PAIR:
+            _copy(q[0], out[found if is_exact else rough])
+            found, rough, last_new = found + is_exact, rough + (not is_exact), seed
+    return found or rough
 
 
 @inner
