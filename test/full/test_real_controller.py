@@ -165,7 +165,7 @@ def test_the_speed_cap_is_lowered_on_the_way(robot, demo_referee):
 
 def test_the_arm_leaves_the_padding_on_request(robot, demo_robot):
     cell = robot.cell
-    below = demo_robot.link_pose("tool0", dict(zip(DEMO_JOINTS, HOME, strict=True)))[:3, 3] - (0, 0, 0.06)
+    below = demo_robot.link_pose("tool0", dict(zip(DEMO_JOINTS, HOME, strict=True)))[:3, 3] - (0, 0, 0.07)
     cell.set_obstacles(primitive("table", Shape.BOX, (0.3, 0.3, 0.1), below))
     refusal = cell.move(goal())
     assert refusal.code == Code.START_IN_COLLISION and "within the padding" in refusal.message
