@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from arms import DEMO_JOINTS, obstacle, scene_message
 from builtin_interfaces.msg import Duration
+from control_msgs.action import FollowJointTrajectory
 from ep_planner.action import Move
 from ep_planner.msg import Shape, Status, Target
 from executed import series, shares_of_limits, wait_for_rest
 from mock_robot import CONTROLLER
 from rcl_interfaces.srv import SetParameters
+from rclpy.action import ActionClient
 from rclpy.parameter import Parameter
 from ros_cell import AWAY, HOME, WALL, goal, wall
 from std_srvs.srv import Trigger
@@ -174,6 +176,31 @@ def test_the_arm_leaves_the_padding_on_request(robot, demo_robot):
     answer = cell.response(leave.call_async(Trigger.Request()), "the arm to get out")
     assert answer.success and rest(robot) != HOME, answer.message
     assert cell.move(goal()).code == Code.SUCCESS
+
+
+def test_a_trajectory_that_is_given_to_the_node_is_watched(robot, demo_referee):
+    cell = robot.cell
+    client = ActionClient(cell, FollowJointTrajectory, "ep_planner/follow_joint_trajectory")
+    cell.wait(client.server_is_ready, "the action")
+
+    def follow(positions, scale, **fields):
+        trajectory = cell.move(goal(positions, plan_only=True, velocity_scale=scale)).trajectory
+        sent = client.send_goal_async(FollowJointTrajectory.Goal(trajectory=trajectory, **fields))
+        return cell.response(sent, "the goal to be accepted")
+
+    refusal = cell.ending(follow(AWAY, 1.0, goal_time_tolerance=Duration(sec=1))).result
+    assert refusal.error_code == refusal.INVALID_GOAL and "no tolerances" in refusal.error_string
+    for interrupt, cause in (
+        (lambda h: h.cancel_goal_async(), "CANCELLED"),
+        (lambda _: cell.publish_obstacles(wall()), "PATH_BLOCKED"),
+    ):
+        start, handle = rest(robot)[0], follow(AWAY, 0.05)
+        cell.wait(lambda start=start: robot.references[-1].position[0] > start + 0.03, "the arm to set off")
+        interrupt(handle)
+        assert cell.ending(handle).result.error_string.startswith(cause)
+    assert cell.ending(follow(HOME, 0.5)).result.error_code == refusal.SUCCESSFUL and rest(robot) == HOME
+    assert_clear_of_the_wall(smooth_path(robot, demo_referee), demo_referee)
+    client.destroy()
 
 
 @pytest.mark.parametrize("way", ["action", "topic"])
