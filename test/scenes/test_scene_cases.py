@@ -240,12 +240,23 @@ def test_an_obstacle_wholly_inside_a_mesh_or_a_primitive_is_a_collision(cell, in
 
 
 def test_an_arm_wholly_inside_a_mesh_is_a_collision_but_one_in_its_cavity_is_not(cell):
+    """In one of MoveIt's messages such a mesh is a room."""
+
+    def plan_within(mesh):
+        scene = ep.Scene()
+        scene.add("block", ep.Mesh(mesh.vertices, mesh.faces))
+        return cell.planner.plan(request_from_message(SWEEP), scene)
+
     block, hollow = trimesh.creation.box([4.0] * 3), trimesh.creation.box([3.9] * 3)
     hollow.invert()
     scrambled = trimesh.Trimesh(block.vertices, np.random.default_rng(0).permuted(block.faces, axis=1), process=False)
     for solid in (block, hollow, scrambled, block + trimesh.creation.box([3.0] * 3)):
-        assert refusal(cell, SWEEP, scene_message(mesh_object("block", solid))).code is ep.ErrorCode.START_IN_COLLISION
-    cell.unjudged(SWEEP, scene_message(mesh_object("room", block + hollow)))
+        with pytest.raises(ep.PlanningError) as caught:
+            plan_within(solid)
+        assert caught.value.code is ep.ErrorCode.START_IN_COLLISION
+        as_message = cell.unjudged(SWEEP, scene_message(mesh_object("block", solid)))
+        assert any("taken for rooms" in caveat for caveat in as_message.caveats)
+    plan_within(block + hollow)
     assert cell.faults(cell.unjudged(SWEEP, {}), SWEEP, scene_message(mesh_object("block", block)))
 
 
