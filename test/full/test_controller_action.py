@@ -11,6 +11,7 @@ import ep_planner as ep
 from ep_planner.execution.control.controller import CommandStatus
 from ep_planner.execution.settings import ExecutionSettings
 from ep_planner.ros.controllers.action import ActionController
+from ep_planner.ros.controllers.profile import ProfileSource
 
 Result = FollowJointTrajectory.Result
 TRAJECTORY = ep.Trajectory(["a", "b"], [0, 1, 2], [[0, 0], [1, 0], [2, 0]], [[0, 0], [2, 0], [0, 0]], [[0, 0]] * 3)
@@ -30,7 +31,7 @@ class Server:
             handle_accepted_callback=self.handles.append,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
         )
-        self.controller = ActionController(cell, ExecutionSettings())
+        self.controller = ActionController(cell, ExecutionSettings(), ProfileSource(cell, "standard"))
         cell.wait(lambda: not self.controller.absence(), "the server")
 
     def send(self):
