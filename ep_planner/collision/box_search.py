@@ -6,7 +6,7 @@ only the minimiser and the sampler. The certificate uses neither.
 
 import math
 
-from ep_planner._jit import Ints, inner, inner_inline
+from ep_planner._jit import Ints, inline, kernel
 from ep_planner.collision.convex import LEAF, Hulls
 from ep_planner.collision.obstacles import box_gap_squared, closest_approach, halve
 from ep_planner.geometry.vectors import ZERO, Vector, add_scaled, cross, dot, norm, row, scale, sub
@@ -25,19 +25,19 @@ Approach = tuple[
 Triangle = tuple[Vector, Vector, Vector]
 
 
-@inner_inline
+@inline
 def _clamp(share: float) -> float:
     return min(max(share, 0.0), 1.0)
 
 
-@inner_inline
+@inline
 def _from_point(point: Vector, begin: Vector, chord: Vector) -> Approach:
     offset = sub(begin, point)
     u = _clamp(-dot(offset, chord) / (dot(chord, chord) + 1e-300))
     return add_scaled(offset, u, chord), u
 
 
-@inner
+@kernel
 def _from_edge(a: Vector, b: Vector, begin: Vector, chord: Vector) -> Approach:
     edge = sub(b, a)
     across = cross(chord, edge)
@@ -46,12 +46,12 @@ def _from_edge(a: Vector, b: Vector, begin: Vector, chord: Vector) -> Approach:
     return _from_point(add_scaled(a, along, edge), begin, chord)
 
 
-@inner_inline
+@inline
 def _nearer(first: Approach, second: Approach) -> Approach:
     return first if dot(first[0], first[0]) <= dot(second[0], second[0]) else second
 
 
-@inner
+@kernel
 def _over_face(triangle: Triangle, begin: Vector, chord: Vector) -> tuple[Vector, float, float]:
     """A triangle's unit normal, and the height and share of the chord's point nearest its plane.
 
@@ -71,13 +71,13 @@ def _over_face(triangle: Triangle, begin: Vector, chord: Vector) -> tuple[Vector
     return normal, 0.0 if 0.0 < u < 1.0 else height + u * rise, u
 
 
-@inner_inline
+@inline
 def _triangle(trees: Hulls, leaf: int) -> Triangle:
     first = trees.spans[leaf, 0]
     return row(trees.vertices, first), row(trees.vertices, first + 1), row(trees.vertices, first + 2)
 
 
-@inner_inline
+@inline
 def from_triangle(trees: Hulls, leaf: int, begin: Vector, chord: Vector) -> Approach:
     """For a leaf of three vertices."""
     triangle = _triangle(trees, leaf)
@@ -89,7 +89,7 @@ def from_triangle(trees: Hulls, leaf: int, begin: Vector, chord: Vector) -> Appr
     return _nearer(nearest, _from_edge(c, a, begin, chord))
 
 
-@inner_inline
+@inline
 def _from_leaf(trees: Hulls, leaf: int, begin: Vector, end: Vector, enough: float) -> tuple[float, Vector, float]:
     """As `closest_approach`, before rounding. A cloud's cell is taken as some of its points."""
     first, stop, chord = trees.spans[leaf, 0], trees.spans[leaf, 1], sub(end, begin)
@@ -106,7 +106,7 @@ def _from_leaf(trees: Hulls, leaf: int, begin: Vector, end: Vector, enough: floa
     return distance, scale(1.0 / (distance + 1e-300), nearest[0]), nearest[1]
 
 
-@inner_inline
+@inline
 def node_gap(trees: Hulls, node: int, middle: Vector, half: Vector) -> float:
     """A lower bound on the distance from a node to the chord middle ± half."""
     offset = sub(middle, row(trees.balls, node))
@@ -118,7 +118,7 @@ def node_gap(trees: Hulls, node: int, middle: Vector, half: Vector) -> float:
     return max(gap, math.sqrt(box_gap_squared((x, y, z, 0.0), offset, half)) - trees.rounding[node])
 
 
-@inner
+@kernel
 def nearest_piece(
     trees: Hulls, root: int, begin: Vector, end: Vector, reach: float, coarse: float, stack: Ints
 ) -> tuple[float, Vector, float]:
@@ -153,7 +153,7 @@ def nearest_piece(
     return nearest
 
 
-@inner
+@kernel
 def narrow(trees: Hulls, node: int, begin: Vector, end: Vector, reach: float, stack: Ints) -> int:
     """A node at or below this one that holds all the pieces within reach of the chord, or NOWHERE if none is."""
     middle, half = halve(begin, end)

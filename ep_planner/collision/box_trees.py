@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, allocating, inner, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, allocating, inline, kernel
 from ep_planner.collision.convex import LEAF, Hulls
 from ep_planner.collision.hull_trees import empty_hulls, joined
 from ep_planner.collision.mesh_holes import fill_small_holes
@@ -83,7 +83,7 @@ def _half_widths(hulls: Hulls) -> list[float]:
     return (hulls.discs[0] if hulls.children[0] != LEAF else np.abs(hulls.vertices).max(axis=0)).tolist()
 
 
-@inner_inline
+@inline
 def _spread(cell: int) -> int:
     """21 bits, each moved to three times its place."""
     cell = (cell | cell << 32) & 0x1F00000000FFFF
@@ -93,13 +93,13 @@ def _spread(cell: int) -> int:
     return (cell | cell << 2) & 0x1249249249249249
 
 
-@inner_inline
+@inline
 def _widened(low: Vector, high: Vector, p: Vector) -> tuple[Vector, Vector]:
     lower = min(low[0], p[0]), min(low[1], p[1]), min(low[2], p[2])
     return lower, (max(high[0], p[0]), max(high[1], p[1]), max(high[2], p[2]))
 
 
-@inner_inline
+@inline
 def _box_around(points: Floats, first: int, stop: int) -> tuple[Vector, Vector]:
     low, high = row(points, first), row(points, first)
     for i in range(first + 1, stop):
@@ -132,7 +132,7 @@ def _z_order(points: Floats) -> tuple[Ints, Ints]:
     return order, codes
 
 
-@inner
+@kernel
 def _split(codes: Ints, first: int, last: int) -> int:
     """The first of some sorted codes that has the highest bit in which they differ; the middle if they are equal."""
     if codes[first] == codes[last]:
@@ -147,7 +147,7 @@ def _split(codes: Ints, first: int, last: int) -> int:
     return high
 
 
-@inner
+@kernel
 def _branch(hulls: Hulls, starts: Ints, codes: Ints) -> None:
     """Fill the children and spans. Until its turn comes, a node's span is its range of leaves."""
     spans, count = hulls.spans, 1

@@ -6,7 +6,7 @@ windings that are flipped, mixed or double-sided, and shells that overlap, all l
 
 import math
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline
+from ep_planner._jit import Floats, Ints, inline, kernel
 from ep_planner.collision.box_search import node_gap
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance, support
 from ep_planner.geometry.vectors import (
@@ -31,7 +31,7 @@ _EDGE = 1e-9  # of a triangle, by which it is widened so that no ray slips betwe
 _STEPS = 0.7548776662466927, 0.5698402909980532  # of the R2 sequence, of which every run covers a square evenly
 
 
-@inner_inline
+@inline
 def _direction(ray: int) -> Vector:
     """Unit vectors that cover the sphere evenly, and follow no axis."""
     z, azimuth = 2.0 * ((ray + 1) * _STEPS[0] % 1.0) - 1.0, 2.0 * math.pi * (ray + 1) * _STEPS[1]
@@ -39,7 +39,7 @@ def _direction(ray: int) -> Vector:
     return radius * math.cos(azimuth), radius * math.sin(azimuth), z
 
 
-@inner_inline
+@inline
 def _crossing(mesh: Hulls, leaf: int, origin: Vector, direction: Vector) -> tuple[int, float]:
     """Möller-Trumbore: 1 if a ray crosses a triangle from behind, -1 from the front, else 0; and how far along."""
     first = mesh.spans[leaf, 0]
@@ -57,7 +57,7 @@ def _crossing(mesh: Hulls, leaf: int, origin: Vector, direction: Vector) -> tupl
     return 0, 0.0
 
 
-@inner
+@kernel
 def _cast(mesh: Hulls, root: int, origin: Vector, direction: Vector, stack: Ints) -> tuple[bool, int, int]:
     """Whether a ray meets the mesh; the sum of its crossings, which is the winding number; that of its last ones."""
     half = scale(mesh.balls[root, 3] + TOUCHING, direction)  # from within the root's ball, it ends outside
@@ -82,7 +82,7 @@ def _cast(mesh: Hulls, root: int, origin: Vector, direction: Vector, stack: Ints
     return farthest >= 0.0, winding, last
 
 
-@inner
+@kernel
 def _surrounded_by_material(mesh: Hulls, root: int, point: Vector, escapes: int, stack: Ints) -> bool:
     """`contains_point`, after so many other rays have escaped."""
     outward = inward = 0  # rays by how the last triangle that they cross faces
@@ -105,7 +105,7 @@ def _surrounded_by_material(mesh: Hulls, root: int, point: Vector, escapes: int,
     return True
 
 
-@inner
+@kernel
 def contains_point(mesh: Hulls, root: int, openings: Floats, point: Vector, probe: Hulls, stack: Ints) -> bool:
     """Whether a point, in the mesh's frame, lies in its material. False for a primitive.
 
@@ -128,7 +128,7 @@ def contains_point(mesh: Hulls, root: int, openings: Floats, point: Vector, prob
     return _surrounded_by_material(mesh, root, point, escapes, stack)
 
 
-@inner
+@kernel
 def contains_piece(
     mesh: Hulls,
     root: int,

@@ -7,7 +7,7 @@ functions confirm, and an upper bound from a point that lies in both hulls' diff
 import math
 from typing import NamedTuple
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline
+from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
 from ep_planner.geometry.vectors import (
     ZERO,
     Transform,
@@ -31,6 +31,7 @@ LEAF = -1
 Simplex = tuple[int, Vector, Vector, Vector]  # how many of the three points count, and the points
 
 
+@by_reference
 class Hulls(NamedTuple):
     """Convex nodes, each the hull of its vertices, swept by a disc and then by a ball.
 
@@ -46,7 +47,7 @@ class Hulls(NamedTuple):
     balls: Floats  # (N, 4) centre and radius of a sphere around the node
 
 
-@inner_inline
+@inline
 def support(hulls: Hulls, node: int, direction: Vector) -> Vector:
     """The node's farthest point along `direction`, before rounding."""
     best, farthest = hulls.spans[node, 0], -math.inf
@@ -66,7 +67,7 @@ def support(hulls: Hulls, node: int, direction: Vector) -> Vector:
     return point
 
 
-@inner_inline
+@inline
 def _nearest_on_edge(w: Vector, a: Vector) -> tuple[Vector, Simplex]:
     edge = sub(a, w)
     along = -dot(w, edge)
@@ -75,7 +76,7 @@ def _nearest_on_edge(w: Vector, a: Vector) -> tuple[Vector, Simplex]:
     return add_scaled(w, min(1.0, along / dot(edge, edge)), edge), (2, w, a, a)
 
 
-@inner
+@kernel
 def _nearest_on_triangle(w: Vector, a: Vector, b: Vector) -> tuple[Vector, Simplex]:
     normal = cross(sub(a, w), sub(b, w))
     weight_w, weight_a, weight_b = dot(cross(a, b), normal), dot(cross(b, w), normal), dot(cross(w, a), normal)
@@ -85,12 +86,12 @@ def _nearest_on_triangle(w: Vector, a: Vector, b: Vector) -> tuple[Vector, Simpl
     return _nearer(_nearest_on_edge(w, a), _nearest_on_edge(w, b))
 
 
-@inner_inline
+@inline
 def _nearer(first: tuple[Vector, Simplex], second: tuple[Vector, Simplex]) -> tuple[Vector, Simplex]:
     return first if dot(first[0], first[0]) <= dot(second[0], second[0]) else second
 
 
-@inner
+@kernel
 def _grow(simplex: Simplex, w: Vector) -> tuple[Vector, Simplex]:
     """The point nearest the origin once w joins the simplex, and the face that holds it. That face includes w."""
     count, a, b, c = simplex
@@ -106,7 +107,7 @@ def _grow(simplex: Simplex, w: Vector) -> tuple[Vector, Simplex]:
     return _nearer(_nearer(_nearest_on_triangle(w, a, b), _nearest_on_triangle(w, b, c)), _nearest_on_triangle(w, c, a))
 
 
-@inner
+@kernel
 def hull_distance(
     a: Hulls, node_a: int, T0_b_a: Transform, T1_b_a: Transform, b: Hulls, node_b: int, enough: float, hopeless: float
 ) -> tuple[float, float]:

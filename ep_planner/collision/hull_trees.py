@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, allocating, inner, kernel
+from ep_planner._jit import Floats, Ints, allocating, kernel
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
 from ep_planner.collision.shapes import PLANE_EXTENT, Box, Capsule, Cylinder, Mesh, Plane, Shape, Sphere
 from ep_planner.geometry.vectors import IDENTITY, apply, norm, rotate, row, set_row, sub, transform_at
@@ -109,7 +109,7 @@ def _wrap_nodes(
             hulls.spans[node, 1] += 1
 
 
-@inner
+@kernel
 def _surround(points: Floats, ball: Floats) -> None:
     for axis in range(3):
         low, high = math.inf, -math.inf
@@ -120,7 +120,7 @@ def _surround(points: Floats, ball: Floats) -> None:
         ball[3] = max(ball[3], norm(sub(row(points, i), (ball[0], ball[1], ball[2]))))
 
 
-@inner
+@kernel
 def _wrap(points: Floats, hulls: Hulls, node: int, probe: Hulls, outside: Floats) -> None:
     """Keep adding the point that is farthest outside the node, then round the node to hold those left out.
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, Ints, allocating, inner_inline, kernel
+from ep_planner._jit import Bools, Floats, Ints, allocating, by_reference, inline, kernel
 from ep_planner.collision.box_trees import Compound, box_forest, box_tree
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.hull_trees import empty_hulls, primitive_hulls, primitive_size
@@ -36,6 +36,7 @@ CHORD_ITERATIONS = 6
 CHORD_PRECISION = 5e-5  # m
 
 
+@by_reference
 class Obstacles(NamedTuple):
     """Obstacle i is node i of the hulls, in the robot's root frame: a primitive, or the box around a tree of boxes."""
 
@@ -88,25 +89,25 @@ def _unpack(rows: Floats) -> Obstacles:
     return Obstacles(sizes, poses, primitive_hulls(sizes, poses), empty_hulls(0, 0), roots, meshes, np.empty((0, 0, 3)))
 
 
-@inner_inline
+@inline
 def core_of(sizes: Floats, i: int) -> Core:
     return sizes[i, 0], sizes[i, 1], sizes[i, 2], sizes[i, 3]
 
 
-@inner_inline
+@inline
 def halve(begin: Vector, end: Vector) -> tuple[Vector, Vector]:
     """A chord's middle, and the way from there to its end."""
     half = scale(0.5, sub(end, begin))
     return add_scaled(begin, 1.0, half), half
 
 
-@inner_inline
+@inline
 def _beyond(coordinate: float, half_width: float) -> float:
     excess = abs(coordinate) - half_width
     return excess if excess > 0.0 else 0.0
 
 
-@inner_inline
+@inline
 def box_gap_squared(core: Core, middle: Vector, half: Vector) -> float:
     """A lower bound on the squared distance from a box to the chord middle ± half, in the box's own frame."""
     x, y = _beyond(middle[0], core[0] + abs(half[0])), _beyond(middle[1], core[1] + abs(half[1]))
@@ -114,7 +115,7 @@ def box_gap_squared(core: Core, middle: Vector, half: Vector) -> float:
     return x * x + y * y + z * z
 
 
-@inner_inline
+@inline
 def cylinder_gap_squared(core: Core, middle: Vector, half: Vector) -> float:
     """The same for a cylinder."""
     along = -(middle[0] * half[0] + middle[1] * half[1]) / (half[0] * half[0] + half[1] * half[1] + 1e-300)
@@ -124,7 +125,7 @@ def cylinder_gap_squared(core: Core, middle: Vector, half: Vector) -> float:
     return radial * radial + axial * axial
 
 
-@inner_inline
+@inline
 def chord_gap(obstacles: Obstacles, i: int, middle: Vector, half: Vector) -> float:
     """A lower bound on the distance from obstacle i to a chord in the root frame."""
     pose, core = transform_at(obstacles.poses, i), core_of(obstacles.sizes, i)
@@ -133,7 +134,7 @@ def chord_gap(obstacles: Obstacles, i: int, middle: Vector, half: Vector) -> flo
     return math.sqrt(squared) - obstacles.sizes[i, 4]
 
 
-@inner_inline
+@inline
 def _signed_box_distance(excess: Vector) -> tuple[float, Vector]:
     """For a point that passes each face by `excess`, in the positive octant."""
     outside = max(excess[0], 0.0), max(excess[1], 0.0), max(excess[2], 0.0)
@@ -145,7 +146,7 @@ def _signed_box_distance(excess: Vector) -> tuple[float, Vector]:
     return (excess[1], (0.0, 1.0, 0.0)) if excess[1] >= excess[2] else (excess[2], (0.0, 0.0, 1.0))
 
 
-@inner_inline
+@inline
 def signed_distance(core: Core, p: Vector) -> tuple[float, Vector]:
     """The distance from a point in the primitive's own frame, negative inside, and its gradient."""
     if core[3] > 0.0:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints
+from ep_planner._jit import Floats, Ints, by_reference
 from ep_planner.collision.shapes import Box, Capsule, Cylinder, Mesh, Shape, Sphere
 
 MOST_SPHERES = 80  # for one solid; a harder one gets spheres that stick out further
@@ -19,6 +19,7 @@ POINTS = 2500  # on the surface, and as many candidate centres
 BRANCHES = 4
 
 
+@by_reference
 class SphereTree(NamedTuple):
     balls: Floats  # (N, 4) centre and radius; an inner node holds all the leaves below it
     children: Ints  # (N, 2) first and past-the-last child; equal for a leaf

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, inner_inline, kernel
+from ep_planner._jit import Floats, inline, kernel
 from ep_planner.reduction import banded
 from ep_planner.robot.kinematics import BALL, NONE, SLIDE, Tree
 from ep_planner.robot.newton_euler import PLACEMENT, mass_matrix, place_joints, workspace
@@ -35,24 +35,24 @@ def make_factors(tree: Tree, nv: int) -> MassFactorisation:
     return MassFactorisation(np.zeros(nv), workspace(tree), *recursive, *whole)
 
 
-@inner_inline
+@inline
 def _six(rows: Floats, i: int) -> Spatial:
     return (rows[i, 0], rows[i, 1], rows[i, 2]), (rows[i, 3], rows[i, 4], rows[i, 5])
 
 
-@inner_inline
+@inline
 def _put_six(rows: Floats, i: int, a: Spatial) -> None:
     rows[i, 0], rows[i, 1], rows[i, 2] = a[0]
     rows[i, 3], rows[i, 4], rows[i, 5] = a[1]
 
 
-@inner_inline
+@inline
 def _axis(motion: int, k: int) -> int:
     """Where a frame's k-th velocity lies in its twist."""
     return 3 + k if motion >= BALL else 2 if motion == SLIDE else 5
 
 
-@inner
+@kernel
 def _release(body: Floats, axis: int, extra: float, gain: Floats) -> bool:
     """Project a free joint's axis out of an articulated-body inertia."""
     pivot = body[axis, axis] + extra
@@ -65,7 +65,7 @@ def _release(body: Floats, axis: int, extra: float, gain: Floats) -> bool:
     return pivot > 0.0
 
 
-@inner
+@kernel
 def _articulate(tree: Tree, inertias: Floats, factors: MassFactorisation) -> bool:
     bodies = factors.bodies
     for frame in range(len(bodies)):
@@ -90,7 +90,7 @@ def _articulate(tree: Tree, inertias: Floats, factors: MassFactorisation) -> boo
     return True
 
 
-@inner
+@kernel
 def factorise(tree: Tree, inertias: Floats, q: Floats, factors: MassFactorisation) -> bool:
     """False if the matrix is not positive definite."""
     place_joints(tree, q, factors.work)
@@ -105,7 +105,7 @@ def factorise(tree: Tree, inertias: Floats, q: Floats, factors: MassFactorisatio
     return banded.factorise(band, 0, len(matrix), 1)
 
 
-@inner
+@kernel
 def solve(tree: Tree, factors: MassFactorisation, x: Floats) -> None:
     """Replace a covector (nv,) by the inverse of the matrix times it."""
     if len(factors.matrix):

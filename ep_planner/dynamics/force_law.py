@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, kernel
+from ep_planner._jit import Floats, kernel
 from ep_planner.dynamics.articulated import MassFactorisation, factorise, make_factors, solve
 from ep_planner.dynamics.inputs import (
     DISSIPATED,
@@ -43,7 +43,7 @@ def make_stages(mechanism: Mechanism) -> Stages:
     return Stages(method, lifted, rates, state, make_terms(mechanism), make_factors(mechanism.tree, nv), np.zeros(nv))
 
 
-@inner
+@kernel
 def _acceleration(mechanism: Mechanism, inputs: Inputs, callback: Any, time: float, stages: Stages, a: Floats) -> int:
     """Write v' at the state in `inputs` to `a`."""
     tree, terms = mechanism.tree, stages.terms
@@ -60,7 +60,7 @@ def _acceleration(mechanism: Mechanism, inputs: Inputs, callback: Any, time: flo
     return DONE
 
 
-@inner
+@kernel
 def _is_finite(v: Floats) -> bool:
     size = 0.0
     for i in range(len(v)):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner
+from ep_planner._jit import Floats, Ints, kernel
 
 DONE, SINGULAR, DIVERGED, INTERRUPTED = range(4)
 """How a step ended."""
@@ -35,13 +35,13 @@ def make_inputs(nq: int, noise: Floats, live: bool) -> Inputs:
     return Inputs(step, np.zeros(1), np.zeros(nq), v, p, drive, coupling, velocity_offset, noise, answered, live)
 
 
-@inner
+@kernel
 def copy(source: Floats, target: Floats) -> None:
     for i in range(len(target)):
         target[i] = source[i]
 
 
-@inner
+@kernel
 def begin_step(inputs: Inputs, step: int, q: Floats, tangents: Floats) -> None:
     """Start the next row of a run's configurations, and of its velocities or momenta, from this one."""
     inputs.step[0] = step
@@ -49,7 +49,7 @@ def begin_step(inputs: Inputs, step: int, q: Floats, tangents: Floats) -> None:
     copy(tangents[step], tangents[step + 1])
 
 
-@inner
+@kernel
 def update_inputs(inputs: Inputs, callback: Any, time: float) -> int:
     """Have the callback fill in the inputs for the state that they hold, unless that state has diverged."""
     if not inputs.live:

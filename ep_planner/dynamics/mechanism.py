@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, kernel
+from ep_planner._jit import Floats, kernel
 from ep_planner.geometry.product import Space, difference, pull_back_difference
 from ep_planner.geometry.vectors import ZERO, Vector, dot, sub, unrotate
 from ep_planner.robot.kinematics import Tree
@@ -59,7 +59,7 @@ def make_terms(mechanism: Mechanism) -> LagrangianTerms:
     return LagrangianTerms(np.zeros((len(mechanism.inertias), _ROWS, 3)), *np.zeros((7, mechanism.space.nv)))
 
 
-@inner
+@kernel
 def rigid_terms(mechanism: Mechanism, q: Floats, v: Floats, terms: LagrangianTerms) -> float:
     """Fill `momentum` and `rigid`, and return the weights' potential.
 
@@ -97,7 +97,7 @@ def rigid_terms(mechanism: Mechanism, q: Floats, v: Floats, terms: LagrangianTer
     return potential
 
 
-@inner
+@kernel
 def joint_terms(mechanism: Mechanism, q: Floats, v: Floats, terms: LagrangianTerms) -> float:
     """Fill `stretch`, `elastic`, `friction` and `damping`, and return the springs' potential."""
     joints, x, potential = mechanism.joints, terms.stretch, 0.0

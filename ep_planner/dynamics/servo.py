@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ep_planner._jit import Floats, inner, kernel
+from ep_planner._jit import Floats, kernel
 from ep_planner.dynamics.articulated import factorise, solve
 from ep_planner.dynamics.inputs import DONE, SINGULAR, Inputs, copy
 from ep_planner.dynamics.mechanism import Mechanism
@@ -33,7 +33,7 @@ class Record(NamedTuple):
     torque: Floats  # as demanded
 
 
-@inner
+@kernel
 def _command(plant: Mechanism, law: ServoData, n: int, inputs: Inputs, record: Record, stepper: Stepper) -> None:
     """The drive at tick n, for the velocity in `inputs`. The stepper's factors hold the joints' placements."""
     v, error, torque, wanted = inputs.v, record.error[n], record.torque[n], stepper.change

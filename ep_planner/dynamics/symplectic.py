@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, kernel
+from ep_planner._jit import Floats, kernel
 from ep_planner.dynamics.articulated import MassFactorisation, factorise, make_factors, solve
 from ep_planner.dynamics.inputs import (
     DISSIPATED,
@@ -58,7 +58,7 @@ def make_stepper(mechanism: Mechanism, settled: float = SETTLED) -> Stepper:
     return Stepper(make_terms(mechanism), make_factors(mechanism.tree, nv), settled, *np.zeros((5, nv)))
 
 
-@inner
+@kernel
 def _end_momenta(tree: Tree, h: float, stepper: Stepper) -> None:
     """The momenta with which a step leaves and arrives, from the terms at its middle."""
     terms = stepper.terms
@@ -79,14 +79,14 @@ def _end_momenta(tree: Tree, h: float, stepper: Stepper) -> None:
                 stepper.arriving[i + k] += arriving[k]
 
 
-@inner
+@kernel
 def _move(mechanism: Mechanism, q: Floats, time: float, stepper: Stepper, out: Floats) -> None:
     for i in range(len(stepper.rate)):
         stepper.change[i] = time * stepper.rate[i]
     integrate(mechanism.space, q, stepper.change, out)
 
 
-@inner
+@kernel
 def midpoint_step(
     mechanism: Mechanism, inputs: Inputs, callback: Any, h: float, q: Floats, p: Floats, stepper: Stepper
 ) -> int:

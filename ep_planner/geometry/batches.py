@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, kernel
+from ep_planner._jit import Floats, kernel
 from ep_planner.geometry import se3
 from ep_planner.geometry.checks import batch_shape
 from ep_planner.geometry.product import Space, add_twist, difference, integrate, pose_at, set_pose, twist_at
@@ -27,7 +27,7 @@ def apply(space: Space, operation: Operation, a: Floats, b: Floats) -> Floats:
     return out
 
 
-@inner
+@kernel
 def _between(space: Space, a: Floats, b: Floats, out: Floats) -> None:
     for i in space.line_q:
         out[i] = b[i] - a[i]
@@ -36,7 +36,7 @@ def _between(space: Space, a: Floats, b: Floats, out: Floats) -> None:
         set_pose(factor, out, iq, se3.between(pose_at(factor, a, iq), pose_at(factor, b, iq)))
 
 
-@inner
+@kernel
 def _map_tangent(space: Space, operation: int, a: Floats, b: Floats, out: Floats) -> None:
     for i in space.line_v:
         out[i] = b[i]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inline, inner_inline, kernel
+from ep_planner._jit import Floats, inline, kernel
 from ep_planner.errors import InputError
 from ep_planner.geometry import se3
 from ep_planner.geometry.product import Factor, Space, add_twist, twist_at
@@ -101,7 +101,7 @@ def sample_potential(potential: Any, data: Any, buffers: PotentialBuffers) -> No
         potential(data, buffers.phases, buffers.q, buffers.value, buffers.gradient, buffers.hessian)
 
 
-@inner_inline
+@inline
 def multiply_into(matrix: Floats, weight: float, vector: Floats, out: Floats) -> None:
     """out = weight × matrix × vector."""
     for i in range(len(matrix)):

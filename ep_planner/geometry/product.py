@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
 from ep_planner.geometry import se3, so3
 from ep_planner.geometry.se3 import RigidMotion, Twist
 from ep_planner.geometry.vectors import ZERO, Vector, add_scaled, dot, scale
@@ -46,6 +46,7 @@ SIZES = {
 SO3_TAG, SE2_TAG, SE3_TAG, S2_TAG, SO2_TAG = map(int, (Factor.SO3, Factor.SE2, Factor.SE3, Factor.S2, Factor.SO2))
 
 
+@by_reference
 class Space(NamedTuple):
     """A product of factors, as kernels read it."""
 

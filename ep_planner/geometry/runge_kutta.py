@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner_inline
+from ep_planner._jit import Floats, inline
 from ep_planner.geometry import se3, so3
 from ep_planner.geometry.product import SO3_TAG, Factor, Space, add_twist, factors_of, integrate, make_space, twist_at
 
@@ -37,7 +37,7 @@ def lifted_space(space: Space) -> Space:
     return make_space([Factor.SO3 if factor == Factor.S2 else factor for factor in factors_of(space)])
 
 
-@inner_inline
+@inline
 def stage_state(
     lifted: Space,
     method: Tableau,
@@ -63,7 +63,7 @@ def stage_state(
     integrate(lifted, q0, state, q)
 
 
-@inner_inline
+@inline
 def chart_rate(space: Space, lifted: Space, u: Floats, velocity: Floats, out: Floats) -> None:
     """out = u' = J_r⁻¹(u) ξ, in the lifted space."""
     for i in range(lifted.nv):

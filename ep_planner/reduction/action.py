@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from ep_planner._jit import Floats, inner, inner_inline
+from ep_planner._jit import Floats, by_reference, inline, kernel
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.reduction.banded import add_column, make_band
 from ep_planner.reduction.kinetic import add_block, kinetic_action, pull_back, take_rates
@@ -35,6 +35,7 @@ def potential_signature(data_type: Any = types.float64[::1]) -> Any:
     return types.void(data_type, vector, matrix, vector, matrix, types.float64[:, :, ::1])
 
 
+@by_reference
 class Action(NamedTuple):
     space: Space
     grid: Grid
@@ -49,6 +50,7 @@ def untimed() -> Timing:
     return Timing(np.zeros((0, 0)), np.zeros(0), np.zeros(0), np.zeros((0, 2, 0)))
 
 
+@by_reference
 class Curve(NamedTuple):
     """Control points, and what the action derives from them."""
 
@@ -60,6 +62,7 @@ class Curve(NamedTuple):
     slacks: Floats
 
 
+@by_reference
 class Field(NamedTuple):
     """The potential at the samples."""
 
@@ -69,6 +72,7 @@ class Field(NamedTuple):
     hessian: Floats
 
 
+@by_reference
 class QuadraticModel(NamedTuple):
     """The action to second order, in the control points (flattened) and log T."""
 
@@ -98,18 +102,18 @@ def make_model(action: Action, count: int) -> QuadraticModel:
     return QuadraticModel(bands[0], bands[1], *vectors, np.zeros((degree, count - 1, nv)), np.zeros(nv))
 
 
-@inner_inline
+@inline
 def is_timed(action: Action) -> bool:
     return len(action.timing.limits) > 0
 
 
-@inner_inline
+@inline
 def clear(array: Floats) -> None:
     for i in range(array.size):
         array.flat[i] = 0.0
 
 
-@inner
+@kernel
 def motion_action(action: Action, curve: Curve, duration: float, barrier: float, tangent: Floats) -> float:
     """The action but for V and L. Fills `curve` from its points, after fitting the lead to `duration`."""
     space, timing = action.space, action.timing
@@ -126,7 +130,7 @@ def motion_action(action: Action, curve: Curve, duration: float, barrier: float,
     return total
 
 
-@inner
+@kernel
 def _add_potential_terms(action: Action, field: Field, softness: float, model: QuadraticModel) -> None:
     samples = action.grid.samples
     for s in range(len(samples.phases)):
@@ -144,7 +148,7 @@ def _add_potential_terms(action: Action, field: Field, softness: float, model: Q
                 add_block(model.hessian, first + a, first + b, weight * samples.basis[s, b], field.hessian[s])
 
 
-@inner
+@kernel
 def _follow_lead(
     timing: Timing, duration: float, model: QuadraticModel, slope: float, curvature: float
 ) -> tuple[float, float]:
@@ -161,7 +165,7 @@ def _follow_lead(
     return slope, curvature
 
 
-@inner
+@kernel
 def build_model(
     action: Action,
     curve: Curve,

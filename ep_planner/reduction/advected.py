@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numba import types
 
-from ep_planner._jit import Floats, Ints, callback, inner, inner_inline
+from ep_planner._jit import Floats, Ints, callback, inline, kernel
 from ep_planner.errors import InputError
 from ep_planner.geometry import so3
 from ep_planner.geometry.product import Space, add_twist, difference, integrate, pose_at, pull_back_difference
@@ -97,7 +97,7 @@ def _link(position: int, function: Any, earlier: Any) -> Callable[[int, Floats, 
     return link
 
 
-@inner_inline
+@inline
 def _add_vector_terms(terms: PotentialTerms, q: Floats, gradient: Floats) -> float:
     total = 0.0
     for n in range(len(terms.vectors)):
@@ -117,7 +117,7 @@ def _add_vector_terms(terms: PotentialTerms, q: Floats, gradient: Floats) -> flo
     return total
 
 
-@inner
+@kernel
 def _add_group_terms(terms: PotentialTerms, q: Floats, gradient: Floats) -> float:
     space, total = terms.space, 0.0
     log, slope = terms.scratch[0][: space.nv], terms.scratch[1][: space.nv]
@@ -128,7 +128,7 @@ def _add_group_terms(terms: PotentialTerms, q: Floats, gradient: Floats) -> floa
     return total
 
 
-@inner
+@kernel
 def _add_hessian(terms: PotentialTerms, q: Floats, hessian: Floats) -> None:
     nv, nudge, gradient = terms.space.nv, terms.scratch[3], terms.scratch[4]
     for v in range(nv):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, inner, inner_inline, kernel
+from ep_planner._jit import Bools, Floats, by_reference, inline, kernel
 from ep_planner.geometry.product import Space, difference, integrate, pull_back_difference
 
 STEEPNESS = 2.0  # k, unless given: a gentle wall is the quickest to converge on
@@ -20,6 +20,7 @@ HEIGHT_OVER_SPEED_SQUARED = 10.0  # crossing then costs several times any way ro
 MOST_DESCENT_STEPS = 200
 
 
+@by_reference
 class AvoidancePotential(NamedTuple):
     """The potential of n obstacles. It holds scratch arrays, so one thread uses it at a time."""
 
@@ -59,7 +60,7 @@ def distances(space: Space, avoidance: AvoidancePotential, q: Floats) -> Floats:
     return out
 
 
-@inner_inline
+@inline
 def profile(s: float, height: float, steepness: float, reach: float) -> tuple[float, float, float]:
     """f, df/ds and d²f/ds² at the squared distance s."""
     if s >= reach * reach:
@@ -72,7 +73,7 @@ def profile(s: float, height: float, steepness: float, reach: float) -> tuple[fl
     return value, -value * decay, value * decay * (decay - (steepness - 1.0 + 2.0 * steepness * u / gap) / s)
 
 
-@inner
+@kernel
 def _squared_distance(space: Space, avoidance: AvoidancePotential, b: int, q: Floats, centre: Floats) -> float:
     """s to one element of obstacle b's fibre. Leaves Log α and its masked part in the scratch."""
     log, counted = avoidance.tangents[0], avoidance.tangents[1]
@@ -86,7 +87,7 @@ def _squared_distance(space: Space, avoidance: AvoidancePotential, b: int, q: Fl
     return s
 
 
-@inner
+@kernel
 def _differentiate(space: Space, tangents: Floats) -> None:
     """Write ∂(s/2) by g and by g₀ to the scratch, after `_squared_distance`."""
     for v in range(space.nv):
@@ -94,7 +95,7 @@ def _differentiate(space: Space, tangents: Floats) -> None:
     pull_back_difference(space, tangents[0], tangents[1], tangents[2], tangents[3])
 
 
-@inner
+@kernel
 def _squared_distance_to_fibre(space: Space, avoidance: AvoidancePotential, b: int, q: Floats) -> float:
     """As `_squared_distance`, to the nearest element: by gradient descent from the nearest sample."""
     if len(avoidance.vertical) == 0:
@@ -118,7 +119,7 @@ def _squared_distance_to_fibre(space: Space, avoidance: AvoidancePotential, b: i
     return s
 
 
-@inner_inline
+@inline
 def _descent_step(vertical: Floats, slope: Floats, rate: float, out: Floats) -> float:
     """out = -rate × the vertical part of `slope`. Returns that part's squared length."""
     for v in range(len(out)):
@@ -141,7 +142,7 @@ def _distances(space: Space, avoidance: AvoidancePotential, q: Floats, out: Floa
             out[i, b] = math.sqrt(_squared_distance_to_fibre(space, avoidance, b, q[i]))
 
 
-@inner_inline
+@inline
 def is_within_reach(space: Space, avoidance: AvoidancePotential, q: Floats) -> bool:
     """Whether q is within the reach D of any obstacle."""
     felt = False
@@ -150,7 +151,7 @@ def is_within_reach(space: Space, avoidance: AvoidancePotential, q: Floats) -> b
     return felt
 
 
-@inner
+@kernel
 def add_avoidance(
     space: Space, avoidance: AvoidancePotential, q: Floats, value: Floats, gradient: Floats, hessian: Floats
 ) -> None:
@@ -170,7 +171,7 @@ def add_avoidance(
                 _add_curvature(avoidance.masks[b], avoidance.vertical, slope, first, second, hessian[i])
 
 
-@inner_inline
+@inline
 def _add_curvature(mask: Floats, vertical: Floats, slope: Floats, first: float, second: float, out: Floats) -> None:
     for v in range(len(mask)):
         for u in range(len(mask)):

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, inner_inline, kernel
+from ep_planner._jit import Floats, inline, kernel
 
 TILE = 4
 
@@ -19,18 +19,18 @@ def make_band(rows: int, bandwidth: int) -> Floats:
     return np.zeros((rows + TILE, bandwidth + TILE))
 
 
-@inner_inline
+@inline
 def column(band: Floats, i: int, j: int) -> np.uint64:
     """Where entry (i, j ≤ i) lies in row i. Unsigned, which spares the test for a negative index."""
     return np.uint64(band.shape[1] - 1 - i + j)
 
 
-@inner_inline
+@inline
 def add_entry(band: Floats, i: int, j: int, value: float) -> None:
     band[np.uint64(i), column(band, i, j)] += value
 
 
-@inner_inline
+@inline
 def _overlaps(band: Floats, i: int, j: int, start: int) -> tuple[float, float, float, float]:
     """The dot products of row j with rows i to i + 3, over the columns from `start` to before j."""
     pivot, a, b, c, d = band[j], band[i], band[i + 1], band[i + 2], band[i + 3]
@@ -91,7 +91,7 @@ def solve(band: Floats, first: int, last: int, x: Floats, y: Floats) -> tuple[fl
     return mixed, square
 
 
-@inner
+@kernel
 def add_column(band: Floats, j: int, factor: float, out: Floats) -> None:
     """out += factor × column j of the symmetric matrix."""
     reach = band.shape[1] - TILE - 1
@@ -99,7 +99,7 @@ def add_column(band: Floats, j: int, factor: float, out: Floats) -> None:
         out[i] += factor * band[max(i, j), column(band, max(i, j), min(i, j))]
 
 
-@inner
+@kernel
 def merge_blocks(band: Floats, last: int, block: int) -> None:
     """Add the last block's rows and columns to those of the block before it, as if the two were one unknown."""
     here, before = last * block, (last - 1) * block

@@ -4,13 +4,13 @@ The first term is the paper's. The others are plain derivatives in the algebra, 
 the metric is bi-invariant, as it is for a robot's joints.
 """
 
-from ep_planner._jit import Floats, inner, inner_inline
+from ep_planner._jit import Floats, inline, kernel
 from ep_planner.geometry.product import Space, pull_back_difference
 from ep_planner.reduction.banded import add_entry
 from ep_planner.reduction.spline import Grid, blend_steps
 
 
-@inner
+@kernel
 def take_rates(grid: Grid, steps: Floats, rates: Floats) -> None:
     """Write the control points of each derivative to `rates` (degree, points - 1, nv), per unit of phase."""
     for k in range(grid.degree):
@@ -18,7 +18,7 @@ def take_rates(grid: Grid, steps: Floats, rates: Floats) -> None:
             blend_steps(grid.stencils[k, i, : k + 1], steps, i, rates[k, i])
 
 
-@inner
+@kernel
 def kinetic_action(grid: Grid, metric: Floats, weights: Floats, rates: Floats, momenta: Floats) -> float:
     """The kinetic action; its derivative by each of `rates` goes to `momenta`."""
     total = 0.0
@@ -35,7 +35,7 @@ def kinetic_action(grid: Grid, metric: Floats, weights: Floats, rates: Floats, m
     return total
 
 
-@inner
+@kernel
 def pull_back(space: Space, grid: Grid, steps: Floats, momenta: Floats, covector: Floats, gradient: Floats) -> None:
     """Add to `gradient` (points, nv) the derivative by each control point of a cost with these `momenta`.
 
@@ -51,7 +51,7 @@ def pull_back(space: Space, grid: Grid, steps: Floats, momenta: Floats, covector
         pull_back_difference(space, steps[i], covector, gradient[i], gradient[i + 1])
 
 
-@inner_inline
+@inline
 def point_weight(grid: Grid, k: int, i: int, j: int) -> float:
     """The derivative of rates[k, i] by control point i + j, taking the group as flat between neighbours."""
     arriving = grid.stencils[k, i, j - 1] if j > 0 else 0.0
@@ -59,7 +59,7 @@ def point_weight(grid: Grid, k: int, i: int, j: int) -> float:
     return arriving - leaving
 
 
-@inner
+@kernel
 def add_stiffness(grid: Grid, metric: Floats, weights: Floats, band: Floats) -> None:
     """Add the kinetic action's Gauss-Newton matrix to `band`."""
     for k in range(grid.degree):
@@ -72,7 +72,7 @@ def add_stiffness(grid: Grid, metric: Floats, weights: Floats, band: Floats) -> 
                     add_block(band, i + a, i + b, weight, metric)
 
 
-@inner_inline
+@inline
 def add_block(band: Floats, point: int, earlier_point: int, weight: float, block: Floats) -> None:
     """Add weight × a symmetric (nv, nv) block where two control points meet."""
     nv = len(block)

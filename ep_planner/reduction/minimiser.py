@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, inner_inline, kernel
+from ep_planner._jit import Floats, by_reference, inline, kernel
 from ep_planner.geometry.product import integrate
 from ep_planner.reduction.action import (
     Action,
@@ -70,6 +70,7 @@ class Progress(NamedTuple):
     damping: float
 
 
+@by_reference
 class Work(NamedTuple):
     curve: Curve
     trial: Curve
@@ -126,7 +127,7 @@ class Descent:
         return self.progress
 
 
-@inner
+@kernel
 def _tie_end(action: Action, model: QuadraticModel) -> None:
     """Fold the terms of the last `degree` control points into the first of them."""
     nv, count = action.space.nv, len(model.gradient)
@@ -137,7 +138,7 @@ def _tie_end(action: Action, model: QuadraticModel) -> None:
             model.coupling[(point - 1) * nv + v] += model.coupling[point * nv + v]
 
 
-@inner
+@kernel
 def _newton_step(
     action: Action, model: QuadraticModel, slope_t: float, curvature_t: float, step: Floats
 ) -> tuple[float, float]:
@@ -163,7 +164,7 @@ def _newton_step(
     return step_t, slope
 
 
-@inner_inline
+@inline
 def _first_fraction(step: Floats, step_t: float, longest_step: float) -> float:
     size = max(1.0, abs(step_t) / LONGEST_LOG_DURATION_STEP)
     for i in range(len(step)):
@@ -171,7 +172,7 @@ def _first_fraction(step: Floats, step_t: float, longest_step: float) -> float:
     return 1.0 / size
 
 
-@inner
+@kernel
 def _retract(action: Action, points: Floats, step: Floats, fraction: float, tangent: Floats, out: Floats) -> None:
     nv = action.space.nv
     for i in range(action.grid.degree, len(points) - (0 if action.free_end else action.grid.degree)):
@@ -180,7 +181,7 @@ def _retract(action: Action, points: Floats, step: Floats, fraction: float, tang
         integrate(action.space, points[i], tangent, out[i])
 
 
-@inner
+@kernel
 def _potential_action(action: Action, potential: Any, data: Any, curve: Curve, field: Field, tangent: Floats) -> float:
     samples = action.grid.samples
     sample_positions(action.space, samples, curve.points, curve.steps, tangent, field.q)
@@ -194,7 +195,7 @@ def _potential_action(action: Action, potential: Any, data: Any, curve: Curve, f
     return action.potential_weight * total
 
 
-@inner_inline
+@inline
 def _state_action(
     action: Action, cost: Any, data: Any, states: States, curve: Curve, duration: float, slopes: bool
 ) -> float:
@@ -205,13 +206,13 @@ def _state_action(
     return state_action(action.space, cost, data, states, curve.points, curve.steps, duration, slopes)
 
 
-@inner_inline
+@inline
 def _softness(settings: Settings, barrier: float) -> float:
     """The share of the potential that is felt at this barrier."""
     return (settings.last_barrier / barrier) ** SOFTENING if barrier > settings.last_barrier else 1.0
 
 
-@inner
+@kernel
 def _search(
     action: Action,
     potential: Any,
@@ -256,7 +257,7 @@ def _descend(
     settings: Settings,
     progress: Progress,
 ) -> Progress:
-    curve, trial, field, model, step, states = work
+    curve, trial, field, model, step, states = work.curve, work.trial, work.field, work.model, work.step, work.states
     motion = motion_action(action, curve, progress.duration, progress.barrier, model.tangent)
     motion += _state_action(action, state_cost, state_data, states, curve, progress.duration, False)
     energy = _potential_action(action, potential, data, curve, field, model.tangent)

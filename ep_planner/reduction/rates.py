@@ -9,7 +9,7 @@ running estimate of the multiplier, as primal-dual interior-point methods do.
 import math
 from typing import NamedTuple
 
-from ep_planner._jit import Floats, inner, inner_inline, kernel
+from ep_planner._jit import Floats, by_reference, inline, kernel
 from ep_planner.geometry.product import Space
 from ep_planner.reduction.banded import add_entry
 from ep_planner.reduction.kinetic import point_weight
@@ -20,6 +20,7 @@ MULTIPLIER_SPREAD = 30.0  # how far a multiplier's estimate may stray from μ/s,
 RANGE_STIFFNESS = 1e3  # action per rad² of a control point outside its range
 
 
+@by_reference
 class Timing(NamedTuple):
     """What makes the duration T an unknown. The action then gains log T and the limits' barriers."""
 
@@ -30,7 +31,7 @@ class Timing(NamedTuple):
     held: bool = False  # whether T stays as it is given
 
 
-@inner_inline
+@inline
 def _slack(ratio: float, barrier: float) -> float:
     room = 0.5 * (1.0 - ratio * ratio)
     root = math.sqrt(room * room + 4.0 * barrier * ELASTICITY)
@@ -38,14 +39,14 @@ def _slack(ratio: float, barrier: float) -> float:
     return larger if room > 0.0 else barrier * ELASTICITY / larger
 
 
-@inner_inline
+@inline
 def elastic_barrier(ratio: float, barrier: float) -> tuple[float, float]:
     """The slack s for a ratio r, and the quadratic part of the barrier there."""
     slack = _slack(ratio, barrier)
     return slack, (slack + 0.5 * (ratio * ratio - 1.0)) ** 2 / (2.0 * ELASTICITY)
 
 
-@inner
+@kernel
 def limit_action(
     timing: Timing, rates: Floats, duration: float, barrier: float, ratios: Floats, slacks: Floats
 ) -> float:
@@ -76,7 +77,7 @@ def update_multipliers(barrier: float, fraction: float, before: Floats, after: F
                 multipliers[k, i, v] = min(max(new, primal / MULTIPLIER_SPREAD), primal * MULTIPLIER_SPREAD)
 
 
-@inner
+@kernel
 def add_limit_terms(
     grid: Grid,
     timing: Timing,
@@ -116,12 +117,12 @@ def add_limit_terms(
     return slope_t, curvature_t
 
 
-@inner_inline
+@inline
 def _overshoot(timing: Timing, v: int, position: float) -> float:
     return max(position - timing.upper[v], 0.0) + min(position - timing.lower[v], 0.0)
 
 
-@inner
+@kernel
 def range_action(space: Space, timing: Timing, points: Floats) -> float:
     """The penalty on control points outside their range. A spline stays in the hull of its control points."""
     total = 0.0
@@ -131,7 +132,7 @@ def range_action(space: Space, timing: Timing, points: Floats) -> float:
     return 0.5 * RANGE_STIFFNESS * total
 
 
-@inner
+@kernel
 def add_range_terms(space: Space, timing: Timing, points: Floats, gradient: Floats, band: Floats) -> None:
     for line in range(len(space.line_v)):
         v = space.line_v[line]

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, brief, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, brief, by_reference, inline, kernel
 from ep_planner.geometry.product import Space, difference, integrate, relift
 
 
+@by_reference
 class Samples(NamedTuple):
     """S places on a spline of degree p."""
 
@@ -23,6 +24,7 @@ class Samples(NamedTuple):
     cumulative: Floats  # (S, p) weights of the p steps between them
 
 
+@by_reference
 class Grid(NamedTuple):
     """A spline's basis. Control point i of derivative k + 1 is Σ_j stencils[k, i, j] d_{i+j}, per unit of phase."""
 
@@ -97,7 +99,7 @@ def take_steps(space: Space, points: Floats, steps: Floats) -> None:
         difference(space, points[i], points[i + 1], steps[i])
 
 
-@inner_inline
+@inline
 def blend_steps(weights: Floats, steps: Floats, first: int, out: Floats) -> None:
     """out = Σ_j weights[j] steps[first + j]."""
     for v in range(len(out)):

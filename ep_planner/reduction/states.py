@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner
+from ep_planner._jit import Floats, Ints, by_reference, kernel
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.reduction.banded import add_entry
 from ep_planner.reduction.spline import Grid, blend_steps, make_samples, rate_weights
@@ -17,6 +17,7 @@ from ep_planner.reduction.spline import Grid, blend_steps, make_samples, rate_we
 ORDERS = 3  # position, velocity and acceleration
 
 
+@by_reference
 class States(NamedTuple):
     """L at S places on a cubic spline."""
 
@@ -51,7 +52,7 @@ def make_states(space: Space, grid: Grid) -> States:
     return _with_room((space.nq, space.nv), phases, weights, samples.first, steps)
 
 
-@inner
+@kernel
 def state_action(
     space: Space,
     cost: Any,
@@ -87,7 +88,7 @@ def state_action(
     return total
 
 
-@inner
+@kernel
 def _point_weights(states: States, s: int, point: int, duration: float) -> tuple[float, float, float]:
     """The derivatives of a state's three parts by one of its control points, taking the group as flat there."""
     steps = states.cumulative[s]
@@ -97,7 +98,7 @@ def _point_weights(states: States, s: int, point: int, duration: float) -> tuple
     return q, v / duration, a / (duration * duration)
 
 
-@inner
+@kernel
 def add_state_terms(
     states: States, duration: float, gradient: Floats, band: Floats, coupling: Floats
 ) -> tuple[float, float]:

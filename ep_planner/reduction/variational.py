@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, inner_inline, kernel
+from ep_planner._jit import Floats, inline, kernel
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.geometry.flow import (
     BoundPotential,
@@ -58,7 +58,7 @@ def sample_path(space: Space, field: BoundPotential, q: Floats) -> tuple[Floats,
     return buffers.value, buffers.gradient
 
 
-@inner_inline
+@inline
 def _sample_at(potential: Any, data: Any, buffers: PotentialBuffers, phase: float, q: Floats) -> None:
     for i in range(len(q)):
         buffers.q[0, i] = q[i]
@@ -77,7 +77,7 @@ def _kinetic_momenta(
         pull_back_difference(dynamics.space, work[0], work[1], leaving[i], arriving[i + 1])
 
 
-@inner
+@kernel
 def _solve_step(dynamics: Dynamics, step: float, momentum: Floats, d: Floats, work: Floats) -> bool:
     """Find the free step d that leaves with `momentum`, and replace that by the momentum on arrival."""
     covector, miss, arriving = work[0], work[1], work[2]
@@ -99,7 +99,7 @@ def _solve_step(dynamics: Dynamics, step: float, momentum: Floats, d: Floats, wo
     return False
 
 
-@inner_inline
+@inline
 def _kick(momentum: Floats, weight: float, buffers: PotentialBuffers) -> None:
     for v in range(len(momentum)):
         momentum[v] += weight * buffers.gradient[0, v]

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, inner_inline, kernel
+from ep_planner._jit import Floats, inline, kernel
 from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, compose, cross, dot, sub, transform_at
 from ep_planner.robot.kinematics import BALL, NONE, SLIDE, TURN, Tree, joint_transform, turned
 
@@ -18,7 +18,7 @@ _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1))
 _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
 
 
-@inner_inline
+@inline
 def cos_sin(angle: float) -> tuple[float, float]:
     """Polynomials in the half angle, good to 1e-10. The library's functions would not vectorise."""
     half = 0.5 * angle - math.pi * np.rint(angle * (0.5 / math.pi))
@@ -29,25 +29,25 @@ def cos_sin(angle: float) -> tuple[float, float]:
     return 1.0 - 2.0 * sin * sin, 2.0 * sin * cos
 
 
-@inner_inline
+@inline
 def batch_vector(batch: Floats, part: int, slot: int) -> Vector:
     at = 3 * BATCH_SIZE * part + slot
     return batch[np.uint64(at)], batch[np.uint64(at + BATCH_SIZE)], batch[np.uint64(at + 2 * BATCH_SIZE)]
 
 
-@inner_inline
+@inline
 def set_batch_vector(batch: Floats, part: int, slot: int, vector: Vector) -> None:
     at = 3 * BATCH_SIZE * part + slot
     batch[np.uint64(at)], batch[np.uint64(at + BATCH_SIZE)], batch[np.uint64(at + 2 * BATCH_SIZE)] = vector
 
 
-@inner_inline
+@inline
 def batch_transform(batch: Floats, slot: int) -> Transform:
     rotation = batch_vector(batch, 0, slot), batch_vector(batch, 1, slot), batch_vector(batch, 2, slot)
     return rotation[0], rotation[1], rotation[2], batch_vector(batch, 3, slot)
 
 
-@inner_inline
+@inline
 def set_batch_transform(batch: Floats, slot: int, T: Transform) -> None:
     set_batch_vector(batch, 0, slot, T[0])
     set_batch_vector(batch, 1, slot, T[1])
@@ -55,13 +55,13 @@ def set_batch_transform(batch: Floats, slot: int, T: Transform) -> None:
     set_batch_vector(batch, 3, slot, T[3])
 
 
-@inner
+@kernel
 def _follow(parent: Floats, placement: Transform, count: int, pose: Floats) -> None:
     for slot in range(min(count, BATCH_SIZE)):
         set_batch_transform(pose, slot, compose(batch_transform(parent, slot), placement))
 
 
-@inner
+@kernel
 def _turn(angles: Floats, count: int, pose: Floats) -> None:
     for slot in range(min(count, BATCH_SIZE)):
         cos, sin = cos_sin(angles[slot])
@@ -90,7 +90,7 @@ def place_batch(tree: Tree, q: Floats, values: Floats, poses: Floats) -> None:
             _turn(values, count, pose)
 
 
-@inner
+@kernel
 def wrench_to_joints(
     tree: Tree, poses: Floats, slot: int, frame: int, other: int, force: Vector, torque: Vector, out: Floats
 ) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
 from ep_planner.collision import hull_trees, sphere_trees
 from ep_planner.collision.containment import contains_piece, contains_point
 from ep_planner.collision.convex import Hulls, hull_distance
@@ -35,6 +35,7 @@ from ep_planner.robot.model import Robot
 TOUCHING = 1e-6  # m, beyond which a test of contact need not look
 
 
+@by_reference
 class Bodies(NamedTuple):
     """One body for each solid, in the coordinates of the frame that carries it."""
 
@@ -47,6 +48,7 @@ class Bodies(NamedTuple):
     openings: Floats  # (B, n, 3) as `fill_small_holes` gives them
 
 
+@by_reference
 class World(NamedTuple):
     """What a collision query reads. A pair is a body, then another body or, from index B on, an obstacle."""
 
@@ -119,21 +121,21 @@ def _radius(hulls: Hulls, node: int) -> float:
     return float(corners + np.linalg.norm(hulls.discs[node]) + hulls.rounding[node])
 
 
-@inner_inline
+@inline
 def other_frame(world: World, pair: int) -> int:
     """The frame in which the second of a pair stands still."""
     other = world.pairs[pair, 1]
     return world.bodies.frames[other] if other < len(world.bodies.frames) else 0
 
 
-@inner_inline
+@inline
 def pair_transform(world: World, pair: int, poses: Floats) -> Transform:
     """T_b_a, from the frame of a pair's first to that of its second."""
     T_root_a, frame_b = transform_at(poses, world.bodies.frames[world.pairs[pair, 0]]), other_frame(world, pair)
     return relative(transform_at(poses, frame_b), T_root_a) if frame_b else T_root_a
 
 
-@inner_inline
+@inline
 def coarse_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transform) -> float:
     """A lower bound on `pair_distance`, from bounding spheres."""
     bodies, other = world.bodies, world.pairs[pair, 1]
@@ -145,14 +147,14 @@ def coarse_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transfor
     return chord_gap(world.obstacles, other - len(bodies.frames), middle, half) - balls[root, 3]
 
 
-@inner_inline
+@inline
 def against_tree(world: World, pair: int) -> bool:
     """Whether the second of a pair is a tree of boxes."""
     obstacle = world.pairs[pair, 1] - len(world.bodies.frames)
     return obstacle >= 0 and world.obstacles.roots[obstacle] != PRIMITIVE
 
 
-@inner_inline
+@inline
 def _second(world: World, pair: int) -> tuple[Hulls, int]:
     bodies, other = world.bodies, world.pairs[pair, 1]
     if other < len(bodies.frames):
@@ -160,7 +162,7 @@ def _second(world: World, pair: int) -> tuple[Hulls, int]:
     return world.obstacles.hulls, other - len(bodies.frames)
 
 
-@inner_inline
+@inline
 def outer_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transform, enough: float) -> float:
     """A lower bound on `pair_distance`, from the outermost hulls."""
     (hulls, root), bodies = _second(world, pair), world.bodies
@@ -168,7 +170,7 @@ def outer_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transform
     return hull_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, enough)[0]
 
 
-@inner_inline
+@inline
 def pair_distance(
     world: World,
     pair: int,
@@ -188,13 +190,13 @@ def pair_distance(
     return solid_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, hopeless, precision, stack)
 
 
-@inner_inline
+@inline
 def body_contains(bodies: Bodies, body: int, point: Vector, probe: Hulls, stack: Ints) -> bool:
     """`contains_point`, in the frame that carries a body."""
     return contains_point(bodies.hulls, bodies.roots[body], bodies.openings[body], point, probe, stack)
 
 
-@inner
+@kernel
 def _contains_body(bodies: Bodies, outer: int, inner: int, T_outer_inner: Transform, probe: Hulls, stack: Ints) -> bool:
     for mark in range(bodies.landmark_starts[inner], bodies.landmark_starts[inner + 1]):
         if body_contains(bodies, outer, apply(T_outer_inner, row(bodies.landmarks, mark)), probe, stack):
@@ -202,7 +204,7 @@ def _contains_body(bodies: Bodies, outer: int, inner: int, T_outer_inner: Transf
     return False
 
 
-@inner
+@kernel
 def _nested_with_tree(
     bodies: Bodies, body: int, T_root_body: Transform, obstacles: Obstacles, i: int, probe: Hulls, stack: Ints
 ) -> bool:
@@ -216,7 +218,7 @@ def _nested_with_tree(
     return contains_piece(bodies.hulls, bodies.roots[body], openings, T_tree_body, obstacles.trees, root, probe, stack)
 
 
-@inner_inline
+@inline
 def is_nested(world: World, pair: int, T_b_a: Transform, probe: Hulls, stack: Ints) -> bool:
     """Containment: whether one of a pair, whose surfaces are apart, lies inside the other."""
     bodies, a, b = world.bodies, world.pairs[pair, 0], world.pairs[pair, 1]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, brief, inner, inner_inline
+from ep_planner._jit import Floats, Ints, brief, by_reference, inline, kernel
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import IDENTITY, Transform, add_scaled, compose, scale, set_row, transform_at
 
@@ -28,6 +28,7 @@ class FrameMotion(IntEnum):
 NONE, TURN, SLIDE, BALL, POINT = map(int, FrameMotion)
 
 
+@by_reference
 class Tree(NamedTuple):
     """F frames, each after its parent."""
 
@@ -40,25 +41,25 @@ class Tree(NamedTuple):
     toward: Ints  # (F, F) the next frame on the way from one frame to another
 
 
-@inner_inline
+@inline
 def turned(T: Transform, cos: float, sin: float) -> Transform:
     """T, then a turn about its z axis."""
     return add_scaled(scale(cos, T[0]), sin, T[1]), add_scaled(scale(cos, T[1]), -sin, T[0]), T[2], T[3]
 
 
-@inner_inline
+@inline
 def slid(T: Transform, distance: float) -> Transform:
     """T, then a slide along its z axis."""
     return T[0], T[1], T[2], add_scaled(T[3], distance, T[2])
 
 
-@inner_inline
+@inline
 def set_transform(transforms: Floats, i: int, T: Transform) -> None:
     for part in range(4):
         set_row(transforms[i], part, T[part])
 
 
-@inner
+@kernel
 def joint_transform(tree: Tree, frame: int, q: Floats) -> Transform:
     """T_parent_frame at configuration q."""
     placement, motion, index = transform_at(tree.placements, frame), tree.motions[frame], tree.q_index[frame]

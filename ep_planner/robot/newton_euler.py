@@ -6,7 +6,7 @@ A mimic joint's force, times its gearing, falls on its leader.
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, inner_inline, kernel
+from ep_planner._jit import Floats, inline, kernel
 from ep_planner.geometry.vectors import ZERO, Transform, Vector, add, add_scaled, dot, rotate, scale
 from ep_planner.robot.kinematics import Tree, joint_transform
 from ep_planner.robot.spatial import (
@@ -36,7 +36,7 @@ def workspace(tree: Tree) -> Floats:
     return np.zeros((len(tree.parents), _ROWS, 3))
 
 
-@inner
+@kernel
 def place_joints(tree: Tree, q: Floats, work: Floats) -> None:
     """Write each T_parent_frame to `work`."""
     for frame in range(1, len(tree.parents)):
@@ -45,7 +45,7 @@ def place_joints(tree: Tree, q: Floats, work: Floats) -> None:
         put_spatial(work, frame, PLACEMENT + 2, (T[2], T[3]))
 
 
-@inner
+@kernel
 def joint_forces(
     tree: Tree, inertias: Floats, v: Floats, a: Floats, gravity: Vector, work: Floats, out: Floats
 ) -> None:
@@ -75,7 +75,7 @@ def joint_forces(
         put_spatial(work, parent, WRENCH, plus(spatial_in(work, parent, WRENCH), passed))
 
 
-@inner_inline
+@inline
 def _add_to_parent(work: Floats, frame: int, parent: int, T: Transform) -> None:
     """Add a frame's composite inertia to its parent's: R I Rᵀ + 2 (p·u) 1 - p uᵀ - u pᵀ, where u = R h + m p / 2."""
     inertia, mass, p = columns_in(work, frame, _COMPOSITE), work[frame, _COMPOSITE + 4, 0], T[3]
@@ -89,7 +89,7 @@ def _add_to_parent(work: Floats, frame: int, parent: int, T: Transform) -> None:
     work[parent, _COMPOSITE + 4, 0] += mass
 
 
-@inner
+@kernel
 def mass_matrix(tree: Tree, inertias: Floats, work: Floats, out: Floats) -> None:
     """out (nv, nv) = M, by composite rigid bodies."""
     for frame in range(len(tree.parents)):

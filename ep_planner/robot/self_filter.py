@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, inline, kernel
 from ep_planner.collision.box_search import from_triangle
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
 from ep_planner.collision.distance import STACK_SIZE
@@ -37,13 +37,13 @@ def without_robot(tree: Tree, bodies: Bodies, q: Floats, points: Floats, T_root_
     ]
 
 
-@inner
+@kernel
 def _hull_within(hulls: Hulls, node: int, point: Vector, margin: float, probe: Hulls) -> bool:
     at = IDENTITY[0], IDENTITY[1], IDENTITY[2], point
     return hull_distance(probe, 0, at, at, hulls, node, margin, margin)[0] < margin
 
 
-@inner_inline
+@inline
 def _near_surface(hulls: Hulls, root: int, point: Vector, margin: float, visits: int, stack: Ints) -> bool:
     """Whether a search of `visits` nodes, the nearest first, finds a point of a body within `margin`."""
     stack[0, 0], size = root, 1
@@ -67,12 +67,12 @@ def _near_surface(hulls: Hulls, root: int, point: Vector, margin: float, visits:
     return False
 
 
-@inner_inline
+@inline
 def _within(offset: Vector, reach: float) -> bool:
     return dot(offset, offset) <= reach * reach
 
 
-@inner
+@kernel
 def _covers(bodies: Bodies, body: int, point: Vector, margin: float, probe: Hulls, stack: Ints) -> bool:
     """Whether a point lies inside a body or within `margin` of it."""
     hulls, root = bodies.hulls, bodies.roots[body]
@@ -83,7 +83,7 @@ def _covers(bodies: Bodies, body: int, point: Vector, margin: float, probe: Hull
     return body_contains(bodies, body, point, probe, stack)
 
 
-@inner_inline
+@inline
 def _on_robot(
     bodies: Bodies, poses: Floats, balls: Floats, point: Vector, margin: float, probe: Hulls, stack: Ints
 ) -> bool:

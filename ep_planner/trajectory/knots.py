@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, brief, kernel
+from ep_planner._jit import Floats, Ints, brief, by_reference, kernel
 from ep_planner.geometry.product import Space
 from ep_planner.trajectory.quintic import bound_quintics, fit_quintics, peak_rates, position_at, rates_at
 
 RATE_ROUND_OFF = 1e-9  # relative
 
 
+@by_reference
 class Knots(NamedTuple):
     """A trajectory's points as kernels read them."""
 
@@ -20,6 +21,7 @@ class Knots(NamedTuple):
     a: Floats
 
 
+@by_reference
 class QuinticBounds(NamedTuple):
     """The quintics between knots, and the bounds that `quintic.bound_quintics` proves of them."""
 

@@ -8,7 +8,7 @@ are (segments, nq, 6), lowest power first; a rotation uses the first three place
 import math
 from typing import Any
 
-from ep_planner._jit import Floats, inner, inner_inline
+from ep_planner._jit import Floats, inline, kernel
 from ep_planner.geometry import so3
 from ep_planner.geometry.product import S2_TAG, Space
 from ep_planner.geometry.vectors import ZERO, Vector, add_scaled, cross, dot, norm, scale, sub
@@ -26,21 +26,21 @@ def hermite_quintic(travel: Any, v0: Any, a0: Any, v1: Any, a1: Any, h: Any) -> 
     return v0 * h, 0.5 * a0 * h * h, cubic, quartic, quintic
 
 
-_compiled_hermite_quintic = inner_inline(hermite_quintic)
+_compiled_hermite_quintic = inline(hermite_quintic)
 
 
-@inner_inline
+@inline
 def _hermite(travel: float, v0: float, a0: float, v1: float, a1: float, h: float, out: Floats) -> None:
     out[0] = 0.0
     out[1], out[2], out[3], out[4], out[5] = _compiled_hermite_quintic(travel, v0, a0, v1, a1, h)
 
 
-@inner_inline
+@inline
 def _spin(factor: int, rates: Floats, i: int) -> Vector:
     return rates[i], rates[i + 1], 0.0 if factor == S2_TAG else rates[i + 2]
 
 
-@inner
+@kernel
 def _drift(p: Vector, rate: Vector) -> Vector:
     """(d/dt J_r(p)) ṗ, from the series J_r = I - A ad_p + B ad_p² in s = |p|²."""
     s, b, slope_a, slope_b = dot(p, p), 0.0, 0.0, 0.0
@@ -56,7 +56,7 @@ def _drift(p: Vector, rate: Vector) -> Vector:
     )
 
 
-@inner
+@kernel
 def fit_quintics(space: Space, times: Floats, q: Floats, v: Floats, a: Floats, out: Floats) -> None:
     for k in range(len(times) - 1):
         h = times[k + 1] - times[k]
@@ -73,7 +73,7 @@ def fit_quintics(space: Space, times: Floats, q: Floats, v: Floats, a: Floats, o
                 _hermite(p[axis], v0[axis], a0[axis], v1[axis], a1[axis], h, out[k, i + axis])
 
 
-@inner_inline
+@inline
 def _derivative(c: Floats, order: int) -> Quintic:
     p = c[0], c[1], c[2], c[3], c[4], c[5]
     for _ in range(order):
@@ -81,18 +81,18 @@ def _derivative(c: Floats, order: int) -> Quintic:
     return p
 
 
-@inner_inline
+@inline
 def _value(p: Quintic, u: float) -> float:
     return p[0] + u * (p[1] + u * (p[2] + u * (p[3] + u * (p[4] + u * p[5]))))
 
 
-@inner_inline
+@inline
 def _chart(quintics: Floats, i: int, order: int, u: float) -> Vector:
     x, y, z = _derivative(quintics[i], order), _derivative(quintics[i + 1], order), _derivative(quintics[i + 2], order)
     return _value(x, u), _value(y, u), _value(z, u)
 
 
-@inner
+@kernel
 def position_at(space: Space, start: Floats, quintics: Floats, u: float, q: Floats) -> None:
     """Write the configuration at u of the segment that leaves `start`."""
     for i in space.line_q:
@@ -102,7 +102,7 @@ def position_at(space: Space, start: Floats, quintics: Floats, u: float, q: Floa
         so3.set_quaternion(q, i, so3.multiply(so3.quaternion_at(start, i), so3.exp(_chart(quintics, i, 0, u))))
 
 
-@inner
+@kernel
 def rates_at(space: Space, quintics: Floats, h: float, u: float, v: Floats, a: Floats) -> None:
     """Write the velocity and acceleration at u of a segment that lasts h."""
     for line in range(len(space.line_q)):
@@ -117,7 +117,7 @@ def rates_at(space: Space, quintics: Floats, h: float, u: float, v: Floats, a: F
             v[j + axis], a[j + axis] = spin[axis] / h, change[axis] / (h * h)
 
 
-@inner_inline
+@inline
 def _hull(p: Quintic, u: float, width: float) -> tuple[float, float, float, float]:
     """The least and greatest Bernstein coefficient on [u, u + width], and the values at its ends."""
     end = u + width
@@ -130,7 +130,7 @@ def _hull(p: Quintic, u: float, width: float) -> tuple[float, float, float, floa
     return min(b0, b1, b2, b3, b4, b5), max(b0, b1, b2, b3, b4, b5), b0, b5
 
 
-@inner
+@kernel
 def extremes(c: Floats, order: int) -> tuple[float, float]:
     """Bounds below and above on a derivative by u, over the whole segment."""
     p = _derivative(c, order)
@@ -144,7 +144,7 @@ def extremes(c: Floats, order: int) -> tuple[float, float]:
     return low, high
 
 
-@inner
+@kernel
 def bound_quintics(quintics: Floats, ranges: Floats, peaks: Floats) -> None:
     """Write bounds on p to `ranges` (segments, nq, 2), and on |p| and its derivatives to `peaks` (segments, nq, 4)."""
     for k in range(len(quintics)):
@@ -156,12 +156,12 @@ def bound_quintics(quintics: Floats, ranges: Floats, peaks: Floats) -> None:
                     ranges[k, i, 0], ranges[k, i, 1] = low, high
 
 
-@inner_inline
+@inline
 def chart_peak(peaks: Floats, i: int, order: int) -> float:
     return norm((peaks[i, order], peaks[i + 1, order], peaks[i + 2, order]))
 
 
-@inner_inline
+@inline
 def chart_distortion(peaks: Floats, i: int) -> Vector:
     """How far a rotation's body velocity, acceleration and jerk can differ from those of its chart p.
 
@@ -172,7 +172,7 @@ def chart_distortion(peaks: Floats, i: int) -> Vector:
     return 0.5 * p0 * p1, 0.5 * p0 * p2 + p0 * p1 * p1 / 6.0, 0.5 * p0 * p3 + 1.5 * p1 * p2 + p1**3 / 3.0
 
 
-@inner
+@kernel
 def peak_rates(space: Space, times: Floats, peaks: Floats, out: Floats) -> None:
     """Write bounds on each coordinate's velocity, acceleration and jerk to `out` (3, nv), which arrives zeroed."""
     for k in range(len(peaks)):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
 from ep_planner.collision.distance import STACK_SIZE
 from ep_planner.collision.obstacles import chord_gap
 from ep_planner.geometry.product import Space
@@ -49,6 +49,7 @@ class ClearanceProof(NamedTuple):
     level: float  # m: every pair is clear by this much, and by its own requirement
 
 
+@by_reference
 class CollisionScratch(NamedTuple):
     motion: Floats  # (F, 3) bounds on each frame's own motion, and on its origin's distance from its parent's
     q: Floats
@@ -80,7 +81,7 @@ def _make_scratch(frames: int, bodies: int, pairs: int, nq: int) -> CollisionScr
     return CollisionScratch(np.zeros((frames, 3)), np.empty(nq), *poses, *lists, *bounds, stack)
 
 
-@inner
+@kernel
 def _bound_bodies(world: World, scratch: CollisionScratch) -> None:
     bodies = world.bodies
     for body in range(len(bodies.frames)):
@@ -92,7 +93,7 @@ def _bound_bodies(world: World, scratch: CollisionScratch) -> None:
         scratch.bodies[body, _TRAVEL], scratch.bodies[body, _PULL] = chord + acceleration / 8.0, acceleration
 
 
-@inner
+@kernel
 def _open_near_pairs(world: World, required: Floats, level: float, scratch: CollisionScratch) -> None:
     """Open the pairs whose bounding spheres might meet in this segment.
 
@@ -123,7 +124,7 @@ def _open_near_pairs(world: World, required: Floats, level: float, scratch: Coll
     scratch.open_counts[0] = count
 
 
-@inner
+@kernel
 def _prove_span(world: World, required: Floats, level: float, depth: int, scratch: CollisionScratch) -> int:
     """Pass the pairs that cannot be proven over the span at `depth` on to the next. Returns the work done."""
     left, work, stray = 0, 0, 0.25**depth / 8.0
@@ -145,7 +146,7 @@ def _prove_span(world: World, required: Floats, level: float, depth: int, scratc
     return work
 
 
-@inner
+@kernel
 def _inspect(world: World, required: Floats, level: float, depth: int, scratch: CollisionScratch) -> tuple[int, float]:
     """Measure the open pairs where the span at `depth` ends. Returns one too close, or -1, and a feasible level."""
     for pair in scratch.open_pairs[depth, : scratch.open_counts[depth]]:
@@ -159,7 +160,7 @@ def _inspect(world: World, required: Floats, level: float, depth: int, scratch: 
     return -1, level
 
 
-@inner_inline
+@inline
 def _copy_poses(source: Floats, target: Floats) -> None:
     for i in range(source.size):
         target.flat[i] = source.flat[i]

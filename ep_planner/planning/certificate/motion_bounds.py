@@ -1,6 +1,6 @@
 """Bounds on how a robot's frames and their points move over one quintic segment."""
 
-from ep_planner._jit import Floats, inner
+from ep_planner._jit import Floats, kernel
 from ep_planner.geometry.vectors import norm, row
 from ep_planner.robot.kinematics import BALL, NONE, SLIDE, Tree
 from ep_planner.trajectory.quintic import chart_distortion, chart_peak
@@ -9,7 +9,7 @@ from ep_planner.trajectory.quintic import chart_distortion, chart_peak
 SPEED, ACCELERATION, OFFSET = range(3)
 
 
-@inner
+@kernel
 def bound_frames(tree: Tree, start: Floats, peaks: Floats, motion: Floats) -> None:
     for frame in range(1, len(tree.parents)):
         kind, i, gearing = tree.motions[frame], tree.q_index[frame], abs(tree.gearing[frame])
@@ -23,7 +23,7 @@ def bound_frames(tree: Tree, start: Floats, peaks: Floats, motion: Floats) -> No
         motion[frame, SPEED], motion[frame, ACCELERATION], motion[frame, OFFSET] = speed, acceleration, offset
 
 
-@inner
+@kernel
 def point_acceleration(tree: Tree, motion: Floats, frame: int, radius: float, observer: int) -> float:
     """A bound on the acceleration, seen from `observer`, of a point within `radius` of the origin of `frame`.
 

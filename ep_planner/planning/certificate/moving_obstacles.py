@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
 from ep_planner.collision.distance import STACK_SIZE
 from ep_planner.geometry.product import Space
 from ep_planner.geometry.vectors import relative, transform_at
@@ -29,6 +29,7 @@ BATCH_WORK = 1000  # exact distances or steps, after which the caller gets to lo
 NO_PAIR = -1
 
 
+@by_reference
 class ClearanceCheck(NamedTuple):
     """What is to be proven of each pair, and how far that has come."""
 
@@ -43,7 +44,7 @@ class ClearanceCheck(NamedTuple):
     stack: Ints
 
 
-@inner_inline
+@inline
 def _point_speed(tree: Tree, motion: Floats, frame: int, radius: float) -> float:
     """A bound on the speed of a point within `radius` of a frame's origin, per unit of the segment's u."""
     speed = 0.0
@@ -54,7 +55,7 @@ def _point_speed(tree: Tree, motion: Floats, frame: int, radius: float) -> float
     return speed
 
 
-@inner
+@kernel
 def _measure_slacks(world: World, check: ClearanceCheck, time: float) -> tuple[int, int]:
     """Measure the pairs that have little slack left. Returns one that has too little, or NOBODY, and the work done."""
     work = 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, kernel
+from ep_planner._jit import Floats, by_reference, kernel
 from ep_planner.geometry.product import Space
 from ep_planner.geometry.vectors import apply, norm, row, sub, transform_at
 from ep_planner.planning.certificate.motion_bounds import OFFSET, SPEED, bound_frames, point_acceleration
@@ -35,6 +35,7 @@ class ToolLimits(NamedTuple):
 NO_TOOL_LIMITS = ToolLimits()
 
 
+@by_reference
 class ToolCheck(NamedTuple):
     """A curve, and scratch for going along it."""
 
@@ -52,13 +53,13 @@ def make_tool_check(tree: Tree, space: Space, knots: Floats, bounds: QuinticBoun
     return ToolCheck(tree, space, knots, bounds, *scratch)
 
 
-@inner
+@kernel
 def _go_to(check: ToolCheck, segment: int, u: float) -> None:
     position_at(check.space, check.knots[segment], check.bounds.quintics[segment], u, check.q)
     place_frames(check.tree, check.q, check.poses)
 
 
-@inner
+@kernel
 def _top_speeds(check: ToolCheck, frame: int, radius: float) -> tuple[float, float]:
     """Bounds on the speed of a point within `radius` of a frame's origin, and on the frame's rate of turn."""
     linear = angular = 0.0

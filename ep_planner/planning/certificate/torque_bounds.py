@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner, inner_inline, kernel
+from ep_planner._jit import Floats, by_reference, inline, kernel
 from ep_planner.geometry.product import Space
 from ep_planner.geometry.vectors import ZERO, Vector, add, add_scaled, dot, norm, scale
 from ep_planner.planning.model.masses import Masses, placed_torques
@@ -33,6 +33,7 @@ Jet = Vector
 ROTATION, SPIN, SPIN_RATE, ACCELERATION, LEVER, FORCE, MOMENT, _ROWS = range(8)
 
 
+@by_reference
 class TorqueCheck(NamedTuple):
     """A loaded robot's limits, and scratch for going along a curve."""
 
@@ -52,12 +53,12 @@ def make_torque_check(tree: Tree, space: Space, masses: Masses, limits: Floats) 
     return TorqueCheck(tree, space, masses, limits, *(np.zeros(shape) for shape in shapes))
 
 
-@inner_inline
+@inline
 def _times(a: Jet, b: Jet) -> Jet:
     return a[0] * b[0], a[1] * b[0] + a[0] * b[1], a[2] * b[0] + 2.0 * a[1] * b[1] + a[0] * b[2]
 
 
-@inner
+@kernel
 def _peak_rates(
     bounds: QuinticBounds, segment: int, first: int, count: int, h: float
 ) -> tuple[float, float, float, float]:
@@ -70,7 +71,7 @@ def _peak_rates(
     return math.sqrt(p1) / h, math.sqrt(p2) / h**2, math.sqrt(p3) / h**3, math.sqrt(p4) / h**4
 
 
-@inner
+@kernel
 def _joint_rates(tree: Tree, frame: int, bounds: QuinticBounds, segment: int, h: float) -> tuple[Jet, Jet]:
     """A frame's velocity on its parent, and its acceleration.
 
@@ -86,7 +87,7 @@ def _joint_rates(tree: Tree, frame: int, bounds: QuinticBounds, segment: int, h:
     return scale(gearing, (p1, p2, p3)), scale(gearing, (p2, p3, p4))
 
 
-@inner
+@kernel
 def _bound_motions(check: TorqueCheck, knots: Knots, bounds: QuinticBounds, segment: int) -> None:
     """The outward pass."""
     tree, jets, h = check.tree, check.jets, knots.times[segment + 1] - knots.times[segment]
@@ -113,7 +114,7 @@ def _bound_motions(check: TorqueCheck, knots: Knots, bounds: QuinticBounds, segm
             put_vector(jets, frame, row, jet)
 
 
-@inner
+@kernel
 def _bound_bends(check: TorqueCheck) -> None:
     """The inward pass. Its bounds grow with every rate, so they hold for the torques at rest too."""
     tree, jets, masses = check.tree, check.jets, check.masses
@@ -137,7 +138,7 @@ def _bound_bends(check: TorqueCheck) -> None:
             put_vector(jets, parent, MOMENT, add(vector_in(jets, parent, MOMENT), moment))
 
 
-@inner
+@kernel
 def _longest_span(check: TorqueCheck, knots: Knots, bounds: QuinticBounds, segment: int, u: float) -> float:
     """The seconds over which no torque can stray by the room that it has at u; -1 if one has none."""
     masses, quintics, h = check.masses, bounds.quintics[segment], knots.times[segment + 1] - knots.times[segment]

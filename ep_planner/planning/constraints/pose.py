@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, brief, inner, inner_inline
+from ep_planner._jit import Floats, Ints, brief, by_reference, inline, kernel
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import (
     IDENTITY,
@@ -40,6 +40,7 @@ class ConstraintKind(IntEnum):
 BOX, BALL, CYLINDER, EULER, ROTATION_VECTOR = map(int, ConstraintKind)
 
 
+@by_reference
 class PoseConstraints(NamedTuple):
     kinds: Ints  # (C,)
     frames: Ints
@@ -54,7 +55,7 @@ _INDICES, _TRANSFORMS, _TRIPLES = np.zeros(0, np.int64), np.zeros((0, 4, 3)), np
 NO_POSE_CONSTRAINTS = PoseConstraints(_INDICES, _INDICES, _TRANSFORMS, _TRANSFORMS, _TRIPLES, _TRIPLES, np.zeros(0))
 
 
-@inner
+@kernel
 def _rotation_vector(T: Transform) -> Vector:
     """By way of the quaternion, scaled by its largest part."""
     x, y, z = T[0], T[1], T[2]
@@ -69,7 +70,7 @@ def _rotation_vector(T: Transform) -> Vector:
     return so3.log(so3.normalise(quat))
 
 
-@inner
+@kernel
 def pose_error(kind: int, T_target_tool: Transform) -> Vector:
     x, y, z, position = T_target_tool
     if kind == EULER:
@@ -77,7 +78,7 @@ def pose_error(kind: int, T_target_tool: Transform) -> Vector:
     return _rotation_vector(T_target_tool) if kind == ROTATION_VECTOR else position
 
 
-@inner
+@kernel
 def error_directions(kind: int, error: Vector) -> tuple[Vector, Vector, Vector]:
     """Each part of the error's rate, as a covector on the tool's linear or angular velocity in the target's axes."""
     x, y, z, _ = IDENTITY
@@ -90,12 +91,12 @@ def error_directions(kind: int, error: Vector) -> tuple[Vector, Vector, Vector]:
     return x, y, z
 
 
-@inner_inline
+@inline
 def _past(value: float, bound: float) -> float:
     return math.copysign(max(abs(value) - bound, 0.0), value)
 
 
-@inner
+@kernel
 def excess_error(kind: int, error: Vector, bounds: Vector) -> Vector:
     """From the nearest point within the bounds to the error."""
     if kind == BALL:
@@ -107,7 +108,7 @@ def excess_error(kind: int, error: Vector, bounds: Vector) -> Vector:
     return _past(error[0], bounds[0]), _past(error[1], bounds[1]), _past(error[2], bounds[2])
 
 
-@inner
+@kernel
 def slack(constraints: PoseConstraints, constraint: int, T_root_frame: Transform) -> float:
     """How far the tool can surely move (m) or turn (rad) and keep a constraint. Negative when it is broken."""
     kind, bounds = constraints.kinds[constraint], row(constraints.bounds, constraint)

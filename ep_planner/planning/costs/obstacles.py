@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, Ints, inner
+from ep_planner._jit import Bools, Floats, Ints, by_reference, kernel
 from ep_planner.collision.shapes import Pose
 from ep_planner.geometry.product import Space
 from ep_planner.geometry.vectors import add, compose, cross, relative, rotate, transform_at
@@ -45,6 +45,7 @@ MOVING_CAUTION = 1.4  # times the growth of its margin
 MOVING_WEIGHT = 0.05
 
 
+@by_reference
 class ObstacleCourses(NamedTuple):
     """M moving obstacles."""
 
@@ -54,6 +55,7 @@ class ObstacleCourses(NamedTuple):
     weight: Floats  # (1,) of their cost, against that of what stands still
 
 
+@by_reference
 class ObstacleCost(NamedTuple):
     model: SphereModel
     batch: SphereBatch
@@ -125,7 +127,7 @@ def _with_pairs(model: SphereModel, moving: MovingObstacles, margins: Floats) ->
     return model._replace(pairs=pairs, margins=np.concatenate([model.margins, margins]))
 
 
-@inner
+@kernel
 def _add_contact(cost: ObstacleCost, pair: int, slot: int, weight: float, gradient: Floats, hessian: Floats) -> float:
     """Add one pair's contacts in one slot, as the single residual √(Σ e²). Returns its potential."""
     model, batch, joint_force = cost.model, cost.batch, cost.joint_force
@@ -149,7 +151,7 @@ def _add_contact(cost: ObstacleCost, pair: int, slot: int, weight: float, gradie
     return 0.5 * weight * squares
 
 
-@inner
+@kernel
 def _add_contacts(
     cost: ObstacleCost,
     begin: int,
@@ -170,7 +172,7 @@ def _add_contacts(
                     value[slot] += _add_contact(cost, pair, slot, weight, gradient[slot], hessian[slot])
 
 
-@inner
+@kernel
 def _view_from_obstacle(cost: ObstacleCost, obstacle: int, phases: Floats) -> None:
     """See the placed batch from a moving obstacle, which then stands still, and grow its margins with each time."""
     moving, batch, margins = cost.moving, cost.batch, cost.model.margins
@@ -189,7 +191,7 @@ def _view_from_obstacle(cost: ObstacleCost, obstacle: int, phases: Floats) -> No
     bound_bodies(cost.model, len(phases), batch)
 
 
-@inner
+@kernel
 def add_obstacle_terms(
     cost: ObstacleCost, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats
 ) -> None:

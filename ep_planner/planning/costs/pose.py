@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ep_planner._jit import Floats, inner
+from ep_planner._jit import Floats, kernel
 from ep_planner.geometry.vectors import (
     ZERO,
     compose,
@@ -26,7 +26,7 @@ from ep_planner.robot.kinematics import Tree
 FIRMNESS = 0.1  # m or rad: a path constraint with a tighter bound weighs more than the obstacles, in proportion
 
 
-@inner
+@kernel
 def add_pose_terms(
     tree: Tree,
     constraints: PoseConstraints,

@@ -2,20 +2,21 @@
 
 from typing import NamedTuple
 
-from ep_planner._jit import Floats, inner
+from ep_planner._jit import Floats, by_reference, kernel
 from ep_planner.planning.constraints.pose import NO_POSE_CONSTRAINTS, PoseConstraints
 from ep_planner.planning.costs.obstacles import ObstacleCost, add_obstacle_terms
 from ep_planner.planning.costs.pose import add_pose_terms
 from ep_planner.robot.batched_kinematics import BATCH_SIZE, place_batch
 
 
+@by_reference
 class ArmPotential(NamedTuple):
     obstacles: ObstacleCost
     path: PoseConstraints = NO_POSE_CONSTRAINTS  # of every sample
     goal: PoseConstraints = NO_POSE_CONSTRAINTS  # of the last
 
 
-@inner
+@kernel
 def _add_constraint_terms(
     cost: ObstacleCost,
     constraints: PoseConstraints,

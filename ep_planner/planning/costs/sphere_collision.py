@@ -4,7 +4,7 @@ Each pair is worked in the frame of its second member, from the relative pose: t
 α = g_link⁻¹ · obstacle, or rather its inverse. Sets of slots are bit masks.
 """
 
-from ep_planner._jit import Floats, brief, inner, inner_inline
+from ep_planner._jit import Floats, brief, inline, kernel
 from ep_planner.collision.obstacles import POINT_CORE, PRIMITIVE, box_gap_squared, core_of, halve
 from ep_planner.geometry.vectors import ZERO, dot, relative, row, sub, transform_at, unapply, unrotate
 from ep_planner.planning.costs.sphere_mesh_collision import find_mesh_contacts
@@ -26,7 +26,7 @@ from ep_planner.planning.costs.sphere_primitive_collision import find_primitive_
 from ep_planner.robot.batched_kinematics import batch_transform, batch_vector, set_batch_transform
 
 
-@inner_inline
+@inline
 def may_touch(model: SphereModel, pair: int, count: int, batch: SphereBatch) -> bool:
     """Whether a pair's outermost spheres come within its widest margin: over all slots together, then in any."""
     a, b, widest = model.pairs[pair, 0], model.pairs[pair, 1], max(model.margins[pair, WANTED], 0.0)
@@ -54,7 +54,7 @@ def may_touch(model: SphereModel, pair: int, count: int, batch: SphereBatch) -> 
     return hits > 0
 
 
-@inner_inline
+@inline
 def _place_pair(model: SphereModel, pair: int, count: int, batch: SphereBatch) -> None:
     """Fill each slot's relative pose and margin."""
     a, b, out = model.pairs[pair, 0], model.pairs[pair, 1], batch.relative
@@ -75,7 +75,7 @@ def _place_pair(model: SphereModel, pair: int, count: int, batch: SphereBatch) -
         )
 
 
-@inner
+@kernel
 def find_contacts(model: SphereModel, pair: int, count: int, first_only: bool, batch: SphereBatch) -> int:
     """The slots in which a pair is within its margin, with their contacts added to `batch.contacts`.
 

@@ -1,6 +1,6 @@
 """A body's spheres against a mesh, cloud or voxels, one slot at a time."""
 
-from ep_planner._jit import inner
+from ep_planner._jit import kernel
 from ep_planner.collision.box_search import ANY_PIECE, NOWHERE, narrow, nearest_piece
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.sphere_trees import SphereTree
@@ -8,7 +8,7 @@ from ep_planner.geometry.vectors import ZERO, row
 from ep_planner.planning.costs.sphere_model import MARGIN, SphereBatch, add_chord_contact, chord
 
 
-@inner
+@kernel
 def find_mesh_contacts(
     spheres: SphereTree,
     root: int,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline
+from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.distance import STACK_SIZE
 from ep_planner.collision.sphere_trees import SphereTree
@@ -23,6 +23,7 @@ MARGIN, FROM_START, FROM_GOAL, _VALUES = range(4)
 FORCE, TORQUE, SQUARES, DEEPEST = 0, 3, 6, 7
 
 
+@by_reference
 class SphereModel(NamedTuple):
     """The approximate counterpart of `bodies.World`."""
 
@@ -39,6 +40,7 @@ class SphereModel(NamedTuple):
     sweep: int  # 1 to take each sphere along the chord to the next slot, so that it cannot skip a thin obstacle; or 0
 
 
+@by_reference
 class SphereBatch(NamedTuple):
     """Scratch for one batch of configurations."""
 
@@ -66,14 +68,14 @@ def _make_sphere_batch(frames: int, bodies: int) -> SphereBatch:
     )
 
 
-@inner
+@kernel
 def place_bodies(model: SphereModel, q: Floats, batch: SphereBatch) -> None:
     """Put the robot at up to BATCH_SIZE configurations."""
     place_batch(model.tree, q, batch.scalars[_VALUES], batch.poses)
     bound_bodies(model, len(q), batch)
 
 
-@inner
+@kernel
 def bound_bodies(model: SphereModel, count: int, batch: SphereBatch) -> None:
     """Put the bodies' outermost spheres where `batch.poses` has their frames."""
     for body in range(len(model.frames)):
@@ -89,13 +91,13 @@ def bound_bodies(model: SphereModel, count: int, batch: SphereBatch) -> None:
         batch.swept[body, 3] = math.sqrt(spread) + model.spheres.balls[root, 3]
 
 
-@inner_inline
+@inline
 def chord(T_b_a: Floats, slot: int, sweep: int, centre_a: Vector, centre_b: Vector) -> tuple[Vector, Vector]:
     begin, end = apply(batch_transform(T_b_a, slot), centre_a), apply(batch_transform(T_b_a, slot + sweep), centre_a)
     return sub(begin, centre_b), sub(end, centre_b)
 
 
-@inner_inline
+@inline
 def _add_to_contact(contact: Floats, share: float, depth: float, point: Vector, normal: Vector) -> None:
     moment = cross(point, normal)
     for axis in range(3):
@@ -105,7 +107,7 @@ def _add_to_contact(contact: Floats, share: float, depth: float, point: Vector, 
     contact[DEEPEST] = max(contact[DEEPEST], depth)
 
 
-@inner_inline
+@inline
 def add_chord_contact(
     batch: SphereBatch, slot: int, begin: Vector, end: Vector, depth: float, normal: Vector, u: float
 ) -> int:
@@ -120,7 +122,7 @@ def add_chord_contact(
     return touched
 
 
-@inner_inline
+@inline
 def clear_contact(batch: SphereBatch, slot: int) -> None:
     for column in range(batch.contacts.shape[1]):
         batch.contacts[slot, column] = 0.0

@@ -2,7 +2,7 @@
 
 import math
 
-from ep_planner._jit import inner_inline
+from ep_planner._jit import inline
 from ep_planner.collision.obstacles import (
     POINT_CORE,
     Core,
@@ -28,12 +28,12 @@ from ep_planner.robot.batched_kinematics import BATCH_SIZE
 GRAIN = 0.3
 
 
-@inner_inline
+@inline
 def _within(squared: float, reach: float) -> int:
     return 1 if squared <= (reach * reach if reach > 0.0 else 0.0) else 0
 
 
-@inner_inline
+@inline
 def _near_slots(
     batch: SphereBatch, count: int, sweep: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float
 ) -> int:
@@ -51,7 +51,7 @@ def _near_slots(
     return mask
 
 
-@inner_inline
+@inline
 def _record(
     batch: SphereBatch, mask: int, sweep: int, centre_a: Vector, centre_b: Vector, core: Core, radii: float
 ) -> int:
@@ -68,7 +68,7 @@ def _record(
     return touched
 
 
-@inner_inline
+@inline
 def find_primitive_contacts(model: SphereModel, pair: int, count: int, first_only: bool, batch: SphereBatch) -> int:
     """`find_contacts`, once the pair's relative poses and margins are in the slots."""
     balls, children, stack = model.spheres.balls, model.spheres.children, batch.stack

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats
+from ep_planner._jit import Floats, by_reference
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.geometry.vectors import apply, cross, norm, scale, sub
 from ep_planner.planning.certificate.tool import SpeedCap
@@ -16,6 +16,7 @@ AIM = 0.98
 STEP = 1e-6  # s, over which the speed is taken as a difference
 
 
+@by_reference
 class ToolSpeedCost(NamedTuple):
     tree: Tree
     space: Space

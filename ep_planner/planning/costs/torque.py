@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner
+from ep_planner._jit import Floats, Ints, by_reference, kernel
 from ep_planner.geometry.product import Factor, Space, integrate, make_space
 from ep_planner.geometry.vectors import dot
 from ep_planner.planning.certificate.torque import TorqueModel
@@ -32,6 +32,7 @@ class EnergyWeights(NamedTuple):
     kinetic: float = 0.0
 
 
+@by_reference
 class TorqueCost(NamedTuple):
     tree: Tree
     space: Space
@@ -73,7 +74,7 @@ def torque_cost(model: TorqueModel, ends: Floats, energy: EnergyWeights) -> Torq
     )
 
 
-@inner
+@kernel
 def can_hold(tree: Tree, cost: TorqueCost, q: Floats) -> bool:
     """Whether the torques at rest are within their aims."""
     masses, torques = cost.masses, cost.table[-1]
@@ -85,7 +86,7 @@ def can_hold(tree: Tree, cost: TorqueCost, q: Floats) -> bool:
     return held
 
 
-@inner
+@kernel
 def _measure(tree: Tree, cost: TorqueCost, moving: bool, out: Floats) -> None:
     """Write the torques and then the kinetic energy, at the rates of `cost.state` or at rest."""
     masses, rest = cost.masses, cost.masses.tangents[0]
@@ -97,7 +98,7 @@ def _measure(tree: Tree, cost: TorqueCost, moving: bool, out: Floats) -> None:
         out[-1] += 0.5 * (dot(twist[0], momentum[0]) + dot(twist[1], momentum[1]))
 
 
-@inner
+@kernel
 def _differentiate(tree: Tree, space: Space, cost: TorqueCost, q: Floats, moving: bool) -> None:
     """Fill the rows of `cost.table` from its last: those by q, and by the rates if `moving`."""
     nq, nv, table, state, masses = space.nq, space.nv, cost.table, cost.state, cost.masses
@@ -118,7 +119,7 @@ def _differentiate(tree: Tree, space: Space, cost: TorqueCost, q: Floats, moving
     place_joints(tree, q, masses.work)
 
 
-@inner
+@kernel
 def _add_slopes(cost: TorqueCost, moving: bool, gradient: Floats, hessian: Floats) -> None:
     table, nv = cost.table, len(cost.own_rows)
     size, weight = (3 * nv, cost.torque_weight) if moving else (nv, 0.0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, inner, kernel
+from ep_planner._jit import Bools, Floats, by_reference, kernel
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.planning.constraints.pose import PoseConstraints
 from ep_planner.planning.costs.obstacles import ObstacleCost, add_obstacle_terms
@@ -28,6 +28,7 @@ PUSH_PROGRESS = 0.9  # the share of the obstacles' potential that one push may l
 POLISH_ITERATIONS = 12
 
 
+@by_reference
 class IkSolver(NamedTuple):
     """A robot, its joints' ranges, and scratch."""
 
@@ -56,7 +57,7 @@ def _make_scratch(frames: int, nv: int) -> tuple[Floats, ...]:
     return *terms, make_band(nv, nv), np.zeros((3, nv)), *batch
 
 
-@inner
+@kernel
 def _step(solver: IkSolver, damping: float, q: Floats) -> None:
     """Move q by the damped Newton step of the solver's terms, holding a joint that they press against its limit."""
     space, gradient, step = solver.space, solver.gradient[0], solver.steps[0]

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from ep_planner._jit import Floats, Ints, brief, inner
+from ep_planner._jit import Floats, Ints, brief, by_reference, kernel
 from ep_planner.robot.inertias import GRAVITY
 from ep_planner.robot.kinematics import Tree
 from ep_planner.robot.newton_euler import WRENCH, joint_forces, place_joints
 from ep_planner.robot.spatial import add_joint_force, spatial_in
 
 
+@by_reference
 class Masses(NamedTuple):
     """What turns a group's tree into the whole robot's torques."""
 
@@ -19,7 +20,7 @@ class Masses(NamedTuple):
     tangents: Floats  # (2, nv): zeros, and scratch
 
 
-@inner
+@kernel
 def placed_torques(tree: Tree, masses: Masses, v: Floats, a: Floats, out: Floats) -> None:
     """Write every joint's torque to `out`, where `place_joints` last put the tree."""
     joint_forces(tree, masses.inertias, v, a, GRAVITY, masses.work, masses.tangents[1])

@@ -1,6 +1,6 @@
 """The predicted course of a moving obstacle, as kernels read it."""
 
-from ep_planner._jit import Floats, inner, inner_inline
+from ep_planner._jit import Floats, inline, kernel
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import Transform, add_scaled, rotate, scale, sub
 
@@ -10,7 +10,7 @@ ORIGIN, LINEAR, ANGULAR, GROWTH, HORIZON = 0, 3, 6, 9, 10
 LEAST_SLACK = 5e-4  # m that a pair must have to spare, which bounds the steps from below
 
 
-@inner
+@kernel
 def displacement(course: Floats, time: float) -> Transform:
     """Maps a point of the obstacle at time zero to where it is at `time`, both in the root frame."""
     origin, turn = so3.vector_at(course, ORIGIN), so3.to_transform(so3.exp(scale(time, so3.vector_at(course, ANGULAR))))
@@ -18,6 +18,6 @@ def displacement(course: Floats, time: float) -> Transform:
     return turn[0], turn[1], turn[2], shift
 
 
-@inner_inline
+@inline
 def grown_margin(course: Floats, time: float) -> float:
     return course[GROWTH] * min(time, course[HORIZON])

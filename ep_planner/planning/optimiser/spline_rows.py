@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
 from ep_planner.geometry.vectors import Vector, add_scaled, dot, scale, sub
 from ep_planner.reduction.banded import add_entry
 from ep_planner.reduction.rates import elastic_barrier
@@ -25,6 +25,7 @@ DIFFERENCE_STEP = 1e-5  # of a duration's logarithm
 Durations = tuple[float, float, float, float, float]
 
 
+@by_reference
 class Rows(NamedTuple):
     spans: Ints  # (n,)
     kinds: Ints
@@ -42,7 +43,7 @@ def make_rows(nv: int, spans: Ints, kinds: Ints | int | tuple[int, ...], fractio
     return Rows(grid[0].flatten(), grid[1].flatten(), grid[2].flatten(), *derived)
 
 
-@inner
+@kernel
 def _step_weights(kind: int, fraction: float, h: Durations) -> Vector:
     """A row as a combination of the three steps between its span's control points. The span lasts h[2]."""
     if kind == CONTROL_POINT or kind == CONTROL_STEP:  # noqa: SIM109 (numba would search a tuple)
@@ -63,12 +64,12 @@ def _step_weights(kind: int, fraction: float, h: Durations) -> Vector:
     return add_scaled(add_scaled(q, h[1] * h[2] / 6.0 + 0.5 * t * t, a), t * t * t / 6.0, jerk)
 
 
-@inner_inline
+@inline
 def _duration(durations: Floats, span: int, changed: int, factor: float) -> float:
     return durations[span] * (factor if span == changed else 1.0) if 0 <= span < len(durations) else 0.0
 
 
-@inner
+@kernel
 def _weights(rows: Rows, row: int, durations: Floats, changed: int, factor: float) -> Vector:
     """A row's `_step_weights`, were span `changed` longer by a factor."""
     k = rows.spans[row]
@@ -78,7 +79,7 @@ def _weights(rows: Rows, row: int, durations: Floats, changed: int, factor: floa
     return _step_weights(rows.kinds[row], rows.fractions[row], nearest)
 
 
-@inner_inline
+@inline
 def _blend(weights: Vector, steps: Floats, span: int, out: Floats) -> None:
     for v in range(len(out)):
         out[v] = dot(weights, (steps[span, v], steps[span + 1, v], steps[span + 2, v]))
@@ -115,7 +116,7 @@ def row_changes(rows: Rows, step: Floats) -> Floats:
     return np.asarray(by_points + np.einsum("rdv,rd->rv", rows.by_durations, blocks[:, :, -1]))
 
 
-@inner_inline
+@inline
 def _derivative(rows: Rows, row: int, v: int, term: int) -> tuple[int, float]:
     """One of the POINTS + DURATIONS unknowns that a row's coordinate depends on, and the derivative by it."""
     nv, span = rows.values.shape[1], rows.spans[row]
@@ -124,7 +125,7 @@ def _derivative(rows: Rows, row: int, v: int, term: int) -> tuple[int, float]:
     return (span + term - POINTS) * (nv + 1) + nv, rows.by_durations[row, term - POINTS, v]
 
 
-@inner
+@kernel
 def _add_product(rows: Rows, first: int, u: int, second: int, v: int, weight: float, band: Floats) -> None:
     """Add the lower half of weight × the outer product of the derivatives of two rows' coordinates."""
     for a in range(POINTS + DURATIONS):

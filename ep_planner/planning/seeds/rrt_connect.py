@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inner, inner_inline, kernel
+from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
 from ep_planner.geometry.product import Space, difference, integrate
 from ep_planner.planning.constraints.pose import slack
 from ep_planner.planning.costs.obstacles import obstacle_cost, sphere_model, with_frozen_obstacles
@@ -32,6 +32,7 @@ SHORTCUTS = 30
 PROJECTIONS = 6  # iterations
 
 
+@by_reference
 class SearchTrees(NamedTuple):
     """Tree 0 grows from the start and tree 1 from the goal."""
 
@@ -117,14 +118,14 @@ def _branch(trees: SearchTrees, side: int) -> Floats:
     return trees.nodes[side, indices]
 
 
-@inner_inline
+@inline
 def _uniform(state: Ints) -> float:
     """Knuth's 64-bit linear congruential generator; its top bits, in [0, 1)."""
     state[0] = state[0] * 6364136223846793005 + 1442695040888963407
     return (state[0] >> 11) / 2.0**53 + 0.5
 
 
-@inner_inline
+@inline
 def _separation(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -132,13 +133,13 @@ def _separation(a: Floats, b: Floats) -> float:
     return total
 
 
-@inner_inline
+@inline
 def _copy(source: Floats, target: Floats) -> None:
     for i in range(len(source)):
         target[i] = source[i]
 
 
-@inner
+@kernel
 def _between(space: Space, a: Floats, b: Floats, share: float, tangent: Floats, out: Floats) -> None:
     difference(space, a, b, tangent)
     for v in range(len(tangent)):
@@ -146,7 +147,7 @@ def _between(space: Space, a: Floats, b: Floats, share: float, tangent: Floats, 
     integrate(space, a, tangent, out)
 
 
-@inner
+@kernel
 def _is_free(potential: ArmPotential, trees: SearchTrees, a: Floats, b: Floats) -> bool:
     """Whether the geodesic from a to b keeps its margins and constraints, and can be held."""
     model, batch, constraints = potential.obstacles.model, potential.obstacles.batch, potential.path
@@ -177,7 +178,7 @@ def _is_free(potential: ArmPotential, trees: SearchTrees, a: Floats, b: Floats) 
     return True
 
 
-@inner
+@kernel
 def _nearest(trees: SearchTrees, side: int, q: Floats) -> tuple[int, float]:
     best, least = 0, math.inf
     for node in range(trees.counts[side]):
@@ -188,7 +189,7 @@ def _nearest(trees: SearchTrees, side: int, q: Floats) -> tuple[int, float]:
     return best, math.sqrt(least)
 
 
-@inner
+@kernel
 def _extend(potential: ArmPotential, trees: SearchTrees, side: int, node: int, share: float) -> bool:
     """Add a node `share` of the way from `node` to the target, if the way is free."""
     new = trees.counts[side]
@@ -238,7 +239,7 @@ def _grow(potential: ArmPotential, trees: SearchTrees, work: int) -> bool:
     return False
 
 
-@inner
+@kernel
 def _skip_corners(potential: ArmPotential, trees: SearchTrees, path: Floats, count: int) -> int:
     kept, at = 0, 0
     while at < count - 1:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ep_planner._jit import Floats, brief, inner_inline
+from ep_planner._jit import Floats, brief, inline
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.reduction.spline import take_steps
 from ep_planner.trajectory.knots import Knots
@@ -23,12 +23,12 @@ def spline_knots(space: Space, points: Floats, times: Floats, rates: Floats) -> 
     return knots
 
 
-@inner_inline
+@inline
 def _time(times: Floats, k: int) -> float:
     return times[min(max(k, 0), len(times) - 1)]
 
 
-@inner_inline
+@inline
 def _velocity_point(times: Floats, steps: Floats, i: int, v: int) -> float:
     return 3.0 * steps[i, v] / (_time(times, i + 1) - _time(times, i - 2))
 

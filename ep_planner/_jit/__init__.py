@@ -1,14 +1,16 @@
 """The project's numba decorators. Every kernel is cached on disk and, unless it is `brief`, releases the GIL."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core.ccallback import CFunc
 from numpy.typing import NDArray
 
-from ep_planner._kernel_cache import KernelCache
+from ep_planner._jit.kernel_cache import KernelCache
+from ep_planner._jit.linking import Kernel, LinkingCompiler
+from ep_planner._jit.references import by_reference as by_reference
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -21,21 +23,14 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 
 
-def _without_literals(dispatcher: Any) -> Any:
-    """Numba would compile a kernel anew for each constant that another kernel passes to it."""
-    resolve = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda args, kws: resolve([numba.types.unliteral(arg) for arg in args], kws)
-    return dispatcher
-
-
 def _decorator(**options: Any) -> Callable[[_Function], _Function]:
     def decorate(function: _Function) -> _Function:
         if _numba.config.DISABLE_JIT:
             return function
-        flags = {"nogil": True, "no_cfunc_wrapper": True} | _OPTIONS | options
-        dispatcher = _numba.njit(**flags)(function)
-        dispatcher._cache = KernelCache(function, flags)
-        return _without_literals(dispatcher)
+        return cast(
+            _Function,
+            Kernel(function, {"nopython": True, "nogil": True, "no_cfunc_wrapper": True} | _OPTIONS | options),
+        )
 
     return decorate
 
@@ -49,14 +44,8 @@ kernel = _decorator(_nrt=False)
 brief = _decorator(_nrt=False, nogil=False)
 """A `kernel` of microseconds, which keeps the GIL: winning it back from another thread would take longer."""
 
-inner = _decorator(_nrt=False, no_cpython_wrapper=True)
-"""A `kernel` that Python must never call. Leaving out its wrapper saves much of the time to compile it."""
-
 inline = _decorator(_nrt=False, forceinline=True)
 """A small `kernel` that is always inlined, so that the loops around it vectorise."""
-
-inner_inline = _decorator(_nrt=False, forceinline=True, no_cpython_wrapper=True)
-"""Both `inner` and `inline`."""
 
 
 def callback(signature: Any, function: Callable[..., Any]) -> Any:
@@ -64,7 +53,13 @@ def callback(signature: Any, function: Callable[..., Any]) -> Any:
     if _numba.config.DISABLE_JIT:
         return function
     flags = _OPTIONS | {"_nrt": False}
-    compiled: Any = CFunc(function, (signature.args, signature.return_type), locals={}, options=dict(flags))
+    compiled: Any = CFunc(
+        function,
+        (signature.args, signature.return_type),
+        locals={},
+        options=dict(flags),
+        pipeline_class=LinkingCompiler,
+    )
     compiled._cache = KernelCache(function, flags | {"returns": signature.return_type})
     compiled.compile()
     compiled._numba_type_ = numba.types.FunctionType(signature)  # else the dispatcher derives it anew at every call

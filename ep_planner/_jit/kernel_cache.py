@@ -23,9 +23,11 @@ from numba.core import caching, compiler, serialize, sigutils, types
 from numba.core.dispatcher import Dispatcher
 
 from ep_planner._cache import cache_root, read_entry, source_key, write_entry
+from ep_planner._jit.references import Reference
 
 _FOLDER = "compiled"
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT", "DISABLE_INTEL_SVML")
+_COMPILER = source_key("ep_planner._jit.linking")  # on import: the files may be replaced while the process runs
 _config: Any = numba.core.config
 
 
@@ -38,33 +40,48 @@ class KernelCache(caching.NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        name = self._entry_name(sig, target_context.codegen())
+        if not (stored := self.load(self.entry_name(sig, target_context.codegen()))):
+            return None
+        compiled = compiler.CompileResult._rebuild(target_context, *stored)
+        is_same = tuple(compiled.signature.args) == tuple(sigutils.normalize_signature(sig)[0])
+        return compiled if is_same else None  # else other types, of the same description
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        self.store(self.entry_name(sig, cres.codegen), cres.library, cres._reduce())
+
+    def load(self, name: str) -> Any:
+        """What `store` was given, or None."""
         if (content := read_entry(_FOLDER, name)) is None:
             return None
         try:
-            compiled = compiler.CompileResult._rebuild(target_context, *pickle.loads(content))
+            stored = pickle.loads(content)
         except (ImportError, AttributeError) as error:  # it names a class that has since moved
             logging.getLogger(__name__).warning("the cached kernel %s is out of date (%s): rebuilding it", name, error)
             return None
-        if tuple(compiled.signature.args) != tuple(sigutils.normalize_signature(sig)[0]):
-            return None  # other types, of the same description
         _trace("loaded from", name)
-        return compiled
+        return stored
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        if cres.library.has_dynamic_globals:  # addresses in this process
+    def store(self, name: str, library: Any, content: Any) -> None:
+        if library.has_dynamic_globals:  # addresses in this process
             logging.getLogger(__name__).warning("%s reads a large global array and is not cached", self._function)
             return
-        name = self._entry_name(sig, cres.codegen)
-        write_entry(_FOLDER, name, serialize.dumps(cres._reduce()))
+        write_entry(_FOLDER, name, serialize.dumps(content))
         _trace("saved to", name)
 
-    def _entry_name(self, sig: Any, codegen: Any) -> str:
+    def entry_name(self, sig: Any, codegen: Any) -> str:
         tool_chain = (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__)
         settings = [getattr(_config, name) for name in _SETTINGS]
         arguments = [_type_text(argument) for argument in sigutils.normalize_signature(sig)[0]]
         options = _Fingerprint(self._function.__module__).text(self._options)
-        key = (tool_chain, settings, codegen.magic_tuple(), options, arguments, _call_tree_hashes(self._function))
+        key = (
+            tool_chain,
+            _COMPILER,
+            settings,
+            codegen.magic_tuple(),
+            options,
+            arguments,
+            _call_tree_hashes(self._function),
+        )
         return f"{self._function.__name__}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}"
 
 
@@ -77,7 +94,7 @@ def _type_text(kind: Any) -> str:
     """A numba type in full: its own name leaves out a named tuple's module and fields."""
     if isinstance(kind, types.FunctionType):
         return f"{kind}{[_type_text(argument) for argument in kind.signature.args]}"
-    if isinstance(kind, types.BaseTuple):
+    if isinstance(kind, types.BaseTuple | Reference):
         named, members = getattr(kind, "instance_class", None), getattr(kind, "types", ())
         return f"{named and (named, named._fields)}{[_type_text(member) for member in members]}"
     return str(kind)
@@ -168,11 +185,11 @@ class _Fingerprint:
         return self.text((module.__name__, members))
 
     def _opaque_text(self, value: Any) -> str:
-        """A library's function goes by its name. Anything else, such as an intrinsic, goes by all the source."""
+        """A library's function goes by its name. Anything else, such as an intrinsic, goes by its module's source."""
         origin, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
         if isinstance(value, np.ufunc) or (name and origin.partition(".")[0] in ("builtins", "math", "numpy")):
             return f"{origin}.{name}"
-        return source_key(self._module)
+        return f"{name} {source_key(origin if _is_ours(origin) else self._module)}"
 
 
 def _is_ours(module: str) -> bool:
