@@ -11,7 +11,7 @@ import yaml
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 
 ROBOTS = ("panda", "ur5")
-TOOLS = {"panda": "panda_link8", "ur5": "ee_link"}
+TOOLS = {"panda": "panda_link8", "ur5": "ee_link", "fetch": "gripper_link"}
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ def exercise(numbers, points, out):
     simd.add_to(z, out, 4, 0)
     out[5, 0], out[5, 1], out[5, 2] = simd.total(a), simd.greatest(b), simd.lane(a, 5)
     out[5, 3], out[5, 4], out[5, 5] = simd.bits(mask), simd.lowest_bit(simd.bits(a > b)), simd.bits(a != a)
+    out[5, 7] = simd.least(a * simd.splat(numbers, 1, 10))
     out[5, 6] = simd.where(numbers[0, 0] > 0.0, simd.sqrt(4.0), simd.maximum(numbers[0, 0], -0.3))
 
 

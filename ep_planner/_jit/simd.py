@@ -50,6 +50,12 @@ def load_clipped(array: Any, *index: int) -> Lanes:
     return np.pad(array[_run(index)], (0, LANES))[:LANES]
 
 
+@_lowering.splat
+def splat(array: Any, *index: int) -> Lanes:
+    """One number of an array, in every lane."""
+    return np.full(LANES, array[index])
+
+
 @_lowering.load_rows
 def load_rows(points: Any, first: int) -> tuple[Lanes, Lanes, Lanes]:
     """x, y and z of LANES rows of an (n, 3) array, from `first` on."""
@@ -84,8 +90,8 @@ def lane_numbers() -> Lanes:
 
 
 @_lowering.lane
-def lane(value: Lanes, number: int) -> float:
-    return float(value[number])
+def lane(value: Lanes, number: int) -> Any:
+    return value[number]
 
 
 @_lowering.where
@@ -128,6 +134,11 @@ def total(value: Lanes) -> float:
 @_lowering.reduce(">")
 def greatest(value: Lanes) -> float:
     return float(value.max())
+
+
+@_lowering.reduce("<")
+def least(value: Lanes) -> float:
+    return float(value.min())
 
 
 @_lowering.bits

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -13,9 +13,12 @@ from numba.extending import lower_builtin, register_model
 LANES = 8
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_Decorator = Callable[[_Function], _Function]
 _Template: Any = AbstractTemplate
 _INDEX = ir.IntType(32)
+
+
+class _Decorator(Protocol):
+    def __call__(self, function: _Function, /) -> _Function: ...
 
 
 class LanesType(types.Type):
@@ -82,9 +85,7 @@ class _Call:
         return builder.bitcast(pointer, vector.as_pointer()), builder.sub(shape[axis], index[axis])
 
 
-def _builtin(
-    result_of: Callable[..., Any], emit: Callable[[_Call], Any], *patterns: tuple[Any, ...]
-) -> _Decorator[Any]:
+def _builtin(result_of: Callable[..., Any], emit: Callable[[_Call], Any], *patterns: tuple[Any, ...]) -> _Decorator:
     """`result_of` gives a call's type from those of its arguments, or None to refuse them."""
 
     def register(function: Any) -> Any:
@@ -120,7 +121,7 @@ def _lanes_of(array: Any, *index: Any) -> Any:
     return LanesType(array.dtype) if is_usable else None
 
 
-def load(clipped: bool) -> _Decorator[_Function]:
+def load(clipped: bool) -> _Decorator:
     def emit(call: _Call) -> Any:
         builder, (address, left) = call.builder, call.address(0, checks_end=not clipped)
         if not clipped:
@@ -132,6 +133,14 @@ def load(clipped: bool) -> _Decorator[_Function]:
     return _builtin(_lanes_of, emit)
 
 
+def splat(function: _Function) -> _Function:
+    def emit(call: _Call) -> Any:
+        number = call.builder.load(call.address(0, 1, checks_end=False)[0], align=4)
+        return call.broadcast(call.builder.extract_element(number, _INDEX(0)))
+
+    return _builtin(_lanes_of, emit)(function)
+
+
 def load_rows(function: _Function) -> _Function:
     def emit(call: _Call) -> Any:
         rows = call.builder.load(call.address(0, 3 * LANES)[0], align=4)
@@ -141,7 +150,7 @@ def load_rows(function: _Function) -> _Function:
     return function
 
 
-def store(adds: bool) -> _Decorator[_Function]:
+def store(adds: bool) -> _Decorator:
     def emit(call: _Call) -> Any:
         builder, address, value = call.builder, call.address(1)[0], call.argument(0, LanesType(call.kinds[1].dtype))
         builder.store(builder.fadd(builder.load(address, align=4), value) if adds else value, address, align=4)
@@ -150,12 +159,12 @@ def store(adds: bool) -> _Decorator[_Function]:
     return _builtin(lambda value, *place: _lanes_of(*place) and types.none, emit)
 
 
-def convert(width: int) -> _Decorator[_Function]:
+def convert(width: int) -> _Decorator:
     wanted = LanesType(types.float32 if width == 32 else types.float64)
     return _builtin(lambda value: wanted, lambda call: call.argument(0, wanted))
 
 
-def intrinsic(name: str) -> _Decorator[_Function]:
+def intrinsic(name: str) -> _Decorator:
     return _builtin(_common, lambda call: _apply_intrinsic(name, call))
 
 
@@ -168,11 +177,11 @@ def _combine(builder: Any, how: str, a: Any, b: Any) -> Any:
     return builder.fadd(a, b) if how == "+" else builder.select(builder.fcmp_ordered(how, a, b), a, b)
 
 
-def choose(how: str) -> _Decorator[_Function]:
+def choose(how: str) -> _Decorator:
     return _builtin(_common, lambda call: _combine(call.builder, how, *(call.argument(i, call.result) for i in (0, 1))))
 
 
-def reduce(how: str) -> _Decorator[_Function]:
+def reduce(how: str) -> _Decorator:
     def emit(call: _Call) -> Any:
         value = call.values[0]
         while (count := value.type.count) > 1:

@@ -5,7 +5,7 @@ import math
 from ep_planner._jit import Ints, kernel
 from ep_planner.collision.box_search import node_gap
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
-from ep_planner.collision.obstacles import halve
+from ep_planner.collision.primitive_distance import halve
 from ep_planner.geometry.vectors import Transform, apply, row
 
 STACK_SIZE = 256  # pairs of nodes: more than a tree of boxes (84 levels) and two balanced trees (22 each) are deep

@@ -9,20 +9,37 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, by_reference
+from ep_planner._jit.simd import LANES
 from ep_planner.collision.shapes import Box, Capsule, Cylinder, Mesh, Shape, Sphere
 
-MOST_SPHERES = 80  # for one solid; a harder one gets spheres that stick out further
+FEW_SPHERES = 64  # for one solid, if they then stick out by at most FAIR_EXCESS
+FAIR_EXCESS = 0.006  # m
+MOST_SPHERES = 400  # a solid that needs more gets spheres that stick out further
 SHORTFALL = 0.003  # m that the surface may stick out of the spheres
 LEAST_EXCESS = 0.003  # m that the spheres may always stick out of the surface
 VOXELS = 64  # along the longest side
 POINTS = 2500  # on the surface, and as many candidate centres
-BRANCHES = 4
+
+X, Y, Z, RADIUS, IS_LEAF = range(5)  # the rows of SphereColumns.numbers
+
+
+class SphereTree(NamedTuple):
+    balls: Floats  # (N, 4) centre and radius; an inner node holds all the leaves below it
+    children: Ints  # (N, 2) first and past-the-last of at most LANES children. A leaf is its own only child.
 
 
 @by_reference
-class SphereTree(NamedTuple):
-    balls: Floats  # (N, 4) centre and radius; an inner node holds all the leaves below it
-    children: Ints  # (N, 2) first and past-the-last child; equal for a leaf
+class SphereColumns(NamedTuple):
+    """A tree laid out so that one load gives a number of each child of a node."""
+
+    numbers: Floats  # (5, N + LANES) in single or double precision, which the kernels then work in
+    children: Ints
+
+
+def as_columns(tree: SphereTree, dtype: type = np.float32) -> SphereColumns:
+    numbers: Floats = np.zeros((5, len(tree.balls) + LANES), dtype)
+    numbers[:, :-LANES] = np.vstack([tree.balls.T, tree.children[:, 0] == np.arange(len(tree.balls))])
+    return SphereColumns(numbers, tree.children)
 
 
 def fit_spheres(shape: Shape) -> SphereTree:
@@ -41,7 +58,7 @@ def fit_spheres(shape: Shape) -> SphereTree:
     radii = np.r_[depths, np.zeros(len(centres) - len(likely))]
     gaps = cdist(surface, centres) - radii
     excess = LEAST_EXCESS
-    while (chosen := _cover(gaps <= excess + SHORTFALL)) is None:
+    while (chosen := _cover(gaps <= excess + SHORTFALL, _budget(excess))) is None:
         excess = 1.25 * excess + 0.0005
     return _tree(
         np.column_stack([centres[chosen], radii[chosen] + _least_excesses(gaps[:, chosen] - SHORTFALL, excess)])
@@ -90,12 +107,16 @@ def _surface_and_inside(mesh: Mesh, random: np.random.Generator) -> tuple[Floats
     return surface, origin + pitch * (np.argwhere(core) + 0.5), ndimage.distance_transform_edt(solid)[core]
 
 
-def _cover(covers: np.ndarray) -> list[int] | None:
-    """Greedily, the columns that cover all rows that can be covered; None if that takes too many."""
+def _budget(excess: float) -> int:
+    return FEW_SPHERES if excess < FAIR_EXCESS else MOST_SPHERES
+
+
+def _cover(covers: np.ndarray, most: int) -> list[int] | None:
+    """Greedily, the columns that cover all rows that can be covered; None if that takes more than `most`."""
     left, gains = np.ones(len(covers), bool), covers.sum(axis=0)
     chosen: list[int] = []
     while gains.max() > 0:
-        if len(chosen) == MOST_SPHERES:
+        if len(chosen) == most:
             return None
         chosen.append(int(gains.argmax()))
         gains -= covers[left & covers[:, chosen[-1]]].sum(axis=0)
@@ -105,25 +126,30 @@ def _cover(covers: np.ndarray) -> list[int] | None:
 
 def _least_excesses(needs: Floats, excess: float) -> Floats:
     """Shrink each sphere until it just holds the points that no other does. `needs` is (points, spheres)."""
-    excesses = np.full(needs.shape[1], excess)
-    for sphere in range(len(excesses)):
-        holders = needs <= excesses
-        excesses[sphere] = needs[holders[:, sphere] & (holders.sum(axis=1) == 1), sphere].max(initial=0.0)
+    excesses, holders = np.empty(needs.shape[1]), (needs <= excess).sum(axis=1)
+    for sphere, need in enumerate(needs.T):
+        excesses[sphere] = need[(need <= excess) & (holders == 1)].max(initial=0.0)
+        holders -= (excesses[sphere] < need) & (need <= excess)
     return excesses
 
 
 def _tree(leaves: Floats) -> SphereTree:
     groups, balls, children = [leaves], [], []
-    for group in groups:
-        parts = [group]
-        while len(parts) < min(BRANCHES, len(group)):
-            parts.sort(key=lambda part: _ball(part)[3] * (len(part) > 1))
-            parts += _halves(parts.pop())
-        parts = parts if len(group) > 1 else []
+    for node, group in enumerate(groups):
+        parts = _parts(group) if len(group) > 1 else []
         balls.append(_ball(group))
-        children.append((len(groups), len(groups) + len(parts)))
+        children.append((len(groups), len(groups) + len(parts)) if parts else (node, node + 1))
         groups.extend(parts)
     return SphereTree(np.array(balls), np.array(children))
+
+
+def _parts(balls: Floats) -> list[Floats]:
+    """At most LANES compact groups. The widest is split first, but one that fits in a node comes last."""
+    parts = [balls]
+    while len(parts) < min(LANES, len(balls)):
+        parts.sort(key=lambda part: (len(part) > LANES, len(part) > 1, _ball(part)[3]))
+        parts += _halves(parts.pop())
+    return parts
 
 
 def _halves(balls: Floats) -> list[Floats]:

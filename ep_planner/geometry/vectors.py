@@ -4,9 +4,7 @@ A `Transform` named `T_a_b` maps coordinates in frame b into frame a. It holds t
 then its translation. Stored in an array, it is a (4, 3) block with those rows.
 """
 
-import math
-
-from ep_planner._jit import Floats, inline
+from ep_planner._jit import Floats, inline, simd
 
 Vector = tuple[float, float, float]
 Transform = tuple[Vector, Vector, Vector, Vector]
@@ -47,7 +45,13 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 @inline
 def norm(a: Vector) -> float:
-    return math.sqrt(dot(a, a))
+    length: float = simd.sqrt(dot(a, a))
+    return length
+
+
+@inline
+def choose(mask: simd.Mask, yes: Vector, no: Vector) -> Vector:
+    return simd.where(mask, yes[0], no[0]), simd.where(mask, yes[1], no[1]), simd.where(mask, yes[2], no[2])
 
 
 @inline

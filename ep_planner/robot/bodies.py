@@ -12,8 +12,9 @@ from ep_planner.collision.containment import contains_piece, contains_point
 from ep_planner.collision.convex import Hulls, hull_distance
 from ep_planner.collision.distance import STACK_SIZE, solid_distance
 from ep_planner.collision.mesh_holes import no_openings
-from ep_planner.collision.obstacles import PRIMITIVE, Obstacles, chord_gap, halve
+from ep_planner.collision.obstacles import PRIMITIVE, Obstacles, chord_gap
 from ep_planner.collision.prepared import Prepared, prepare
+from ep_planner.collision.primitive_distance import halve
 from ep_planner.collision.sphere_trees import SphereTree
 from ep_planner.geometry.vectors import (
     IDENTITY,
@@ -109,6 +110,7 @@ class Geometry:
         )
         trees = [self.spheres, *(part.prepared.spheres for part in parts)]
         self.spheres, roots = sphere_trees.joined(trees, [np.eye(4), *poses])
+        self.sphere_columns = sphere_trees.as_columns(self.spheres)
         self.sphere_roots = np.r_[self.sphere_roots, roots[1:]]
 
 

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, Ints, by_reference, kernel
+from ep_planner._jit import Bools, Floats, Ints, by_reference, inline, kernel, simd
+from ep_planner._jit.simd import LANES
+from ep_planner.collision.primitive_distance import TINY
 from ep_planner.collision.shapes import Pose
 from ep_planner.geometry.product import Space
-from ep_planner.geometry.vectors import add, compose, cross, relative, rotate, transform_at
+from ep_planner.geometry.vectors import Vector, add, compose, cross, relative, rotate
 from ep_planner.planning.costs.sphere_collision import find_contacts, may_touch, relax_ends
 from ep_planner.planning.costs.sphere_model import (
     AT_GOAL,
@@ -27,8 +29,10 @@ from ep_planner.planning.costs.sphere_model import (
     WANTED,
     SphereBatch,
     SphereModel,
-    bound_bodies,
-    clear_contact,
+    bound_block,
+    clear_contacts,
+    obstacle_boxes,
+    obstacle_pose,
     place_bodies,
     sphere_batch,
 )
@@ -85,8 +89,9 @@ def sphere_model(collision: CollisionChecker, ends: Floats) -> SphereModel:
     wanted[collision.guards] += collision.standoff
     margins = np.repeat(wanted[:, None], 4, axis=1)
     margins[:, GAIN] = 1.0
-    robot = collision.tree, geometry.bodies.frames, geometry.spheres, geometry.sphere_roots
-    model = SphereModel(*robot, obstacles.sizes, obstacles.poses, obstacles.trees, obstacles.roots, pairs, margins, 0)
+    robot = collision.tree, geometry.bodies.frames, geometry.sphere_columns, geometry.sphere_roots
+    solids = obstacles.sizes, obstacles.poses, obstacle_boxes(obstacles.sizes, obstacles.poses)
+    model = SphereModel(*robot, *solids, obstacles.trees, obstacles.roots, pairs, margins, 0)
     relax_ends(model, ends, sphere_batch(model))
     return model._replace(sweep=1)
 
@@ -117,9 +122,10 @@ def with_frozen_obstacles(
         poses[own, 3] += T_then_now[:3, 3]
     margins = np.ones((len(moving.padding), 4))
     margins[:, : AT_GOAL + 1] = (margin + moving.padding + moving.grown_margins(time))[:, None]
-    alone = model._replace(poses=poses, pairs=moving.world.pairs, margins=margins, sweep=0)
+    model = model._replace(poses=poses, boxes=obstacle_boxes(model.sizes, poses))
+    alone = model._replace(pairs=moving.world.pairs, margins=margins, sweep=0)
     relax_ends(alone, ends, sphere_batch(alone))
-    return _with_pairs(model._replace(poses=poses), moving, margins)
+    return _with_pairs(model, moving, margins)
 
 
 def _with_pairs(model: SphereModel, moving: MovingObstacles, margins: Floats) -> SphereModel:
@@ -127,28 +133,37 @@ def _with_pairs(model: SphereModel, moving: MovingObstacles, margins: Floats) ->
     return model._replace(pairs=pairs, margins=np.concatenate([model.margins, margins]))
 
 
-@kernel
-def _add_contact(cost: ObstacleCost, pair: int, slot: int, weight: float, gradient: Floats, hessian: Floats) -> float:
-    """Add one pair's contacts in one slot, as the single residual √(Σ e²). Returns its potential."""
-    model, batch, joint_force = cost.model, cost.batch, cost.joint_force
-    a, b, contact = model.pairs[pair, 0], model.pairs[pair, 1], batch.contacts[slot]
+@inline
+def _summed(contacts: Floats, slot: int, row: int) -> Vector:
+    x, y = simd.total(simd.load(contacts, slot, row, 0)), simd.total(simd.load(contacts, slot, row + 1, 0))
+    return np.float64(x), np.float64(y), np.float64(simd.total(simd.load(contacts, slot, row + 2, 0)))
+
+
+@inline
+def _take_contacts(cost: ObstacleCost, pair: int, first: int, slot: int) -> float:
+    """Turn a pair's contacts in one slot of the block at `first` into `cost.joint_force`. Returns their Σ e²."""
+    model, batch = cost.model, cost.batch
+    a, b = model.pairs[pair, 0], model.pairs[pair, 1]
     if b < len(model.frames):
-        other, T_root_b = model.frames[b], batch_transform(batch.poses[model.frames[b]], slot)
+        other, T_root_b = model.frames[b], batch_transform(batch.poses[model.frames[b]], first + slot)
     else:
-        other, T_root_b = 0, transform_at(model.poses, b - len(model.frames))
-    force = rotate(T_root_b, (contact[FORCE], contact[FORCE + 1], contact[FORCE + 2]))
-    torque = add(
-        rotate(T_root_b, (contact[TORQUE], contact[TORQUE + 1], contact[TORQUE + 2])), cross(T_root_b[3], force)
-    )
-    wrench_to_joints(model.tree, batch.poses, slot, model.frames[a], other, force, torque, joint_force)
-    squares = contact[SQUARES]
+        other, T_root_b = 0, obstacle_pose(model, b)
+    force = rotate(T_root_b, _summed(batch.contacts, slot, FORCE))
+    torque = add(rotate(T_root_b, _summed(batch.contacts, slot, TORQUE)), cross(T_root_b[3], force))
+    wrench_to_joints(model.tree, batch.poses, first + slot, model.frames[a], other, force, torque, cost.joint_force)
+    squares = simd.total(simd.load(batch.contacts, slot, SQUARES, 0))
+    clear_contacts(batch, slot)
+    return squares
+
+
+@inline
+def _add_residual(joint_force: Floats, squares: float, weight: float, gradient: Floats, hessian: Floats) -> None:
+    """Add the Gauss-Newton terms of the single residual √(Σ e²)."""
+    per_square = weight / (squares + TINY)
     for v in range(len(joint_force)):
         gradient[v] -= weight * joint_force[v]
-        share = weight * joint_force[v] / squares
         for u in range(len(joint_force)):
-            hessian[v, u] += share * joint_force[u]
-    clear_contact(batch, slot)
-    return 0.5 * weight * squares
+            hessian[v, u] += per_square * joint_force[v] * joint_force[u]
 
 
 @kernel
@@ -162,14 +177,18 @@ def _add_contacts(
     gradient: Floats,
     hessian: Floats,
 ) -> None:
-    """For a range of pairs, in the batch as it is placed."""
+    """For a range of pairs, in the `count` slots of the batch as it is placed."""
     model, batch = cost.model, cost.batch
-    for pair in range(begin, end):
-        if cost.active[pair] and may_touch(model, pair, count, batch):
-            touched = find_contacts(model, pair, count, False, batch)
-            for slot in range(count if touched else 0):
-                if touched >> slot & 1:
-                    value[slot] += _add_contact(cost, pair, slot, weight, gradient[slot], hessian[slot])
+    for first in range(0, count - model.sweep, LANES):
+        bound_block(model, first, count, batch)
+        for pair in range(begin, end):
+            is_near = cost.active[pair] and may_touch(model, pair, batch)
+            touched = find_contacts(model, pair, first, count, False, batch) if is_near else 0
+            while touched:
+                slot, touched = simd.lowest_bit(touched), touched & (touched - 1)
+                squares = _take_contacts(cost, pair, first, slot)
+                value[first + slot] += 0.5 * weight * squares
+                _add_residual(cost.joint_force, squares, weight, gradient[first + slot], hessian[first + slot])
 
 
 @kernel
@@ -188,7 +207,6 @@ def _view_from_obstacle(cost: ObstacleCost, obstacle: int, phases: Floats) -> No
         )
     for pair in range(moving.starts[obstacle], moving.starts[obstacle + 1]):
         margins[pair, WANTED] = margins[pair, AT_START] + batch.scalars[FROM_START, len(phases) - 1]
-    bound_bodies(cost.model, len(phases), batch)
 
 
 @kernel

@@ -23,7 +23,7 @@ MOVING_REPAIR = 4.0  # times the weight of moving obstacles, after a refusal
 TORQUE_REPAIR = 4.0  # times the stiffness of the torque limits, likewise
 POSE_REPAIR = 5.0  # times the weight of a path constraint
 
-_callbacks: dict[Callable[..., None], Any] = {}
+_callbacks: dict[tuple[Callable[..., None], str], Any] = {}
 
 
 class SectionCosts:
@@ -90,11 +90,11 @@ class SectionCosts:
         return True
 
 
-def compiled(add_terms: Callable[..., None], data: Any) -> Any:
-    """A cost as the callback that the minimiser takes. Every robot's data has the same type, so one serves all."""
-    if add_terms not in _callbacks:
-        _callbacks[add_terms] = callback(potential_signature(numba.typeof(data)), add_terms)
-    return _callbacks[add_terms]
+def compiled(add_terms: Callable[..., None], data: Any, precision: str = "single") -> Any:
+    """A cost as the callback that the minimiser takes. One serves every robot whose spheres have this precision."""
+    if (key := (add_terms, precision)) not in _callbacks:
+        _callbacks[key] = callback(potential_signature(numba.typeof(data)), add_terms)
+    return _callbacks[key]
 
 
 def evaluate_cost(

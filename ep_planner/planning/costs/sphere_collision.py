@@ -1,13 +1,26 @@
-"""Where the robot's spheres come within a margin of obstacles and of each other, for BATCH_SIZE configurations at once.
+"""Where the robot's spheres come within a margin of obstacles and of each other, for a block of LANES chords.
 
+The broad phase tests boxes around the whole block, and then each body's outermost sphere, with a chord in each lane.
 Each pair is worked in the frame of its second member, from the relative pose: the advected parameter
-α = g_link⁻¹ · obstacle, or rather its inverse. Sets of slots are bit masks.
+α = g_link⁻¹ · obstacle, or rather its inverse. Sets of chords and of slots are bit masks.
 """
 
-from ep_planner._jit import Floats, brief, inline, kernel
-from ep_planner.collision.obstacles import POINT_CORE, PRIMITIVE, box_gap_squared, core_of, halve
-from ep_planner.geometry.vectors import ZERO, dot, relative, row, sub, transform_at, unapply, unrotate
-from ep_planner.planning.costs.sphere_mesh_collision import find_mesh_contacts
+import math
+
+from ep_planner._jit import Floats, brief, inline, kernel, simd
+from ep_planner._jit.simd import Lanes
+from ep_planner.collision.box_search import NOWHERE, UNUSED, narrow, nearest_pieces
+from ep_planner.collision.obstacles import PRIMITIVE, core_of
+from ep_planner.collision.primitive_distance import from_origin, gap_squared, halve
+from ep_planner.collision.sphere_trees import RADIUS
+from ep_planner.geometry.vectors import dot, relative, sub, unapply
+from ep_planner.planning.costs.sphere_contacts import (
+    COARSE_SHARE,
+    body_contacts,
+    is_within,
+    mesh_contacts,
+    primitive_contacts,
+)
 from ep_planner.planning.costs.sphere_model import (
     AT_GOAL,
     AT_START,
@@ -15,81 +28,105 @@ from ep_planner.planning.costs.sphere_model import (
     FROM_GOAL,
     FROM_START,
     GAIN,
+    INWARD,
     MARGIN,
+    OUTWARD,
     WANTED,
     SphereBatch,
     SphereModel,
-    clear_contact,
+    bound_block,
+    clear_contacts,
+    load_transform,
+    load_vector,
+    obstacle_pose,
     place_bodies,
+    store_transform,
 )
-from ep_planner.planning.costs.sphere_primitive_collision import find_primitive_contacts
-from ep_planner.robot.batched_kinematics import batch_transform, batch_vector, set_batch_transform
+
+# A moving obstacle has no AT_GOAL, and a wide margin. Against it, a sphere within this share of that counts as a leaf.
+GRAIN = 0.3
 
 
 @inline
-def may_touch(model: SphereModel, pair: int, count: int, batch: SphereBatch) -> bool:
-    """Whether a pair's outermost spheres come within its widest margin: over all slots together, then in any."""
-    a, b, widest = model.pairs[pair, 0], model.pairs[pair, 1], max(model.margins[pair, WANTED], 0.0)
-    centres, balls, sweep, hits = batch.centres[a], model.spheres.balls, model.sweep, 0
-    if b < len(model.frames):
-        offset = sub(row(batch.swept, a), row(batch.swept, b))
-        if dot(offset, offset) > (batch.swept[a, 3] + batch.swept[b, 3] + widest) ** 2:
-            return False
-        others, reach = batch.centres[b], balls[model.roots[a], 3] + balls[model.roots[b], 3] + widest
-        for slot in range(count - sweep):
-            begin = sub(batch_vector(centres, 0, slot), batch_vector(others, 0, slot))
-            middle, half = halve(
-                begin, sub(batch_vector(centres, 0, slot + sweep), batch_vector(others, 0, slot + sweep))
-            )
-            hits += box_gap_squared(POINT_CORE, middle, half) < reach * reach
-        return hits > 0
-    b -= len(model.frames)
-    pose, core, padding = transform_at(model.poses, b), core_of(model.sizes, b), model.sizes[b, 4] + widest
-    box, reach = (core[0] + core[3], core[1] + core[3], core[2], 0.0), balls[model.roots[a], 3] + padding
-    if box_gap_squared(box, unapply(pose, row(batch.swept, a)), ZERO) > (batch.swept[a, 3] + padding) ** 2:
-        return False
-    for slot in range(count - sweep):
-        middle, half = halve(batch_vector(centres, 0, slot), batch_vector(centres, 0, slot + sweep))
-        hits += box_gap_squared(box, unapply(pose, middle), unrotate(pose, half)) < reach * reach
-    return hits > 0
+def may_touch(model: SphereModel, pair: int, batch: SphereBatch) -> bool:
+    """Whether the boxes around a pair's members come within its widest margin."""
+    a, b = model.pairs[pair, 0], model.pairs[pair, 1]
+    obstacle = b - len(model.frames)
+    box_b = simd.load(batch.boxes, b, OUTWARD, 0) if obstacle < 0 else simd.load(model.boxes, obstacle, 0)
+    return not simd.bits(simd.load(batch.boxes, a, INWARD, 0) + box_b > max(model.margins[pair, WANTED], 0.0))
 
 
 @inline
-def _place_pair(model: SphereModel, pair: int, count: int, batch: SphereBatch) -> None:
-    """Fill each slot's relative pose and margin."""
-    a, b, out = model.pairs[pair, 0], model.pairs[pair, 1], batch.relative
-    poses_a = batch.poses[model.frames[a]]
-    if b < len(model.frames):
-        poses_b = batch.poses[model.frames[b]]
-        for slot in range(count):
-            set_batch_transform(out, slot, relative(batch_transform(poses_b, slot), batch_transform(poses_a, slot)))
-    else:
-        pose_b = transform_at(model.poses, b - len(model.frames))
-        for slot in range(count):
-            set_batch_transform(out, slot, relative(pose_b, batch_transform(poses_a, slot)))
-    margin, scalars = model.margins[pair], batch.scalars
-    for slot in range(count - model.sweep):
-        leaving = margin[AT_START] + margin[GAIN] * scalars[FROM_START, slot]
-        scalars[MARGIN, slot] = min(
-            margin[WANTED], leaving, margin[AT_GOAL] + margin[GAIN] * scalars[FROM_GOAL, slot + model.sweep]
-        )
+def _margins(model: SphereModel, pair: int, first: int, count: int, batch: SphereBatch) -> Lanes:
+    """Of each chord; UNUSED past the last."""
+    margin = model.margins[pair]
+    leaving = margin[AT_START] + margin[GAIN] * simd.load(batch.scalars, FROM_START, first)
+    arriving = margin[AT_GOAL] + margin[GAIN] * simd.load(batch.scalars, FROM_GOAL, first + model.sweep)
+    least = simd.minimum(simd.minimum(leaving, arriving), margin[WANTED])
+    return simd.where(simd.lane_numbers() < count - model.sweep - first, least, UNUSED)
+
+
+@inline
+def _near_chords(model: SphereModel, pair: int, margins: Lanes, batch: SphereBatch) -> tuple[int, int]:
+    """Those along which a pair's outermost spheres come within its margin; and where to search a tree of boxes."""
+    a, b, numbers = model.pairs[pair, 0], model.pairs[pair, 1], model.spheres.numbers
+    begin, end = load_vector(batch.centres, a, 0, 0), load_vector(batch.centres, a, 3, 0)
+    reach, obstacle = margins + numbers[RADIUS, model.roots[a]], b - len(model.frames)
+    if obstacle < 0:
+        begin, end = sub(begin, load_vector(batch.centres, b, 0, 0)), sub(end, load_vector(batch.centres, b, 3, 0))
+        offset, _ = from_origin(begin, sub(end, begin))
+        return simd.bits(is_within(dot(offset, offset), reach + numbers[RADIUS, model.roots[b]])), NOWHERE
+    begin, end = unapply(obstacle_pose(model, b), begin), unapply(obstacle_pose(model, b), end)
+    if model.tree_roots[obstacle] == PRIMITIVE:
+        middle, half = halve(begin, end)
+        squared = gap_squared(core_of(model.sizes, obstacle), middle, half)
+        return simd.bits(is_within(squared, reach + model.sizes[obstacle, 4])), NOWHERE
+    box = narrow(model.trees, model.tree_roots[obstacle], begin, end, reach)
+    if box == NOWHERE:
+        return 0, NOWHERE
+    distance = nearest_pieces(model.trees, box, begin, end, reach, COARSE_SHARE * reach, batch.stack)[0]
+    return simd.bits(distance < reach), box
+
+
+@inline
+def _place_pair(model: SphereModel, pair: int, first: int, batch: SphereBatch) -> None:
+    """Fill `batch.relative`."""
+    a, b = model.pairs[pair, 0], model.pairs[pair, 1]
+    for end in range(2):
+        slot = first + end * model.sweep
+        T_root_a = load_transform(batch.frames, model.frames[a], slot)
+        if b < len(model.frames):
+            T_b_a = relative(load_transform(batch.frames, model.frames[b], slot), T_root_a)
+        else:
+            T_b_a = relative(obstacle_pose(model, b), T_root_a)
+        store_transform(T_b_a, batch.relative, end)
 
 
 @kernel
-def find_contacts(model: SphereModel, pair: int, count: int, first_only: bool, batch: SphereBatch) -> int:
-    """The slots in which a pair is within its margin, with their contacts added to `batch.contacts`.
+def find_contacts(model: SphereModel, pair: int, first: int, count: int, first_only: bool, batch: SphereBatch) -> int:
+    """The slots, counted from `first`, in which a pair is within its margin. Its contacts go to `batch.contacts`.
 
-    With `first_only`, the search ends at the first contact.
+    With `first_only`, it only tells whether there are any.
     """
-    _place_pair(model, pair, count, batch)
-    obstacle = model.pairs[pair, 1] - len(model.frames)
-    if obstacle < 0 or model.tree_roots[obstacle] == PRIMITIVE:
-        return find_primitive_contacts(model, pair, count, first_only, batch)
-    root, tree_root, touched = model.roots[model.pairs[pair, 0]], model.tree_roots[obstacle], 0
-    for slot in range(count - model.sweep):
-        touched |= find_mesh_contacts(model.spheres, root, model.trees, tree_root, slot, model.sweep, first_only, batch)
-        if first_only and touched:
-            break
+    margins = _margins(model, pair, first, count, batch)
+    chords, box = _near_chords(model, pair, margins, batch)
+    if not chords:
+        return 0
+    simd.store(margins, batch.scalars, MARGIN, 0)
+    _place_pair(model, pair, first, batch)
+    spheres, root, b, touched = model.spheres, model.roots[model.pairs[pair, 0]], model.pairs[pair, 1], 0
+    obstacle = b - len(model.frames)
+    grain = GRAIN * model.margins[pair, WANTED] if model.margins[pair, AT_GOAL] == math.inf else 0.0
+    while chords and not (first_only and touched):
+        chord, chords = simd.lowest_bit(chords), chords & (chords - 1)
+        margin = batch.scalars[MARGIN, chord]
+        if obstacle < 0:
+            touched |= body_contacts(spheres, root, model.roots[b], margin, chord, first_only, batch)
+        elif box == NOWHERE:
+            core, rounding = core_of(model.sizes, obstacle), model.sizes[obstacle, 4]
+            touched |= primitive_contacts(spheres, root, core, margin + rounding, grain, chord, first_only, batch)
+        else:
+            touched |= mesh_contacts(spheres, root, model.trees, box, margin, chord, first_only, batch)
     return touched
 
 
@@ -97,8 +134,11 @@ def find_contacts(model: SphereModel, pair: int, count: int, first_only: bool, b
 def relax_ends(model: SphereModel, ends: Floats, batch: SphereBatch) -> None:
     """Lower AT_START and AT_GOAL, which arrive as WANTED, to what the two configurations in `ends` allow."""
     place_bodies(model, ends, batch)
+    bound_block(model, 0, 2, batch)
+    simd.store(0.0, batch.scalars, FROM_START, 0)
+    simd.store(0.0, batch.scalars, FROM_GOAL, 0)
     for pair in range(len(model.pairs)):
-        if may_touch(model, pair, 2, batch) and find_contacts(model, pair, 2, False, batch):
+        if may_touch(model, pair, batch) and find_contacts(model, pair, 0, 2, False, batch):
             for slot in range(2):
-                model.margins[pair, AT_START + slot] -= batch.contacts[slot, DEEPEST]
-                clear_contact(batch, slot)
+                model.margins[pair, AT_START + slot] -= simd.greatest(simd.load(batch.contacts, slot, DEEPEST, 0))
+                clear_contacts(batch, slot)

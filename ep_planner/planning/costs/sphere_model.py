@@ -1,26 +1,34 @@
-"""The robot's spheres in BATCH_SIZE configurations at once, one in each slot of a batch, and their contacts."""
+"""The robot's spheres along a curve, and the scratch in which their contacts are found.
 
-import math
+A batch holds up to BATCH_SIZE configurations, one in each slot. Each sphere is taken along the chord from one slot to
+the next, so that it cannot skip a thin obstacle. Kernels work on a block of LANES chords at a time.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
+from ep_planner._jit import Floats, Ints, allocating, by_reference, inline, kernel, simd
+from ep_planner._jit.simd import LANES, Lanes, Singles
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.distance import STACK_SIZE
-from ep_planner.collision.sphere_trees import SphereTree
-from ep_planner.geometry.vectors import Vector, apply, cross, dot, row, set_row, sub
+from ep_planner.collision.sphere_trees import RADIUS, SphereColumns, X, Y, Z
+from ep_planner.geometry.vectors import Transform, Vector, apply, transform_at
 from ep_planner.planning.model.workspace import WORKSPACE
-from ep_planner.robot.batched_kinematics import BATCH_SIZE, batch_transform, batch_vector, place_batch, set_batch_vector
+from ep_planner.robot.batched_kinematics import BATCH_SIZE, place_batch
 from ep_planner.robot.kinematics import Tree
 
 # Columns of SphereModel.margins. In each slot a pair's margin is the least of: WANTED; AT_START + GAIN × how far
 # it is from the start; and likewise for the goal. So a tight end does not fight the potential.
 WANTED, AT_START, AT_GOAL, GAIN = range(4)
 # Rows of SphereBatch.scalars.
-MARGIN, FROM_START, FROM_GOAL, _VALUES = range(4)
-# Columns of SphereBatch.contacts: with e each sphere's depth in the margin, Σ e n, Σ e p × n, Σ e² and the greatest e.
+MARGIN, FROM_START, FROM_GOAL = range(3)
+# Rows of a slot's contacts: with e each sphere's depth in the margin, Σ e n, Σ e p × n, Σ e² and the greatest e.
 FORCE, TORQUE, SQUARES, DEEPEST = 0, 3, 6, 7
+# An axis-aligned box is a row of LANES numbers, which holds (low, -high) or, as its OUTWARD form, (-high, low). The
+# greatest number in the sum of two boxes in different forms is then the gap between them along some axis.
+INWARD, OUTWARD = range(2)
+_NO_GAP = -1e9  # m, in the spare lanes
 
 
 @by_reference
@@ -29,100 +37,139 @@ class SphereModel(NamedTuple):
 
     tree: Tree
     frames: Ints  # (B,) of each body
-    spheres: SphereTree
+    spheres: SphereColumns
     roots: Ints  # (B,)
     sizes: Floats  # of the obstacles
     poses: Floats
+    boxes: Singles  # (O, LANES) around each obstacle, OUTWARD
     trees: Hulls
     tree_roots: Ints
     pairs: Ints
     margins: Floats  # (P, 4) m
-    sweep: int  # 1 to take each sphere along the chord to the next slot, so that it cannot skip a thin obstacle; or 0
+    sweep: int  # 1, or 0 for chords that have no length
 
 
 @by_reference
 class SphereBatch(NamedTuple):
-    """Scratch for one batch of configurations."""
+    """Scratch for one batch of configurations. What lanes read is in the precision of the spheres."""
 
-    poses: Floats  # (F, 12 × BATCH_SIZE) T_root_frame
-    centres: Floats  # (B, 3 × BATCH_SIZE) of each body's root sphere
-    swept: Floats  # (B, 4) a sphere around a body in all slots
-    relative: Floats  # (12 × BATCH_SIZE,) T_b_a of the pair at hand
-    scalars: Floats  # (4, BATCH_SIZE)
-    contacts: Floats  # (BATCH_SIZE, 8) in frame b; whoever reads a slot zeroes it
+    poses: Floats  # (F, 12 × BATCH_SIZE) T_root_frame, as `place_batch` gives them
+    angles: Floats  # (BATCH_SIZE,) its scratch
+    frames: Floats  # (F, 12, BATCH_SIZE + LANES) the same poses
+    scalars: Floats  # (3, BATCH_SIZE + LANES)
+    centres: Floats  # (B, 6, LANES) where each body's outermost sphere begins and ends each chord of the block
+    boxes: Singles  # (B, 2, LANES) around those, in both forms
+    relative: Floats  # (2, 12, LANES) T_b_a of the pair at hand, where each chord begins and where it ends
+    contacts: Floats  # (LANES + 1, 8, LANES) in frame b, for each slot of the block; whoever reads a slot zeroes it
     stack: Ints
 
 
 def sphere_batch(model: SphereModel) -> SphereBatch:
-    """This thread's, with no contacts and no distance from either end."""
-    batch = WORKSPACE.take(_make_sphere_batch, len(model.tree.parents), len(model.frames))
-    batch.scalars[:] = batch.contacts[:] = 0.0
-    return batch
+    """This thread's."""
+    return WORKSPACE.take(_make_sphere_batch, len(model.tree.parents), len(model.frames), model.spheres.numbers.dtype)
 
 
-def _make_sphere_batch(frames: int, bodies: int) -> SphereBatch:
-    poses, spheres = np.empty((frames, 12 * BATCH_SIZE)), (np.empty((bodies, 3 * BATCH_SIZE)), np.empty((bodies, 4)))
-    scalars, contacts = np.empty((4, BATCH_SIZE)), np.empty((BATCH_SIZE, 8))
+def _make_sphere_batch(frames: int, bodies: int, dtype: type) -> SphereBatch:
+    slots = BATCH_SIZE + LANES
+    boxes = simd.aligned_zeros((bodies, 2, LANES), np.float32)
+    boxes[:] = _NO_GAP
     return SphereBatch(
-        poses, *spheres, np.empty(12 * BATCH_SIZE), scalars, contacts, np.empty((STACK_SIZE, 2), np.int64)
+        simd.aligned_zeros((frames, 12 * BATCH_SIZE)),
+        np.zeros(BATCH_SIZE),
+        simd.aligned_zeros((frames, 12, slots), dtype),
+        simd.aligned_zeros((3, slots), dtype),
+        simd.aligned_zeros((bodies, 6, LANES), dtype),
+        boxes,
+        simd.aligned_zeros((2, 12, LANES), dtype),
+        simd.aligned_zeros((LANES + 1, 8, LANES), dtype),
+        np.empty((STACK_SIZE, 2), np.int64),
     )
+
+
+@allocating
+def obstacle_boxes(sizes: Floats, poses: Floats) -> Singles:
+    """`SphereModel.boxes`."""
+    boxes = np.zeros((len(sizes), LANES), np.float32)
+    for i in range(len(sizes)):
+        x, y, z, disc, rounding = sizes[i, 0], sizes[i, 1], sizes[i, 2], sizes[i, 3], sizes[i, 4]
+        for axis in range(3):
+            along_x, along_y, along_z = abs(poses[i, 0, axis]), abs(poses[i, 1, axis]), abs(poses[i, 2, axis])
+            reach = x * along_x + y * along_y + z * along_z + disc * simd.sqrt(along_x**2 + along_y**2) + rounding
+            boxes[i, axis], boxes[i, 3 + axis] = -poses[i, 3, axis] - reach, poses[i, 3, axis] - reach
+    return boxes
+
+
+@inline
+def load_vector(array: Floats, i: int, row: int, column: int) -> Vector:
+    """Lanes of vectors, from three rows of array[i]."""
+    x, y = simd.load(array, i, row, column), simd.load(array, i, row + 1, column)
+    return x, y, simd.load(array, i, row + 2, column)
+
+
+@inline
+def store_vector(vector: Vector, array: Floats, i: int, row: int) -> None:
+    simd.store(vector[0], array, i, row, 0)
+    simd.store(vector[1], array, i, row + 1, 0)
+    simd.store(vector[2], array, i, row + 2, 0)
+
+
+@inline
+def load_transform(array: Floats, i: int, column: int) -> Transform:
+    x, y, z = load_vector(array, i, 0, column), load_vector(array, i, 3, column), load_vector(array, i, 6, column)
+    return x, y, z, load_vector(array, i, 9, column)
+
+
+@inline
+def store_transform(T: Transform, array: Floats, i: int) -> None:
+    store_vector(T[0], array, i, 0)
+    store_vector(T[1], array, i, 3)
+    store_vector(T[2], array, i, 6)
+    store_vector(T[3], array, i, 9)
+
+
+@inline
+def sphere_at(spheres: SphereColumns, node: int) -> tuple[Vector, Lanes]:
+    """One sphere's centre and radius, in every lane."""
+    numbers = spheres.numbers
+    centre = simd.splat(numbers, X, node), simd.splat(numbers, Y, node), simd.splat(numbers, Z, node)
+    return centre, simd.splat(numbers, RADIUS, node)
+
+
+@inline
+def obstacle_pose(model: SphereModel, member: int) -> Transform:
+    """T_root_obstacle of a pair's second member."""
+    return transform_at(model.poses, member - len(model.frames))
 
 
 @kernel
 def place_bodies(model: SphereModel, q: Floats, batch: SphereBatch) -> None:
     """Put the robot at up to BATCH_SIZE configurations."""
-    place_batch(model.tree, q, batch.scalars[_VALUES], batch.poses)
-    bound_bodies(model, len(q), batch)
+    place_batch(model.tree, q, batch.angles, batch.poses)
 
 
 @kernel
-def bound_bodies(model: SphereModel, count: int, batch: SphereBatch) -> None:
-    """Put the bodies' outermost spheres where `batch.poses` has their frames."""
+def bound_block(model: SphereModel, first: int, count: int, batch: SphereBatch) -> None:
+    """Fill `batch.centres` and `batch.boxes` for the chords from slot `first` on, among `count` placed slots."""
+    for frame in range(len(batch.poses) if first == 0 else 0):
+        for row in range(12):
+            for slot in range(0, count, LANES):
+                simd.store(simd.load(batch.poses, frame, row * BATCH_SIZE + slot), batch.frames, frame, row, slot)
+    is_chord = simd.lane_numbers() < count - model.sweep - first
     for body in range(len(model.frames)):
-        pose, centres, root = batch.poses[model.frames[body]], batch.centres[body], model.roots[body]
-        centre = row(model.spheres.balls, root)
-        for slot in range(count):
-            set_batch_vector(centres, 0, slot, apply(batch_transform(pose, slot), centre))
-        middle, spread = batch_vector(centres, 0, count // 2), 0.0
-        for slot in range(count):
-            offset = sub(batch_vector(centres, 0, slot), middle)
-            spread = max(spread, dot(offset, offset))
-        set_row(batch.swept, body, middle)
-        batch.swept[body, 3] = math.sqrt(spread) + model.spheres.balls[root, 3]
+        (centre, _), frame = sphere_at(model.spheres, model.roots[body]), model.frames[body]
+        begin = apply(load_transform(batch.frames, frame, first), centre)
+        end = apply(load_transform(batch.frames, frame, first + model.sweep), centre)
+        store_vector(begin, batch.centres, body, 0)
+        store_vector(end, batch.centres, body, 3)
+        radius, box = model.spheres.numbers[RADIUS, model.roots[body]], batch.boxes[body]
+        for axis in range(3):
+            low = simd.least(simd.where(is_chord, simd.minimum(begin[axis], end[axis]), -_NO_GAP)) - radius
+            high = simd.greatest(simd.where(is_chord, simd.maximum(begin[axis], end[axis]), _NO_GAP)) + radius
+            box[INWARD, axis] = box[OUTWARD, 3 + axis] = low
+            box[INWARD, 3 + axis] = box[OUTWARD, axis] = -high
 
 
 @inline
-def chord(T_b_a: Floats, slot: int, sweep: int, centre_a: Vector, centre_b: Vector) -> tuple[Vector, Vector]:
-    begin, end = apply(batch_transform(T_b_a, slot), centre_a), apply(batch_transform(T_b_a, slot + sweep), centre_a)
-    return sub(begin, centre_b), sub(end, centre_b)
-
-
-@inline
-def _add_to_contact(contact: Floats, share: float, depth: float, point: Vector, normal: Vector) -> None:
-    moment = cross(point, normal)
-    for axis in range(3):
-        contact[FORCE + axis] += share * depth * normal[axis]
-        contact[TORQUE + axis] += share * depth * moment[axis]
-    contact[SQUARES] += share * depth * depth
-    contact[DEEPEST] = max(contact[DEEPEST], depth)
-
-
-@inline
-def add_chord_contact(
-    batch: SphereBatch, slot: int, begin: Vector, end: Vector, depth: float, normal: Vector, u: float
-) -> int:
-    """Add a contact at the share u of a chord. Its two ends share it, by how near to them it lies."""
-    touched = 0
-    if depth > 0.0 and u < 1.0:
-        _add_to_contact(batch.contacts[slot], 1.0 - u, depth, begin, normal)
-        touched |= 1 << slot
-    if depth > 0.0 and u > 0.0:
-        _add_to_contact(batch.contacts[slot + 1], u, depth, end, normal)
-        touched |= 2 << slot
-    return touched
-
-
-@inline
-def clear_contact(batch: SphereBatch, slot: int) -> None:
-    for column in range(batch.contacts.shape[1]):
-        batch.contacts[slot, column] = 0.0
+def clear_contacts(batch: SphereBatch, slot: int) -> None:
+    for row in range(DEEPEST + 1):
+        simd.store(0.0, batch.contacts, slot, row, 0)

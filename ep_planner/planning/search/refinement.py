@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ep_planner._jit import Floats
+from ep_planner.collision.sphere_trees import as_columns
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.geometry import checks
 from ep_planner.geometry.batches import Operation, apply
@@ -17,6 +18,7 @@ from ep_planner.geometry.flow import BoundPotential, Dynamics, check_spheres, ma
 from ep_planner.planning.certificate.certify import Fault, Requirements, certify
 from ep_planner.planning.costs.potential import add_potential_terms
 from ep_planner.planning.costs.section_costs import SectionCosts, compiled
+from ep_planner.planning.costs.sphere_model import sphere_batch
 from ep_planner.planning.pipeline import Pipeline
 from ep_planner.planning.problem.problem import Problem
 from ep_planner.planning.problem.section import CertifiedCurve, section_along
@@ -117,10 +119,13 @@ class Refinement:
         dynamics = make_dynamics(self._space, inertia / weight, 1.0, float(duration))
         check_spheres(dynamics)
         data = SectionCosts(self._section, self._along[-1]).potential
-        unswept = data.obstacles.model._replace(sweep=0)  # V is needed at single configurations
-        data = data._replace(obstacles=data.obstacles._replace(model=unswept))
+        spheres = as_columns(self._section.collision.model.geometry.spheres, np.float64)  # shooting needs all digits
+        model = data.obstacles.model._replace(spheres=spheres, sweep=0)  # V is needed at single configurations
+        data = data._replace(obstacles=data.obstacles._replace(model=model, batch=sphere_batch(model)))
         steps = np.clip(self._along[-1] / SPACING * (stiffness / STIFFNESSES[0]) ** 0.5, FEWEST_STEPS, MOST_STEPS)
-        return Equations(dynamics, BoundPotential(compiled(add_potential_terms, data), data), weight, int(steps))
+        return Equations(
+            dynamics, BoundPotential(compiled(add_potential_terms, data, "double"), data), weight, int(steps)
+        )
 
     def _minimum(self, equations: Equations, steps: int) -> Floats | None:
         found = minimise(*equations[:2], self._guess(steps), LONGEST_STEP, TOLERANCE, self._deadline.check)

@@ -6,13 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
+from ep_planner._jit.simd import LANES
 from ep_planner.geometry.product import Space, difference, integrate
 from ep_planner.planning.constraints.pose import slack
 from ep_planner.planning.costs.obstacles import obstacle_cost, sphere_model, with_frozen_obstacles
 from ep_planner.planning.costs.pose import firm_constraints
 from ep_planner.planning.costs.potential import ArmPotential
 from ep_planner.planning.costs.sphere_collision import find_contacts, may_touch
-from ep_planner.planning.costs.sphere_model import AT_GOAL, AT_START, FROM_GOAL, FROM_START, WANTED, place_bodies
+from ep_planner.planning.costs.sphere_model import (
+    AT_GOAL,
+    AT_START,
+    FROM_GOAL,
+    FROM_START,
+    WANTED,
+    bound_block,
+    place_bodies,
+)
 from ep_planner.planning.costs.torque import NO_TORQUE_COST, EnergyWeights, TorqueCost, can_hold, torque_cost
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.ik.solver import IkSolver, converge, ik_solver
@@ -26,7 +35,6 @@ COSTLY_SPLIT = 20  # a batch is this many among meshes and clouds, where a check
 STRIDE = 1.0  # rad, the longest new edge
 CONSTRAINED_STRIDE = 0.4  # where path constraints bend the space
 RESOLUTION = 0.2  # rad, the longest chord in the check of an edge
-BATCH_CHORDS = 12
 FADE = 0.03  # m of margin regained per rad from an end
 SHORTCUTS = 30
 PROJECTIONS = 6  # iterations
@@ -152,8 +160,8 @@ def _is_free(potential: ArmPotential, trees: SearchTrees, a: Floats, b: Floats) 
     """Whether the geodesic from a to b keeps its margins and constraints, and can be held."""
     model, batch, constraints = potential.obstacles.model, potential.obstacles.batch, potential.path
     chords = 4 * (1 + int(math.sqrt(_separation(a, b)) / RESOLUTION / 4))
-    for first in range(0, chords, BATCH_CHORDS):
-        count = min(BATCH_CHORDS, chords - first) + 1
+    for first in range(0, chords, LANES):
+        count = min(LANES, chords - first) + 1
         trees.state[1] += 1
         for slot in range(count):
             q = trees.q[slot]
@@ -172,8 +180,9 @@ def _is_free(potential: ArmPotential, trees: SearchTrees, a: Floats, b: Floats) 
                     < 0.0
                 ):
                     return False
+        bound_block(model, 0, count, batch)
         for pair in range(len(model.pairs) - 1, -1, -1):  # the tool against obstacles first
-            if may_touch(model, pair, count, batch) and find_contacts(model, pair, count, True, batch):
+            if may_touch(model, pair, batch) and find_contacts(model, pair, 0, count, True, batch):
                 return False
     return True
 
