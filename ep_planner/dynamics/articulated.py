@@ -24,14 +24,14 @@ class MassFactorisation(NamedTuple):
     carried: Floats  # (F, 6)
     matrix: Floats  # (nv, nv) with mimic joints, else empty
     band: Floats
-    spare: Floats  # (nv,)
+    padded: Floats  # a vector for the band
 
 
 def make_factors(tree: Tree, nv: int) -> MassFactorisation:
     frames, driven = len(tree.parents), tree.v_index[tree.motions != NONE]
     dense = nv if len(set(driven.tolist())) < len(driven) else 0
     recursive = np.zeros((frames, 6, 6)), np.zeros((nv, 7)), np.zeros((frames, 6))
-    whole = np.zeros((dense, dense)), banded.make_band(dense, dense), np.zeros(nv)
+    whole = np.zeros((dense, dense)), banded.make_band(1, dense, 1), banded.make_vector(1, dense)
     return MassFactorisation(np.zeros(nv), workspace(tree), *recursive, *whole)
 
 
@@ -101,15 +101,19 @@ def factorise(tree: Tree, inertias: Floats, q: Floats, factors: MassFactorisatio
     for i in range(len(matrix)):
         matrix[i, i] += factors.extra[i]
         for j in range(i + 1):
-            band[i, banded.column(band, i, j)] = matrix[i, j]
-    return banded.factorise(band, 0, len(matrix), 1)
+            band[0, j, 0, i] = matrix[i, j]
+    return banded.factorise(band, 0, 1, len(matrix))
 
 
 @kernel
 def solve(tree: Tree, factors: MassFactorisation, x: Floats) -> None:
     """Replace a covector (nv,) by the inverse of the matrix times it."""
     if len(factors.matrix):
-        banded.solve(factors.band, 0, len(x), x, factors.spare)
+        for v in range(len(x)):
+            factors.padded[0, v] = x[v]
+        banded.solve(factors.band, len(x), factors.padded)
+        for v in range(len(x)):
+            x[v] = factors.padded[0, v]
         return
     carried, gains = factors.carried, factors.gains
     for frame in range(len(carried)):

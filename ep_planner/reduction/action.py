@@ -21,10 +21,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from ep_planner._jit import Floats, by_reference, inline, kernel
+from ep_planner._jit import Floats, by_reference, inline, kernel, simd
+from ep_planner._jit.simd import LANES, padded
 from ep_planner.geometry.product import Space, integrate
-from ep_planner.reduction.banded import add_column, make_band
-from ep_planner.reduction.kinetic import add_block, kinetic_action, pull_back, take_rates
+from ep_planner.reduction.banded import add_block, add_column, add_entry, make_band
+from ep_planner.reduction.kinetic import kinetic_action, pull_back, set_stiffness, take_rates
 from ep_planner.reduction.rates import Timing, add_limit_terms, add_range_terms, limit_action, range_action
 from ep_planner.reduction.spline import Grid, take_steps
 from ep_planner.reduction.states import States, add_state_terms
@@ -52,11 +53,11 @@ def untimed() -> Timing:
 
 @by_reference
 class Curve(NamedTuple):
-    """Control points, and what the action derives from them."""
+    """Control points, and what the action derives from them. A width is nv, padded to whole lanes."""
 
     points: Floats  # (points, nq)
-    steps: Floats  # (points - 1, nv)
-    rates: Floats  # (degree, points - 1, nv), as are the next three
+    steps: Floats  # (points - 1, width)
+    rates: Floats  # (degree, points - 1, width), as are the next three
     momenta: Floats
     ratios: Floats
     slacks: Floats
@@ -74,19 +75,22 @@ class Field(NamedTuple):
 
 @by_reference
 class QuadraticModel(NamedTuple):
-    """The action to second order, in the control points (flattened) and log T."""
+    """The action to second order, in the control points and log T."""
 
-    stiffness: Floats  # band: the kinetic part, which never changes
-    hessian: Floats  # band
-    gradient: Floats  # (points, nv)
-    force: Floats  # (points, nv) the potential's part of the gradient
-    coupling: Floats  # (points × nv,)
-    multipliers: Floats  # shaped as the rates
-    tangent: Floats  # (nv,) scratch
+    stiffness: Floats  # (points, degree + 1) the kinetic part, which never changes: see `take_stiffness`
+    hessian: Floats  # a band matrix with a block for each point
+    diagonals: Floats  # (points, degree + 1, width) the limits' part of its blocks
+    gradient: Floats  # (points, width), as are the next three
+    force: Floats  # the potential's part of the gradient
+    coupling: Floats  # the mixed derivative with log T
+    covectors: Floats  # scratch
+    multipliers: Floats  # shaped as the rates, as are the momenta
+    momenta: Floats
+    tangent: Floats  # (width,) scratch
 
 
 def make_curve(action: Action, points: Floats) -> Curve:
-    derived = np.zeros((4, action.grid.degree, len(points) - 1, action.space.nv))
+    derived = np.zeros((4, action.grid.degree, len(points) - 1, padded(action.space.nv)))
     return Curve(points, np.zeros(derived.shape[2:]), derived[0], derived[1], derived[2], derived[3])
 
 
@@ -96,10 +100,12 @@ def make_field(space: Space, count: int) -> Field:
 
 
 def make_model(action: Action, count: int) -> QuadraticModel:
-    nv, degree = action.space.nv, action.grid.degree
-    bands = [make_band(count * nv, (degree + 1) * nv) for _ in range(2)]
-    vectors = np.zeros((count, nv)), np.zeros((count, nv)), np.zeros(count * nv)
-    return QuadraticModel(bands[0], bands[1], *vectors, np.zeros((degree, count - 1, nv)), np.zeros(nv))
+    nv, degree, width = action.space.nv, action.grid.degree, padded(action.space.nv)
+    matrices = np.zeros((count, degree + 1)), make_band(count, nv, degree + 1), np.zeros((count, degree + 1, width))
+    vectors, rates = np.zeros((4, count, width)), np.zeros((2, degree, count - 1, width))
+    return QuadraticModel(
+        *matrices, vectors[0], vectors[1], vectors[2], vectors[3], rates[0], rates[1], np.zeros(width)
+    )
 
 
 @inline
@@ -111,6 +117,12 @@ def is_timed(action: Action) -> bool:
 def clear(array: Floats) -> None:
     for i in range(array.size):
         array.flat[i] = 0.0
+
+
+@inline
+def copy(source: Floats, target: Floats) -> None:
+    for i in range(source.size):
+        target.flat[i] = source.flat[i]
 
 
 @kernel
@@ -135,17 +147,25 @@ def _add_potential_terms(action: Action, field: Field, softness: float, model: Q
     samples = action.grid.samples
     for s in range(len(samples.phases)):
         felt = field.value[s] != 0.0
-        for v in range(action.space.nv):
-            felt |= field.gradient[s, v] != 0.0
+        for v in range(0, action.space.nv, LANES):
+            felt |= simd.bits(simd.load_clipped(field.gradient, s, v) != 0.0) != 0
         if not felt:
             continue
         first = samples.first[s]
         for a in range(action.grid.degree + 1):
             weight = softness * action.potential_weight * samples.weights[s] * samples.basis[s, a]
-            for v in range(action.space.nv):
-                model.force[first + a, v] += weight * field.gradient[s, v]
+            for v in range(0, action.space.nv, LANES):
+                simd.add_to(weight * simd.load_clipped(field.gradient, s, v), model.force, first + a, v)
             for b in range(a + 1):
                 add_block(model.hessian, first + a, first + b, weight * samples.basis[s, b], field.hessian[s])
+
+
+@inline
+def _add_diagonals(nv: int, diagonals: Floats, band: Floats) -> None:
+    for j in range(len(diagonals)):
+        for d in range(diagonals.shape[1]):
+            for v in range(nv):
+                add_entry(band, j + d, v, j, v, diagonals[j, d, v])
 
 
 @kernel
@@ -153,15 +173,15 @@ def _follow_lead(
     timing: Timing, duration: float, model: QuadraticModel, slope: float, curvature: float
 ) -> tuple[float, float]:
     """Fold into the terms in log T the control points that move with it, to keep a moving start's rates."""
-    nv = len(model.tangent)
+    nv = timing.lead.shape[2]
     for i in range(1, len(timing.lead)):
         for v in range(nv):
             shift = duration * (timing.lead[i, 0, v] + 2.0 * duration * timing.lead[i, 1, v])
             if shift != 0.0:
                 slope += shift * model.gradient[i, v]
-                curvature += shift * model.coupling[i * nv + v]
-                add_column(model.hessian, i * nv + v, shift, model.coupling)
-                curvature += shift * model.coupling[i * nv + v]
+                curvature += shift * model.coupling[i, v]
+                add_column(model.hessian, nv, i, v, shift, model.coupling)
+                curvature += shift * model.coupling[i, v]
     return slope, curvature
 
 
@@ -181,13 +201,13 @@ def build_model(
 
     `curve`, `field` and `states` must have been filled for these points.
     """
-    for i in range(model.hessian.size):
-        model.hessian.flat[i] = (1.0 + damping) * model.stiffness.flat[i]
+    set_stiffness(action.metric, model.stiffness, 1.0 + damping, model.hessian)
     clear(model.force)
     clear(model.coupling)
+    clear(model.diagonals)
     _add_potential_terms(action, field, softness, model)
-    for i in range(model.force.size):
-        model.gradient.flat[i] = model.force.flat[i]
+    copy(model.force, model.gradient)
+    copy(curve.momenta, model.momenta)
     slope, curvature = add_limit_terms(
         action.grid,
         action.timing,
@@ -196,13 +216,14 @@ def build_model(
         curve.ratios,
         curve.slacks,
         model.multipliers,
-        curve.momenta,
-        model.hessian,
+        model.momenta,
+        model.diagonals,
         model.coupling,
     )
-    pull_back(action.space, action.grid, curve.steps, curve.momenta, model.tangent, model.gradient)
+    pull_back(action.space, action.grid, curve.steps, model.momenta, model.covectors, model.gradient)
     if not is_timed(action):
         return 0.0, 1.0
+    _add_diagonals(action.space.nv, model.diagonals, model.hessian)
     add_range_terms(action.space, action.timing, curve.points, model.gradient, model.hessian)
     more = add_state_terms(states, duration, model.gradient, model.hessian, model.coupling)
     return _follow_lead(action.timing, duration, model, slope + more[0] + 1.0, curvature + more[1] + 1.0)

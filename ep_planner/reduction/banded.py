@@ -1,113 +1,162 @@
-"""Symmetric band matrices and their Cholesky factors.
+"""Symmetric matrices with a band of square blocks, and their Cholesky factors.
 
-A matrix is an array (rows + TILE, width) whose row i ends with the diagonal: entry (i, j ≤ i) is at column
-width - 1 - (i - j). The padding, TILE columns of zeros on the left and TILE rows below, lets the factorisation
-always take TILE rows at once.
+A matrix is an array (blocks, width, reach, width), where width is the size of a block rounded up to whole lanes. Entry
+[j, v, d, u] lies in column v of block j, and in row u of block j + d. Above the diagonal, entries mean nothing. A
+vector is an array (blocks, width). The padding of both is zero.
 """
-
-import math
 
 import numpy as np
 
-from ep_planner._jit import Floats, inline, kernel
+from ep_planner._jit import Floats, inline, kernel, simd
+from ep_planner._jit.simd import LANES, Lanes, load, padded, splat
 
-TILE = 4
-
-
-def make_band(rows: int, bandwidth: int) -> Floats:
-    """A zero matrix whose rows hold `bandwidth` entries, the diagonal included."""
-    return np.zeros((rows + TILE, bandwidth + TILE))
+COLUMNS = 4  # that are updated together. It divides LANES.
 
 
-@inline
-def column(band: Floats, i: int, j: int) -> np.uint64:
-    """Where entry (i, j ≤ i) lies in row i. Unsigned, which spares the test for a negative index."""
-    return np.uint64(band.shape[1] - 1 - i + j)
+def make_band(blocks: int, size: int, reach: int) -> Floats:
+    """A zero matrix of size × size blocks, with `reach` of them in each column from the diagonal down."""
+    return np.zeros((blocks, padded(size), reach, padded(size)))
 
 
-@inline
-def add_entry(band: Floats, i: int, j: int, value: float) -> None:
-    band[np.uint64(i), column(band, i, j)] += value
+def make_vector(blocks: int, size: int) -> Floats:
+    return np.zeros((blocks, padded(size)))
 
 
 @inline
-def _overlaps(band: Floats, i: int, j: int, start: int) -> tuple[float, float, float, float]:
-    """The dot products of row j with rows i to i + 3, over the columns from `start` to before j."""
-    pivot, a, b, c, d = band[j], band[i], band[i + 1], band[i + 2], band[i + 3]
-    sum_a = sum_b = sum_c = sum_d = 0.0
-    for k in range(start, j):
-        entry = pivot[column(band, j, k)]
-        sum_a += entry * a[column(band, i, k)]
-        sum_b += entry * b[column(band, i + 1, k)]
-        sum_c += entry * c[column(band, i + 2, k)]
-        sum_d += entry * d[column(band, i + 3, k)]
-    return sum_a, sum_b, sum_c, sum_d
+def add_entry(band: Floats, i: int, u: int, j: int, v: int, value: float) -> None:
+    """At row u of block i, and column v of block j ≤ i. Unsigned, which spares the tests for negative indices."""
+    band[np.uint64(j), np.uint64(v), np.uint64(i - j), np.uint64(u)] += value
+
+
+@inline
+def add_block(band: Floats, i: int, j: int, weight: float, block: Floats) -> None:
+    """Add weight × a symmetric block where blocks i and j ≤ i meet."""
+    for v in range(len(block)):
+        for u in range(0, len(block), LANES):
+            simd.add_to(weight * simd.load_clipped(block, v, u), band, j, v, i - j, u)
+
+
+@inline
+def _reduced_column(panel: Floats, v: int, d: int, u: int) -> Lanes:
+    """Lanes of column v of one block column, less the terms of its earlier columns."""
+    entries = load(panel, v, d, u)
+    for k in range(v):
+        entries -= splat(panel, k, 0, v) * load(panel, k, d, u)
+    return entries
+
+
+@inline
+def _factorise_panel(panel: Floats, size: int, reach: int) -> bool:
+    for v in range(size):
+        first = v - v % LANES
+        entries = _reduced_column(panel, v, 0, first)
+        pivot = simd.lane(entries, v - first)
+        if not pivot > 0.0:
+            return False
+        inverse = 1.0 / simd.sqrt(pivot)
+        simd.store(simd.where(simd.lane_numbers() == v - first, inverse, entries * inverse), panel, v, 0, first)
+        for u in range(first + LANES, size, LANES):
+            simd.store(_reduced_column(panel, v, 0, u) * inverse, panel, v, 0, u)
+        for d in range(1, reach):
+            for u in range(0, size, LANES):
+                simd.store(_reduced_column(panel, v, d, u) * inverse, panel, v, d, u)
+    return True
+
+
+@inline
+def _update_columns(panel: Floats, size: int, ahead: int, v: int, d: int, u: int, later: Floats) -> None:
+    """Take a factorised block column's terms from lanes of COLUMNS columns of the one that lies `ahead` of it."""
+    a, b = load(later, v, d, u), load(later, v + 1, d, u)
+    c, e = load(later, v + 2, d, u), load(later, v + 3, d, u)
+    for k in range(size):
+        entries = load(panel, k, ahead + d, u)
+        a, b = a - splat(panel, k, ahead, v) * entries, b - splat(panel, k, ahead, v + 1) * entries
+        c, e = c - splat(panel, k, ahead, v + 2) * entries, e - splat(panel, k, ahead, v + 3) * entries
+    simd.store(a, later, v, d, u)
+    simd.store(b, later, v + 1, d, u)
+    simd.store(c, later, v + 2, d, u)
+    simd.store(e, later, v + 3, d, u)
 
 
 @kernel
-def factorise(band: Floats, first: int, last: int, block: int) -> bool:
-    """Overwrite rows and columns [first, last) with L of L Lᵀ, its diagonal inverted. False if not positive definite.
-
-    The band is made of whole `block` × `block` blocks, and `first` begins one.
-    """
-    bandwidth = band.shape[1] - TILE
+def factorise(band: Floats, first: int, last: int, size: int) -> bool:
+    """Overwrite blocks [first, last) with L of L Lᵀ, its diagonal inverted. False if not positive definite."""
     for j in range(first, last):
-        end = min(last, j - j % block + bandwidth)
-        inverse = 0.0
-        for i in range(j, end, TILE):
-            sums = _overlaps(band, i, j, max(first, i - i % block + block - bandwidth))
-            if i == j:
-                pivot = band[j, column(band, j, j)] - sums[0]
-                if not pivot > 0.0:
-                    return False
-                inverse = 1.0 / math.sqrt(pivot)
-            for lane in range(TILE):
-                at = column(band, i + lane, j)
-                if i + lane < end:
-                    band[np.uint64(i + lane), at] = (band[np.uint64(i + lane), at] - sums[lane]) * inverse
-        band[j, column(band, j, j)] = inverse
+        reach = min(band.shape[2], last - j)
+        if not _factorise_panel(band[j], size, reach):
+            return False
+        for ahead in range(1, reach):
+            for d in range(reach - ahead):
+                for u in range(0, size, LANES):
+                    for v in range(0, size, COLUMNS):
+                        _update_columns(band[j], size, ahead, v, d, u, band[j + ahead])
     return True
 
 
 @kernel
-def solve(band: Floats, first: int, last: int, x: Floats, y: Floats) -> tuple[float, float]:
-    """With H = L Lᵀ over rows [first, last), overwrite x and y with H⁻¹x and H⁻¹y. Returns yᵀH⁻¹x and yᵀH⁻¹y."""
-    reach = band.shape[1] - TILE - 1
-    mixed = square = 0.0
-    for i in range(first, last):
-        entries, x_i, y_i = band[i], x[i], y[i]
-        for k in range(max(first, i - reach), i):
-            x_i -= entries[column(band, i, k)] * x[np.uint64(k)]
-            y_i -= entries[column(band, i, k)] * y[np.uint64(k)]
-        x[i], y[i] = x_i * entries[-1], y_i * entries[-1]
-        mixed, square = mixed + x[i] * y[i], square + y[i] * y[i]
-    for i in range(last - 1, first - 1, -1):
-        entries = band[i]
-        x_i, y_i = x[i] * entries[-1], y[i] * entries[-1]
-        x[i], y[i] = x_i, y_i
-        for k in range(max(first, i - reach), i):
-            x[np.uint64(k)] -= entries[column(band, i, k)] * x_i
-            y[np.uint64(k)] -= entries[column(band, i, k)] * y_i
-    return mixed, square
+def solve_lower(band: Floats, first: int, last: int, size: int, x: Floats) -> None:
+    """Overwrite blocks [first, last) of x with L⁻¹x."""
+    for j in range(first, last):
+        panel, known = band[j], x[j]
+        for u in range(size):
+            rest = known[u]
+            for v in range(u):
+                rest -= panel[v, 0, u] * known[v]
+            known[u] = rest * panel[u, 0, u]
+        for d in range(1, min(band.shape[2], last - j)):
+            for u in range(0, size, LANES):
+                rests = load(x, j + d, u)
+                for v in range(size):
+                    rests -= known[v] * load(panel, v, d, u)
+                simd.store(rests, x, j + d, u)
 
 
 @kernel
-def add_column(band: Floats, j: int, factor: float, out: Floats) -> None:
-    """out += factor × column j of the symmetric matrix."""
-    reach = band.shape[1] - TILE - 1
-    for i in range(max(0, j - reach), min(len(out), j + reach + 1)):
-        out[i] += factor * band[max(i, j), column(band, max(i, j), min(i, j))]
+def solve_upper(band: Floats, first: int, last: int, size: int, x: Floats) -> None:
+    """Overwrite blocks [first, last) of x with L⁻ᵀx."""
+    for j in range(last - 1, first - 1, -1):
+        panel, unknown = band[j], x[j]
+        for v in range(size):
+            terms = simd.double(0.0)
+            for d in range(1, min(band.shape[2], last - j)):
+                for u in range(0, size, LANES):
+                    terms += load(panel, v, d, u) * load(x, j + d, u)
+            unknown[v] -= simd.total(terms)
+        for v in range(size - 1, -1, -1):
+            rest = unknown[v]
+            for u in range(size - 1, v, -1):
+                rest -= panel[v, 0, u] * unknown[u]
+            unknown[v] = rest * panel[v, 0, v]
 
 
 @kernel
-def merge_blocks(band: Floats, last: int, block: int) -> None:
+def solve(band: Floats, size: int, x: Floats) -> None:
+    """Overwrite x with H⁻¹x, once the whole of H is factorised."""
+    solve_lower(band, 0, len(band), size, x)
+    solve_upper(band, 0, len(band), size, x)
+
+
+@inline
+def _entry(band: Floats, i: int, u: int, j: int, v: int) -> float:
+    entry: float = band[j, v, i - j, u] if i > j or (i == j and u >= v) else band[i, u, j - i, v]
+    return entry
+
+
+@kernel
+def add_column(band: Floats, size: int, j: int, v: int, factor: float, out: Floats) -> None:
+    """out += factor × column v of block j of the symmetric matrix."""
+    for i in range(max(0, j - band.shape[2] + 1), min(len(out), j + band.shape[2])):
+        for u in range(size):
+            out[i, u] += factor * _entry(band, i, u, j, v)
+
+
+@kernel
+def merge_blocks(band: Floats, size: int, last: int) -> None:
     """Add the last block's rows and columns to those of the block before it, as if the two were one unknown."""
-    here, before = last * block, (last - 1) * block
-    for v in range(block):
-        for j in range(max(0, here + block - (band.shape[1] - TILE)), before):
-            add_entry(band, before + v, j, band[here + v, column(band, here + v, j)])
-        for u in range(v + 1):
-            between = (
-                band[here + v, column(band, here + v, before + u)] + band[here + u, column(band, here + u, before + v)]
-            )
-            add_entry(band, before + v, before + u, between + band[here + v, column(band, here + v, here + u)])
+    before = last - 1
+    for u in range(size):
+        for j in range(max(0, last - band.shape[2] + 1), before):
+            for v in range(size):
+                add_entry(band, before, u, j, v, band[j, v, last - j, u])
+        for v in range(u + 1):
+            add_entry(band, before, u, before, v, band[before, v, 1, u] + band[before, u, 1, v] + band[last, v, 0, u])

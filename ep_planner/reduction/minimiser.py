@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, by_reference, inline, kernel
+from ep_planner._jit import Floats, by_reference, inline, kernel, simd
 from ep_planner.geometry.product import integrate
 from ep_planner.reduction.action import (
     Action,
@@ -24,14 +24,15 @@ from ep_planner.reduction.action import (
     QuadraticModel,
     build_model,
     clear,
+    copy,
     is_timed,
     make_curve,
     make_field,
     make_model,
     motion_action,
 )
-from ep_planner.reduction.banded import factorise, merge_blocks, solve
-from ep_planner.reduction.kinetic import add_stiffness
+from ep_planner.reduction.banded import factorise, make_vector, merge_blocks, solve_lower, solve_upper
+from ep_planner.reduction.kinetic import take_stiffness
 from ep_planner.reduction.rates import update_multipliers
 from ep_planner.reduction.spline import sample_positions
 from ep_planner.reduction.states import NO_STATES, States, state_action
@@ -72,11 +73,11 @@ class Progress(NamedTuple):
 
 @by_reference
 class Work(NamedTuple):
-    curve: Curve
+    curve: Curve  # a run swaps it with the trial at each step, and leaves its last points here
     trial: Curve
     field: Field  # at the curve, or at the trial during a search
     model: QuadraticModel
-    step: Floats
+    step: Floats  # (points, width)
     states: States
 
 
@@ -113,7 +114,7 @@ class Descent:
         self.progress = Progress(int(Status.RUNNING), 0, math.inf, math.inf, float(duration), float(barrier), 0.0)
         curves = make_curve(action, self.points), make_curve(action, self.points.copy())
         field, model = make_field(action.space, len(action.grid.samples.phases)), make_model(action, len(guess))
-        self._work = Work(*curves, field, model, np.zeros(len(guess) * action.space.nv), states)
+        self._work = Work(*curves, field, model, make_vector(len(guess), action.space.nv), states)
 
     def pin_end(self) -> None:
         """Fix a free end where `points` now has it."""
@@ -132,10 +133,19 @@ def _tie_end(action: Action, model: QuadraticModel) -> None:
     """Fold the terms of the last `degree` control points into the first of them."""
     nv, count = action.space.nv, len(model.gradient)
     for point in range(count - 1, count - action.grid.degree, -1):
-        merge_blocks(model.hessian, point, nv)
+        merge_blocks(model.hessian, nv, point)
         for v in range(nv):
             model.gradient[point - 1, v] += model.gradient[point, v]
-            model.coupling[(point - 1) * nv + v] += model.coupling[point * nv + v]
+            model.coupling[point - 1, v] += model.coupling[point, v]
+
+
+@inline
+def _dot(a: Floats, b: Floats) -> float:
+    terms = simd.double(0.0)
+    for i in range(len(a)):
+        for v in range(0, a.shape[1], simd.LANES):
+            terms += simd.load(a, i, v) * simd.load(b, i, v)
+    return simd.total(terms)
 
 
 @kernel
@@ -143,41 +153,41 @@ def _newton_step(
     action: Action, model: QuadraticModel, slope_t: float, curvature_t: float, step: Floats
 ) -> tuple[float, float]:
     """Write the model's minimiser to `step`. Returns its part in log T and the slope along it; NaN if there is none."""
-    nv = action.space.nv
-    first, last = action.grid.degree * nv, len(step) - action.grid.degree * nv
+    nv, first, last = action.space.nv, action.grid.degree, len(step) - action.grid.degree
     if action.free_end:
         _tie_end(action, model)
-        last += nv
+        last += 1
     if not factorise(model.hessian, first, last, nv):
         return 0.0, math.nan
-    response = model.coupling
-    for i in range(first, last):
-        step[i] = -model.gradient.flat[i]
-    pull, stiffening = solve(model.hessian, first, last, step, response)
-    step_t = 0.0 if action.timing.held else -(slope_t + pull) / (curvature_t - stiffening)
-    slope = slope_t * step_t
-    for i in range(first, last):
-        step[i] -= step_t * response[i]
-        slope += model.gradient.flat[i] * step[i]
+    free, response = step[first:last], model.coupling[first:last]
+    copy(model.gradient[first:last], free)
+    solve_lower(model.hessian, first, last, nv, step)
+    solve_lower(model.hessian, first, last, nv, model.coupling)
+    slope_t, curvature_t = slope_t - _dot(free, response), curvature_t - _dot(response, response)  # Schur's complement
+    step_t = 0.0 if action.timing.held else -slope_t / curvature_t
+    slope = slope_t * step_t - _dot(free, free)
+    for i in range(free.size):
+        free.flat[i] = -free.flat[i] - step_t * response.flat[i]
+    solve_upper(model.hessian, first, last, nv, step)
     for i in range(last, len(step) if action.free_end else last):
-        step[i] = step[i - nv]
+        copy(step[last - 1], step[i])
     return step_t, slope
 
 
 @inline
 def _first_fraction(step: Floats, step_t: float, longest_step: float) -> float:
-    size = max(1.0, abs(step_t) / LONGEST_LOG_DURATION_STEP)
+    sizes = simd.double(0.0)
     for i in range(len(step)):
-        size = max(size, abs(step[i]) / longest_step)
-    return 1.0 / size
+        for v in range(0, step.shape[1], simd.LANES):
+            sizes = simd.maximum(sizes, abs(simd.load(step, i, v)))
+    return 1.0 / max(1.0, abs(step_t) / LONGEST_LOG_DURATION_STEP, simd.greatest(sizes) / longest_step)
 
 
 @kernel
 def _retract(action: Action, points: Floats, step: Floats, fraction: float, tangent: Floats, out: Floats) -> None:
-    nv = action.space.nv
     for i in range(action.grid.degree, len(points) - (0 if action.free_end else action.grid.degree)):
-        for v in range(nv):
-            tangent[v] = fraction * step[i * nv + v]
+        for v in range(0, len(tangent), simd.LANES):
+            simd.store(fraction * simd.load(step, i, v), tangent, v)
         integrate(action.space, points[i], tangent, out[i])
 
 
@@ -220,26 +230,26 @@ def _search(
     state_cost: Any,
     state_data: Any,
     work: Work,
+    curve: Curve,
+    trial: Curve,
     settings: Settings,
     at: Place,
     step_t: float,
     slope: float,
 ) -> tuple[float, Place]:
-    """Backtrack along the Newton step. Returns the fraction taken, 0 if none will do, and the place of `work.trial`."""
+    """Backtrack along the Newton step. Returns the fraction taken, 0 if none will do, and the place of `trial`."""
     step, tangent, softness = work.step, work.model.tangent, _softness(settings, at.barrier)
-    energy_slope = 0.0
-    for i in range(len(step)):
-        energy_slope += work.model.force.flat[i] * step[i]
+    energy_slope = _dot(work.model.force, step)
     fraction = _first_fraction(step, step_t, settings.longest_step)
     while fraction > SHORTEST_FRACTION:
-        _retract(action, work.curve.points, step, fraction, tangent, work.trial.points)
+        _retract(action, curve.points, step, fraction, tangent, trial.points)
         duration = at.duration * math.sqrt(1.0 + 2.0 * fraction * step_t)  # accelerations are linear in T²
-        motion = motion_action(action, work.trial, duration, at.barrier, tangent)
-        motion += _state_action(action, state_cost, state_data, work.states, work.trial, duration, False)
+        motion = motion_action(action, trial, duration, at.barrier, tangent)
+        motion += _state_action(action, state_cost, state_data, work.states, trial, duration, False)
         wanted = at.motion + softness * at.energy + SUFFICIENT_DECREASE * fraction * slope
         hopeless = is_timed(action) and motion + max(softness * at.energy + fraction * energy_slope, 0.0) > wanted
         if not hopeless:  # a step that already fails on the limits is not worth the potential's time
-            energy = _potential_action(action, potential, data, work.trial, work.field, tangent)
+            energy = _potential_action(action, potential, data, trial, work.field, tangent)
             if motion + softness * energy <= wanted:
                 return fraction, Place(motion, energy, duration, at.barrier)
         fraction *= BACKTRACK
@@ -263,14 +273,13 @@ def _descend(
     energy = _potential_action(action, potential, data, curve, field, model.tangent)
     at, damping = Place(motion, energy, progress.duration, progress.barrier), progress.damping
     if progress.iterations == 0:
-        add_stiffness(action.grid, action.metric, action.kinetic_weights, model.stiffness)
+        take_stiffness(action.grid, action.kinetic_weights, model.stiffness)
         if is_timed(action):
             update_multipliers(at.barrier, 1.0, curve.slacks, curve.slacks, model.multipliers)
     status, done = Status.RUNNING, 0
     while status == Status.RUNNING and done < settings.iterations:
         done += 1
         softness, settled = _softness(settings, at.barrier), at.barrier <= settings.last_barrier
-        motion_action(action, curve, at.duration, at.barrier, model.tangent)
         _state_action(action, state_cost, state_data, states, curve, at.duration, True)
         slope_t, curvature_t = build_model(
             action, curve, field, states, at.duration, at.barrier, softness, damping, model
@@ -283,19 +292,20 @@ def _descend(
         if settled and -0.5 * slope * (1.0 + damping) < settings.tolerance:
             status = Status.CONVERGED
             break
-        fraction, new = _search(action, potential, data, state_cost, state_data, work, settings, at, step_t, slope)
+        fraction, new = _search(
+            action, potential, data, state_cost, state_data, work, curve, trial, settings, at, step_t, slope
+        )
         if fraction == 0.0:
             status = Status.STALLED
             break
-        for i in range(curve.points.size):
-            curve.points.flat[i] = trial.points.flat[i]
+        curve, trial = trial, curve
         gain, at = at.motion - new.motion + softness * (at.energy - new.energy), new
         if fraction > FULL_ENOUGH:
             damping *= 0.25
         elif is_timed(action):
             damping = 2.0 * damping + 1.0
         if is_timed(action):
-            update_multipliers(at.barrier, fraction, curve.slacks, trial.slacks, model.multipliers)
+            update_multipliers(at.barrier, fraction, trial.slacks, curve.slacks, model.multipliers)
             if settled and gain < settings.tolerance:
                 status = Status.CONVERGED
             elif not settled and gain < BARRIER_PATIENCE * at.barrier:
@@ -303,5 +313,6 @@ def _descend(
                 motion = motion_action(action, curve, at.duration, barrier, model.tangent)
                 motion += _state_action(action, state_cost, state_data, states, curve, at.duration, False)
                 at = Place(motion, at.energy, at.duration, barrier)
+    copy(curve.points, work.curve.points)
     total = at.motion + at.energy
     return Progress(status.value, progress.iterations + done, total, at.energy, at.duration, at.barrier, damping)

@@ -9,10 +9,10 @@ running estimate of the multiplier, as primal-dual interior-point methods do.
 import math
 from typing import NamedTuple
 
-from ep_planner._jit import Floats, by_reference, inline, kernel
+from ep_planner._jit import Floats, by_reference, inline, kernel, simd
+from ep_planner._jit.simd import LANES, Lanes, load
 from ep_planner.geometry.product import Space
 from ep_planner.reduction.banded import add_entry
-from ep_planner.reduction.kinetic import point_weight
 from ep_planner.reduction.spline import Grid
 
 ELASTICITY = 0.02  # ε
@@ -32,18 +32,27 @@ class Timing(NamedTuple):
 
 
 @inline
-def _slack(ratio: float, barrier: float) -> float:
+def elastic_barrier(ratio: Lanes, barrier: float) -> tuple[Lanes, Lanes]:
+    """The slack s for a ratio r, and the quadratic part of the barrier there."""
     room = 0.5 * (1.0 - ratio * ratio)
-    root = math.sqrt(room * room + 4.0 * barrier * ELASTICITY)
-    larger = 0.5 * (abs(room) + root)
-    return larger if room > 0.0 else barrier * ELASTICITY / larger
+    larger = 0.5 * (abs(room) + simd.sqrt(room * room + 4.0 * barrier * ELASTICITY))
+    slack = simd.where(room > 0.0, larger, barrier * ELASTICITY / larger)
+    return slack, (slack - room) * (slack - room) * (0.5 / ELASTICITY)
 
 
 @inline
-def elastic_barrier(ratio: float, barrier: float) -> tuple[float, float]:
-    """The slack s for a ratio r, and the quadratic part of the barrier there."""
-    slack = _slack(ratio, barrier)
-    return slack, (slack + 0.5 * (ratio * ratio - 1.0)) ** 2 / (2.0 * ELASTICITY)
+def _ratio_scale(timing: Timing, k: int, v: int, duration: float) -> Lanes:
+    """What turns lanes of derivative k + 1, per unit of phase, into ratios to their limits. Zero in the padding."""
+    limits = simd.load_clipped(timing.limits, k, v)
+    return simd.where(limits > 0.0, 1.0 / (limits * duration ** (k + 1)), 0.0)
+
+
+@inline
+def _sum_of_logs(factors: Lanes) -> float:
+    total = 0.0
+    for lane in range(LANES):
+        total += math.log(simd.lane(factors, lane))
+    return total
 
 
 @kernel
@@ -51,30 +60,42 @@ def limit_action(
     timing: Timing, rates: Floats, duration: float, barrier: float, ratios: Floats, slacks: Floats
 ) -> float:
     """The barriers' sum for μ = `barrier`. Writes r to `ratios` and s to `slacks`, both shaped as `rates`."""
-    stretch, logs, product = 0.0, 0.0, 1.0
+    penalties, products, logs = simd.double(0.0), simd.double(1.0), 0.0
     for k in range(len(timing.limits)):
-        for v in range(rates.shape[2]):
-            scale = 1.0 / (timing.limits[k, v] * duration ** (k + 1))
-            for i in range(rates.shape[1] - k):
-                ratio = ratios[k, i, v] = rates[k, i, v] * scale
-                slack = slacks[k, i, v] = _slack(ratio, barrier)
-                stretch += (slack + 0.5 * (ratio * ratio - 1.0)) ** 2
-                product *= 2.0 * slack
-                if product < 1e-200:  # one logarithm serves many factors
-                    logs, product = logs + math.log(product), 1.0
-    return stretch / (2.0 * ELASTICITY) - barrier * (logs + math.log(product))
+        for v in range(0, rates.shape[2], LANES):
+            scale = _ratio_scale(timing, k, v, duration)
+            for i in range(rates.shape[1]):
+                ratio = load(rates, k, i, v) * scale
+                slack, penalty = elastic_barrier(ratio, barrier)
+                simd.store(ratio, ratios, k, i, v)
+                simd.store(slack, slacks, k, i, v)
+                penalties, products = penalties + penalty, products * (2.0 * slack)
+                if simd.bits(products < 1e-200):  # one logarithm serves many factors
+                    logs, products = logs + _sum_of_logs(products), simd.double(1.0)
+    return simd.total(penalties) - barrier * (logs + _sum_of_logs(products))
 
 
 @kernel
 def update_multipliers(barrier: float, fraction: float, before: Floats, after: Floats, multipliers: Floats) -> None:
     """Follow λ s = μ to first order, over the `fraction` of a Newton step that took the slacks from `before`."""
-    for k in range(len(multipliers)):
-        for i in range(multipliers.shape[1] - k):
-            for v in range(multipliers.shape[2]):
-                old, slack = multipliers[k, i, v], before[k, i, v]
-                new = old + (fraction * (barrier - old * slack) - old * (after[k, i, v] - slack)) / slack
-                primal = barrier / after[k, i, v]
-                multipliers[k, i, v] = min(max(new, primal / MULTIPLIER_SPREAD), primal * MULTIPLIER_SPREAD)
+    for i in range(multipliers.size):
+        old, slack, primal = multipliers.flat[i], before.flat[i], barrier / after.flat[i]
+        new = old + (fraction * (barrier - old * slack) - old * (after.flat[i] - slack)) / slack
+        multipliers.flat[i] = simd.minimum(
+            simd.maximum(new, primal * (1 / MULTIPLIER_SPREAD)), primal * MULTIPLIER_SPREAD
+        )
+
+
+@inline
+def _add_curvature(
+    grid: Grid, k: int, i: int, v: int, curvature: Lanes, mixed: Lanes, diagonals: Floats, coupling: Floats
+) -> None:
+    """Carry lanes of a rate's curvature, and of its mixed derivative with log T, to its control points."""
+    for a in range(k + 2):
+        weight = simd.splat(grid.point_weights, k, i, a)
+        simd.add_to(weight * mixed, coupling, i + a, v)
+        for b in range(a + 1):
+            simd.add_to(weight * curvature * simd.splat(grid.point_weights, k, i, b), diagonals, i + b, a - b, v)
 
 
 @kernel
@@ -87,34 +108,28 @@ def add_limit_terms(
     slacks: Floats,
     multipliers: Floats,
     momenta: Floats,
-    band: Floats,
+    diagonals: Floats,
     coupling: Floats,
 ) -> tuple[float, float]:
-    """Add the barriers' derivatives by the rates to `momenta`, and their curvature to `band` and `coupling`.
+    """Add the barriers' derivatives by the rates to `momenta`, and their curvature to `diagonals` and `coupling`.
 
-    `coupling` is the mixed derivative by the control points and log T. Returns the slope and curvature in log T.
+    diagonals[j, d] is the diagonal of the block where control points j + d and j meet, and `coupling` is the mixed
+    derivative by the control points and log T. Returns the slope and curvature in log T.
     """
-    nv = ratios.shape[2]
-    slope_t = curvature_t = 0.0
+    slope_t, curvature_t = simd.double(0.0), simd.double(0.0)
     for k in range(len(timing.limits)):
-        for v in range(nv):
-            scale = 1.0 / (timing.limits[k, v] * duration ** (k + 1))
+        for v in range(0, ratios.shape[2], LANES):
+            scale = _ratio_scale(timing, k, v, duration)
             for i in range(ratios.shape[1] - k):
-                ratio, slack, multiplier = ratios[k, i, v], slacks[k, i, v], multipliers[k, i, v]
-                slope = barrier * ratio / slack
+                ratio, slack, multiplier = load(ratios, k, i, v), load(slacks, k, i, v), load(multipliers, k, i, v)
+                slope, ratio_t = barrier * ratio / slack, -(k + 1.0) * ratio
                 curvature = multiplier * (1.0 + ratio * ratio / (slack + ELASTICITY * multiplier))
-                ratio_t = -(k + 1) * ratio
-                momenta[k, i, v] += slope * scale
-                slope_t += slope * ratio_t
-                curvature_t += curvature * ratio_t * ratio_t
-                for a in range(k + 2):
-                    weight = curvature * scale * point_weight(grid, k, i, a)
-                    coupling[(i + a) * nv + v] += weight * ratio_t
-                    for b in range(a + 1):
-                        add_entry(
-                            band, (i + a) * nv + v, (i + b) * nv + v, weight * scale * point_weight(grid, k, i, b)
-                        )
-    return slope_t, curvature_t
+                simd.add_to(slope * scale, momenta, k, i, v)
+                slope_t, curvature_t = slope_t + slope * ratio_t, curvature_t + curvature * ratio_t * ratio_t
+                _add_curvature(
+                    grid, k, i, v, curvature * scale * scale, curvature * scale * ratio_t, diagonals, coupling
+                )
+    return simd.total(slope_t), simd.total(curvature_t)
 
 
 @inline
@@ -140,4 +155,4 @@ def add_range_terms(space: Space, timing: Timing, points: Floats, gradient: Floa
             overshoot = _overshoot(timing, v, points[i, space.line_q[line]])
             if overshoot != 0.0:
                 gradient[i, v] += RANGE_STIFFNESS * overshoot
-                add_entry(band, i * space.nv + v, i * space.nv + v, RANGE_STIFFNESS)
+                add_entry(band, i, v, i, v, RANGE_STIFFNESS)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, brief, by_reference, inline, kernel
+from ep_planner._jit import Floats, Ints, brief, by_reference, inline, kernel, simd
 from ep_planner.geometry.product import Space, difference, integrate, relift
 
 
@@ -31,6 +31,7 @@ class Grid(NamedTuple):
     degree: int
     breaks: Floats  # (segments + 1,) phases
     stencils: Floats  # (p, points - 1, p)
+    point_weights: Floats  # (p, points - 1, p + 1) its derivative by control point i + j, taking the group as flat
     spans: Floats  # (p, points - 1) the share of the phase that each derivative control point governs
     samples: Samples  # where the potential is taken
 
@@ -50,7 +51,8 @@ def make_grid(breaks: Floats, degree: int, phases: Floats | None = None) -> Grid
             stencils[k, :count] -= stencils[k - 1, :count]
         stencils[k, :count] /= spans[k, :count, None]
     samples = make_samples(breaks, degree, breaks if phases is None else phases)
-    return Grid(degree, np.array(breaks, float), stencils, spans, samples)
+    point_weights = -np.diff(stencils, axis=2, prepend=0.0, append=0.0)
+    return Grid(degree, np.array(breaks, float), stencils, point_weights, spans, samples)
 
 
 def make_samples(breaks: Floats, degree: int, phases: Floats) -> Samples:
@@ -111,11 +113,15 @@ def blend_steps(weights: Floats, steps: Floats, first: int, out: Floats) -> None
 
 @kernel
 def sample_positions(space: Space, samples: Samples, points: Floats, steps: Floats, tangent: Floats, q: Floats) -> None:
-    """Write the curve at each sample to `q` (S, nq). `tangent` (nv,) is scratch.
+    """Write the curve at each sample to `q` (S, nq). `steps` and the scratch `tangent` are padded to whole lanes.
 
     The steps that reach a sample are summed before the exponential: exact on a line and for degree 1.
     """
     for s in range(len(samples.phases)):
         first = samples.first[s]
-        blend_steps(samples.cumulative[s], steps, first, tangent)
+        for v in range(0, space.nv, simd.LANES):
+            blend = simd.double(0.0)
+            for j in range(samples.cumulative.shape[1]):
+                blend += simd.splat(samples.cumulative, s, j) * simd.load(steps, first + j, v)
+            simd.store(blend, tangent, v)
         integrate(space, points[first], tangent, q[s])

@@ -103,7 +103,7 @@ def add_state_terms(
     states: States, duration: float, gradient: Floats, band: Floats, coupling: Floats
 ) -> tuple[float, float]:
     """Add the derivatives of ∫ L by the control points, as `rates.add_limit_terms` does. Returns those in log T."""
-    nv = gradient.shape[1]
+    nv = states.gradient.shape[1] // 3
     mixed, shift, response = states.scratch[:nv], states.scratch[-2], states.scratch[-1]
     slope_t = curvature_t = 0.0
     for s in range(len(states.phases)):
@@ -120,10 +120,10 @@ def add_state_terms(
             curvature_t += weight * response[i] * shift[i]
         for point in range(4):
             q, v, a = _point_weights(states, s, point, duration)
-            q, v, a, row = weight * q, weight * v, weight * a, (first + point) * nv
+            q, v, a = weight * q, weight * v, weight * a
             for i in range(nv):
                 gradient[first + point, i] += q * slope[i] + v * slope[nv + i] + a * slope[2 * nv + i]
-                coupling[row + i] += q * response[i] + v * response[nv + i] + a * response[2 * nv + i]
+                coupling[first + point, i] += q * response[i] + v * response[nv + i] + a * response[2 * nv + i]
                 for j in range(3 * nv):
                     mixed[i, j] = q * hessian[i, j] + v * hessian[nv + i, j] + a * hessian[2 * nv + i, j]
             for earlier in range(point + 1):
@@ -131,5 +131,5 @@ def add_state_terms(
                 for i in range(nv):
                     for j in range(i + 1 if earlier == point else nv):
                         entry = q * mixed[i, j] + v * mixed[i, nv + j] + a * mixed[i, 2 * nv + j]
-                        add_entry(band, row + i, (first + earlier) * nv + j, entry)
+                        add_entry(band, first + point, i, first + earlier, j, entry)
     return slope_t, curvature_t

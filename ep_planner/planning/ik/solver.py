@@ -12,8 +12,7 @@ from ep_planner.planning.costs.obstacles import ObstacleCost, add_obstacle_terms
 from ep_planner.planning.costs.pose import add_pose_terms
 from ep_planner.planning.model.workspace import WORKSPACE
 from ep_planner.reduction.action import clear
-from ep_planner.reduction.banded import add_entry, factorise, make_band, solve
-from ep_planner.reduction.kinetic import add_block
+from ep_planner.reduction.banded import add_block, add_entry, factorise, make_band, make_vector, solve
 from ep_planner.robot.batched_kinematics import BATCH_SIZE, place_batch
 from ep_planner.robot.kinematics import Tree
 
@@ -41,7 +40,8 @@ class IkSolver(NamedTuple):
     gradient: Floats
     hessian: Floats
     band: Floats
-    steps: Floats  # (3, nv)
+    step: Floats  # a vector for the band
+    joint_force: Floats  # (nv,)
     errors: Floats  # (BATCH_SIZE,) the constraints' cost for each seed, where it ended
     angles: Floats  # (BATCH_SIZE,)
     poses: Floats  # (F, 12 × BATCH_SIZE)
@@ -54,25 +54,25 @@ def ik_solver(tree: Tree, space: Space, span: Floats) -> IkSolver:
 def _make_scratch(frames: int, nv: int) -> tuple[Floats, ...]:
     terms = np.zeros(1), np.full(1, 0.5), np.zeros((1, nv)), np.zeros((1, nv, nv))
     batch = np.zeros(BATCH_SIZE), np.zeros(BATCH_SIZE), np.zeros((frames, 12 * BATCH_SIZE))
-    return *terms, make_band(nv, nv), np.zeros((3, nv)), *batch
+    return *terms, make_band(1, nv, 1), make_vector(1, nv), np.zeros(nv), *batch
 
 
 @kernel
 def _step(solver: IkSolver, damping: float, q: Floats) -> None:
     """Move q by the damped Newton step of the solver's terms, holding a joint that they press against its limit."""
-    space, gradient, step = solver.space, solver.gradient[0], solver.steps[0]
+    space, gradient, step = solver.space, solver.gradient[0], solver.step[0]
     clear(solver.band)
     add_block(solver.band, 0, 0, 1.0, solver.hessian[0])
     for v in range(space.nv):
-        add_entry(solver.band, v, v, damping)
-        step[v], solver.steps[1, v] = -gradient[v], 0.0
+        add_entry(solver.band, 0, v, 0, v, damping)
+        step[v] = -gradient[v]
     for line in range(len(space.line_q)):
         i, v = space.line_q[line], space.line_v[line]
         if (q[i] <= solver.span[0, i] and gradient[v] > 0.0) or (q[i] >= solver.span[1, i] and gradient[v] < 0.0):
-            add_entry(solver.band, v, v, 1e6)
-    if not factorise(solver.band, 0, space.nv, space.nv):
+            add_entry(solver.band, 0, v, 0, v, 1e6)
+    if not factorise(solver.band, 0, 1, space.nv):
         return
-    solve(solver.band, 0, space.nv, step, solver.steps[1])
+    solve(solver.band, space.nv, solver.step)
     size = LONGEST_STEP
     for v in range(space.nv):
         size = max(size, abs(step[v]))
@@ -97,7 +97,7 @@ def converge(constraints: PoseConstraints, solver: IkSolver, iterations: int, q:
                 clear(solver.gradient)
                 clear(solver.hessian)
                 error = add_pose_terms(
-                    tree, constraints, poses, slot, solver.steps[2], solver.gradient[0], solver.hessian[0]
+                    tree, constraints, poses, slot, solver.joint_force, solver.gradient[0], solver.hessian[0]
                 )
                 solver.errors[slot] = error
                 if error > solver.solved and iteration < iterations:
@@ -124,7 +124,7 @@ def push_clear(obstacles: ObstacleCost, constraints: PoseConstraints, solver: Ik
             gradient[v] *= PUSH_WEIGHT
             for u in range(len(gradient)):
                 hessian[v, u] *= PUSH_WEIGHT
-        add_pose_terms(solver.tree, constraints, obstacles.batch.poses, 0, solver.steps[2], gradient, hessian)
+        add_pose_terms(solver.tree, constraints, obstacles.batch.poses, 0, solver.joint_force, gradient, hessian)
         _step(solver, PUSH_DAMPING, q[0])
         converge(constraints, solver, 2, q)
     converge(constraints, solver, POLISH_ITERATIONS, q)

@@ -32,8 +32,8 @@ TOLERANCE = 4e-3  # of the action, so roughly a share of the duration
 TRIAL_ITERATIONS = 3
 CAUGHT = 30  # times the settings' `stuck`
 START_ROOM = 1.05  # times a joint's speed at the start, below which the tool's cap does not lower its limit
-BATCH_SAMPLES = 400  # evaluations of the potential, between looks at the clock
-SHALLOW = 0.02  # a potential's share of the action above which it is dear, so that a batch is a quarter of that
+BATCH_CHECKS = 250_000  # pairs at samples, between looks at the clock
+MESH_CHECKS = 30  # what one counts for among meshes and clouds
 
 
 class FixedKnotOptimiser(Optimiser):
@@ -51,7 +51,10 @@ class FixedKnotOptimiser(Optimiser):
         self._descent = Descent(
             self._action(), potential, costs.potential, guess.points, duration, barrier, states, torque, costs.torque
         )
-        batch = 1 if section.collision.model.has_meshes else max(1, BATCH_SAMPLES // self.settings.samples)
+        checks = self.settings.samples * max(len(section.collision.world.pairs), 100)
+        batch = 1 + BATCH_CHECKS // (
+            checks * (MESH_CHECKS if section.collision.model.has_meshes or costs.has_torque else 1)
+        )
         self._batch = Settings(batch, TOLERANCE, self.settings.longest_step, LAST_BARRIER)
 
     @property
@@ -134,9 +137,8 @@ class FixedKnotOptimiser(Optimiser):
         descent, enough = self._descent, self.iterations + iterations
         while True:
             deadline.check()
-            is_deep = not descent.progress.potential < SHALLOW
             progress = descent.run(
-                self._batch._replace(iterations=1 + self._batch.iterations // 4) if is_deep else self._batch
+                self._batch._replace(iterations=min(self._batch.iterations, enough - self.iterations))
             )
             if progress.status != Status.RUNNING or progress.iterations >= enough:
                 return progress

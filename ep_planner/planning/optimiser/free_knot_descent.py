@@ -33,7 +33,7 @@ from ep_planner.planning.optimiser.spline_rows import (
     row_changes,
 )
 from ep_planner.planning.optimiser.waypoints import WaypointTerms
-from ep_planner.reduction.banded import TILE, factorise, make_band, solve
+from ep_planner.reduction.banded import factorise, make_band, solve
 from ep_planner.reduction.minimiser import (
     BACKTRACK,
     BARRIER_DECAY,
@@ -116,7 +116,7 @@ class FreeKnotDescent:
         self._scale = max(len(spans) / PLAIN_SPANS, 1.0)
         self._barrier, self._damping = FIRST_BARRIER, 0.0
         self._multipliers: Floats | None = None
-        self._band = make_band(len(guess.points) * (nv + 1), DURATIONS * (nv + 1))
+        self._band = make_band(len(guess.points), nv + 1, DURATIONS)
         self._log_ratios = np.diff(np.log(guess.durations))
         length = max(float(np.linalg.norm(self._steps(guess), axis=1).sum()), 1e-3)
         around = np.convolve(guess.durations, np.ones(3) / 3)[1:-1, None]
@@ -172,7 +172,7 @@ class FreeKnotDescent:
             self._damping = 4 * self._damping + 1
             return None
         step = self._solve(gradient)
-        slope, sizes = float(gradient @ step.ravel()), np.abs(step).max(axis=0)
+        slope, sizes = float(np.vdot(gradient[:, : step.shape[1]], step)), np.abs(step).max(axis=0)
         fraction = 1 / max(1.0, sizes[:-1].max() / LONGEST_STEP, sizes[-1] / LONGEST_LOG_STEP)
         change = row_changes(self._rates, step)
         while fraction > SHORTEST_FRACTION:
@@ -195,7 +195,7 @@ class FreeKnotDescent:
         """
         best = spline, math.inf
         for correction in range(RESTORATIONS):
-            steps, gradient = self._steps(spline), np.zeros(len(self._band) - TILE)
+            steps, gradient = self._steps(spline), np.zeros(self._band.shape[:2])
             evaluate_rows(self._waypoints.rows, spline.durations, steps)
             penalty = self._waypoints.penalty(spline.points, gradient)
             if expected is not None and correction < RATE_CORRECTIONS:
@@ -218,9 +218,9 @@ class FreeKnotDescent:
         return Spline(self._group.moved(spline.points, step[:, :-1]), spline.durations * lengthening)
 
     def _solve(self, gradient: Floats) -> Floats:
-        step = -gradient
-        solve(self._band, 0, len(step), step, np.zeros(len(step)))
-        return step.reshape(len(self.spline.points), -1)
+        step, size = -gradient, self._group.space.nv + 1
+        solve(self._band, size, step)
+        return step[:, :size]
 
     def _evaluate(
         self, spline: Spline, sampled: list[tuple[Floats, Floats, Floats]] | None = None, hopeless: float = math.inf
@@ -295,8 +295,8 @@ class FreeKnotDescent:
 
     def _factorise(self, here: _Evaluation) -> Floats | None:
         """Leave the Cholesky factor of the normal equations in the band, and return the action's gradient."""
-        band, (points, durations), block = self._band, here.spline, self._group.space.nv + 1
-        gradient = np.zeros(len(band) - TILE)
+        band, (points, durations), nv = self._band, here.spline, self._group.space.nv
+        gradient = np.zeros(band.shape[:2])
         band[:] = 0.0
         for rows in (self._rates, self._polygon, self._waypoints.rows, *(cost.rows for cost in self._costs)):
             differentiate_rows(rows, durations, here.steps)
@@ -310,15 +310,15 @@ class FreeKnotDescent:
             weight = self._weight(cost, len(values))
             add_gradient(cost.rows, weight * gradients.reshape(cost.rows.values.shape), gradient)
             add_dense_hessian(cost.rows, weight * hessians, band)
-        of_durations = band[block - 1 : len(gradient) : block]
+        of_durations = band[:, nv, :, nv]
         _, slopes, curvatures = self._duration_terms(durations)
-        gradient[block - 1 :: block][2:-1] += slopes
-        of_durations[2:-1, -1] += FIXED if self.held else curvatures + self._damping * DURATION_DAMPING
-        of_durations[3:-1, -1 - block] -= EVENNESS
-        of_durations[[0, 1, -1], -1] = FIXED
+        gradient[2:-1, nv] += slopes
+        of_durations[2:-1, 0] += FIXED if self.held else curvatures + self._damping * DURATION_DAMPING
+        of_durations[2:-2, 1] -= EVENNESS
+        of_durations[[0, 1, -1], 0] = FIXED
         evaluate_rows(self._waypoints.rows, durations, here.steps)
         self._waypoints.add_hessian(points, band)
-        return gradient if factorise(band, 0, len(gradient), block) else None
+        return gradient if factorise(band, 0, len(band), nv + 1) else None
 
     def _limit_terms(self, here: _Evaluation) -> tuple[Floats, Floats]:
         """The barriers' slopes and curvatures by the rates, as in `reduction.rates`."""

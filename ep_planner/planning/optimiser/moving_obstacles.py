@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.optimiser.base import Optimiser
-from ep_planner.planning.optimiser.fixed_knots import SHALLOW
 
 LEEWAY = 1.02  # times the least duration, for a motion that they leave alone
 SLOWNESSES = (1.15, 1.45, 2.0, 3.0)  # likewise, tried in turn to get round them or to let them pass
+SHALLOW = 0.02  # a share of the action that the potential has at a curve which only grazes obstacles
 
 
 def with_rising_durations(quickest: Optimiser, deadline: Deadline) -> Iterator[tuple[Optimiser, bool]]:

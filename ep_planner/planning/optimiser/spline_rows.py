@@ -117,23 +117,23 @@ def row_changes(rows: Rows, step: Floats) -> Floats:
 
 
 @inline
-def _derivative(rows: Rows, row: int, v: int, term: int) -> tuple[int, float]:
-    """One of the POINTS + DURATIONS unknowns that a row's coordinate depends on, and the derivative by it."""
+def _derivative(rows: Rows, row: int, v: int, term: int) -> tuple[int, int, float]:
+    """The block and place of one of the unknowns that a row's coordinate depends on, and the derivative by it."""
     nv, span = rows.values.shape[1], rows.spans[row]
     if term < POINTS:
-        return (span + term) * (nv + 1) + v, rows.by_points[row, term]
-    return (span + term - POINTS) * (nv + 1) + nv, rows.by_durations[row, term - POINTS, v]
+        return span + term, v, rows.by_points[row, term]
+    return span + term - POINTS, nv, rows.by_durations[row, term - POINTS, v]
 
 
 @kernel
 def _add_product(rows: Rows, first: int, u: int, second: int, v: int, weight: float, band: Floats) -> None:
     """Add the lower half of weight × the outer product of the derivatives of two rows' coordinates."""
     for a in range(POINTS + DURATIONS):
-        i, left = _derivative(rows, first, u, a)
+        i, place_i, left = _derivative(rows, first, u, a)
         for b in range(POINTS + DURATIONS if left != 0.0 else 0):
-            j, right = _derivative(rows, second, v, b)
-            if j <= i:
-                add_entry(band, i, j, weight * left * right)
+            j, place_j, right = _derivative(rows, second, v, b)
+            if j <= i and right != 0.0:
+                add_entry(band, i, place_i, j, place_j, weight * left * right)
 
 
 @kernel
@@ -142,9 +142,9 @@ def add_gradient(rows: Rows, slopes: Floats, gradient: Floats) -> None:
     for row in range(len(slopes)):
         for v in range(slopes.shape[1]):
             for term in range(POINTS + DURATIONS if slopes[row, v] != 0.0 else 0):
-                i, derivative = _derivative(rows, row, v, term)
+                i, place, derivative = _derivative(rows, row, v, term)
                 if derivative != 0.0:
-                    gradient[i] += slopes[row, v] * derivative
+                    gradient[i, place] += slopes[row, v] * derivative
 
 
 @kernel

@@ -114,7 +114,7 @@ class WaypointTerms:
     def add_hessian(self, points: Floats, band: Floats) -> None:
         """Stiffen a matrix that holds all the costs, once `rows` are evaluated and differentiated."""
         nv = self._group.space.nv
-        by_point = band[: len(points) * (nv + 1), -1].reshape(-1, nv + 1)[:, :nv].max(axis=1)
+        by_point = band[:, :nv, 0, :nv].diagonal(axis1=1, axis2=2).max(axis=1)
         nearby = by_point[self._spans[:, None] + np.arange(POINTS)].max(axis=1)
         sizes = np.square(self.rows.by_points).sum(axis=1).reshape(-1, 3)
         self._weights = (STIFFNESS * nearby[:, None] / sizes)[:, :, None]
