@@ -7,7 +7,8 @@ functions confirm, and an upper bound from a point that lies in both hulls' diff
 import math
 from typing import NamedTuple
 
-from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
+from ep_planner._jit import Floats, Ints, by_reference, inline, kernel, simd
+from ep_planner._jit.simd import LANES
 from ep_planner.geometry.vectors import (
     ZERO,
     Transform,
@@ -15,6 +16,7 @@ from ep_planner.geometry.vectors import (
     add,
     add_scaled,
     apply,
+    choose,
     cross,
     dot,
     norm,
@@ -48,18 +50,31 @@ class Hulls(NamedTuple):
 
 
 @inline
+def _farthest_vertex(vertices: Floats, first: int, stop: int, direction: Vector) -> int:
+    if stop - first < LANES:
+        best, farthest = first, -math.inf
+        for i in range(first, stop):
+            height = dot(row(vertices, i), direction)
+            if height > farthest:
+                best, farthest = i, height
+        return best
+    last = stop - LANES  # the last block may overlap the one before it
+    heights, blocks = dot(simd.load_rows(vertices, last), direction), simd.double(last)
+    for block in range(first, last, LANES):
+        others = dot(simd.load_rows(vertices, block), direction)
+        heights, blocks = simd.maximum(others, heights), simd.where(others > heights, block, blocks)
+    lane = simd.lowest_bit(simd.bits(heights == simd.greatest(heights))) % LANES  # none is equal if they are NaN
+    return int(simd.lane(blocks, lane)) + lane
+
+
+@inline
 def support(hulls: Hulls, node: int, direction: Vector) -> Vector:
     """The node's farthest point along `direction`, before rounding."""
-    best, farthest = hulls.spans[node, 0], -math.inf
-    if best == hulls.spans[node, 1]:
+    first, stop = hulls.spans[node, 0], hulls.spans[node, 1]
+    if first == stop:
         (x, y, z), (dx, dy, dz) = row(hulls.discs, node), direction
         return add(row(hulls.balls, node), (math.copysign(x, dx), math.copysign(y, dy), math.copysign(z, dz)))
-    vertices = hulls.vertices[best : hulls.spans[node, 1]]
-    for i in range(len(vertices)):
-        height = dot(row(vertices, i), direction)
-        if height > farthest:
-            best, farthest = i, height
-    point, disc = row(vertices, best), row(hulls.discs, node)
+    point, disc = row(hulls.vertices, _farthest_vertex(hulls.vertices, first, stop, direction)), row(hulls.discs, node)
     if dot(disc, disc) > 0.0:
         outward = cross(disc, cross(direction, disc))
         if dot(outward, outward) > 0.0:
@@ -107,31 +122,45 @@ def _grow(simplex: Simplex, w: Vector) -> tuple[Vector, Simplex]:
     return _nearer(_nearer(_nearest_on_triangle(w, a, b), _nearest_on_triangle(w, b, c)), _nearest_on_triangle(w, c, a))
 
 
-@kernel
-def hull_distance(
-    a: Hulls, node_a: int, T0_b_a: Transform, T1_b_a: Transform, b: Hulls, node_b: int, enough: float, hopeless: float
-) -> tuple[float, float]:
-    """Lower and upper bounds on the distance from node b to the hull of node a at two poses; at most 0 on contact.
+@inline
+def _difference_support(
+    a: Hulls, node_a: int, T0_b_a: Transform, T1_b_a: Transform, is_swept: bool, b: Hulls, node_b: int, apart: Vector
+) -> Vector:
+    """The point of a - b that lies least far along `apart`."""
+    toward_b = scale(-1.0, apart)
+    point_a = apply(T0_b_a, support(a, node_a, unrotate(T0_b_a, toward_b)))
+    if is_swept:
+        other = apply(T1_b_a, support(a, node_a, unrotate(T1_b_a, toward_b)))
+        point_a = choose(dot(other, apart) < dot(point_a, apart), other, point_a)
+    return sub(point_a, support(b, node_b, apart))
 
-    Stops early once the lower bound reaches `enough`, or the upper falls below `hopeless`.
+
+@kernel
+def separation(
+    a: Hulls,
+    node_a: int,
+    T0_b_a: Transform,
+    T1_b_a: Transform,
+    b: Hulls,
+    node_b: int,
+    enough: float,
+    hopeless: float,
+    guess: Vector,
+) -> tuple[float, float, Vector]:
+    """As `hull_distance`, with the direction from b to a that separates them best.
+
+    A `guess` at that direction only saves time. ZERO is no guess.
     """
-    rounding = a.rounding[node_a] + b.rounding[node_b]
-    swept = T0_b_a != T1_b_a
-    apart = sub(apply(T0_b_a, row(a.balls, node_a)), row(b.balls, node_b))
+    rounding, is_swept = a.rounding[node_a] + b.rounding[node_b], T0_b_a != T1_b_a
+    apart = guess if guess != ZERO else sub(apply(T0_b_a, row(a.balls, node_a)), row(b.balls, node_b))
     if not dot(apart, apart) > 0.0:
         apart = (1.0, 0.0, 0.0)
-    simplex, lower, upper = (0, ZERO, ZERO, ZERO), 0.0, math.inf
+    simplex, best, lower, upper = (0, ZERO, ZERO, ZERO), apart, -math.inf, math.inf
     for _ in range(GJK_ITERATIONS):
-        toward_b = scale(-1.0, apart)
-        point_a = apply(T0_b_a, support(a, node_a, unrotate(T0_b_a, toward_b)))
-        if swept:
-            other = apply(T1_b_a, support(a, node_a, unrotate(T1_b_a, toward_b)))
-            if dot(other, apart) < dot(point_a, apart):
-                point_a = other
-        w = sub(point_a, support(b, node_b, apart))
+        w = _difference_support(a, node_a, T0_b_a, T1_b_a, is_swept, b, node_b, apart)
         plane = dot(w, apart) / norm(apart)
         if plane > lower:
-            lower = plane
+            lower, best = plane, apart
         if lower - rounding >= enough or upper - lower < GJK_PRECISION:
             break
         apart, simplex = _grow(simplex, w)
@@ -140,4 +169,16 @@ def hull_distance(
         upper = norm(apart)
         if upper - rounding < hopeless or upper < GJK_PRECISION:
             break
-    return lower - rounding, upper - rounding
+    return max(lower, 0.0) - rounding, upper - rounding, best
+
+
+@inline
+def hull_distance(
+    a: Hulls, node_a: int, T0_b_a: Transform, T1_b_a: Transform, b: Hulls, node_b: int, enough: float, hopeless: float
+) -> tuple[float, float]:
+    """Lower and upper bounds on the distance from node b to the hull of node a at two poses; at most 0 on contact.
+
+    Stops early once the lower bound reaches `enough`, or the upper falls below `hopeless`.
+    """
+    lower, upper, _ = separation(a, node_a, T0_b_a, T1_b_a, b, node_b, enough, hopeless, ZERO)
+    return lower, upper

@@ -4,9 +4,9 @@ import math
 
 from ep_planner._jit import Ints, kernel
 from ep_planner.collision.box_search import node_gap
-from ep_planner.collision.convex import LEAF, Hulls, hull_distance
+from ep_planner.collision.convex import LEAF, Hulls, separation
 from ep_planner.collision.primitive_distance import halve
-from ep_planner.geometry.vectors import Transform, apply, row
+from ep_planner.geometry.vectors import Transform, Vector, apply, row
 
 STACK_SIZE = 256  # pairs of nodes: more than a tree of boxes (84 levels) and two balanced trees (22 each) are deep
 
@@ -22,13 +22,14 @@ def solid_distance(
     enough: float,
     hopeless: float,
     precision: float,
+    guess: Vector,
     stack: Ints,
-) -> float:
+) -> tuple[float, Vector]:
     """A lower bound on the distance from b to a, as each point of a runs straight from one pose to the other.
 
     The bound is at least `enough`, or is 0 where they come within `hopeless`, or else is within the relative
     `precision` of the truth. A mesh counts as its surface here: see `containment`.
-    `stack` is (STACK_SIZE, 2) scratch.
+    It takes a `guess` as `separation` does, and returns one for the next such query. `stack` is (STACK_SIZE, 2) scratch.
     """
     stack[0, 0], stack[0, 1] = root_a, root_b
     size, bound = 1, math.inf
@@ -40,10 +41,11 @@ def solid_distance(
         middle, half = halve(apply(T0_b_a, row(a.balls, node_a)), apply(T1_b_a, row(a.balls, node_a)))
         lower = node_gap(b, node_b, middle, half) - a.balls[node_a, 3]
         if not lower >= enough:
-            lower, _ = hull_distance(a, node_a, T0_b_a, T1_b_a, b, node_b, enough, hopeless if exact else enough)
+            stop = hopeless if exact else enough
+            lower, _, guess = separation(a, node_a, T0_b_a, T1_b_a, b, node_b, enough, stop, guess)
         if exact or lower >= enough:
             if not lower >= hopeless or lower <= 0.0:
-                return 0.0
+                return 0.0, guess
             bound = min(bound, lower)
             if lower < enough:  # only then is it the distance itself
                 enough = max(min(enough, lower * (1.0 - precision)), hopeless)
@@ -53,4 +55,4 @@ def solid_distance(
                 stack[size, 0] = a.children[node_a] + child if split_a else node_a
                 stack[size, 1] = node_b if split_a else b.children[node_b] + child
                 size += 1
-    return bound
+    return bound, guess

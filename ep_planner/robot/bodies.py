@@ -9,7 +9,7 @@ import numpy as np
 from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
 from ep_planner.collision import hull_trees, sphere_trees
 from ep_planner.collision.containment import contains_piece, contains_point
-from ep_planner.collision.convex import Hulls, hull_distance
+from ep_planner.collision.convex import Hulls, separation
 from ep_planner.collision.distance import STACK_SIZE, solid_distance
 from ep_planner.collision.mesh_holes import no_openings
 from ep_planner.collision.obstacles import PRIMITIVE, Obstacles, chord_gap
@@ -139,7 +139,7 @@ def pair_transform(world: World, pair: int, poses: Floats) -> Transform:
 
 @inline
 def coarse_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transform) -> float:
-    """A lower bound on `pair_distance`, from bounding spheres."""
+    """A lower bound on `pair_separation`, from bounding spheres."""
     bodies, other = world.bodies, world.pairs[pair, 1]
     balls, root = bodies.hulls.balls, bodies.roots[world.pairs[pair, 0]]
     middle, half = halve(apply(T0_b_a, row(balls, root)), apply(T1_b_a, row(balls, root)))
@@ -165,11 +165,35 @@ def _second(world: World, pair: int) -> tuple[Hulls, int]:
 
 
 @inline
-def outer_distance(world: World, pair: int, T0_b_a: Transform, T1_b_a: Transform, enough: float) -> float:
-    """A lower bound on `pair_distance`, from the outermost hulls."""
+def outer_separation(
+    world: World, pair: int, T0_b_a: Transform, T1_b_a: Transform, enough: float, guess: Vector
+) -> tuple[float, Vector]:
+    """A lower bound on `pair_separation`, from the outermost hulls."""
     (hulls, root), bodies = _second(world, pair), world.bodies
     first = bodies.roots[world.pairs[pair, 0]]
-    return hull_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, enough)[0]
+    lower, _, direction = separation(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, enough, guess)
+    return lower, direction
+
+
+@inline
+def pair_separation(
+    world: World,
+    pair: int,
+    T0_b_a: Transform,
+    T1_b_a: Transform,
+    enough: float,
+    hopeless: float,
+    precision: float,
+    guess: Vector,
+    stack: Ints,
+) -> tuple[float, Vector]:
+    """`solid_distance` for a pair."""
+    (hulls, root), bodies = _second(world, pair), world.bodies
+    first = bodies.roots[world.pairs[pair, 0]]
+    if against_tree(world, pair):
+        T_root_tree, hulls = transform_at(world.obstacles.poses, root), world.obstacles.trees
+        T0_b_a, T1_b_a, root = relative(T_root_tree, T0_b_a), relative(T_root_tree, T1_b_a), world.obstacles.roots[root]
+    return solid_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, hopeless, precision, guess, stack)
 
 
 @inline
@@ -183,13 +207,8 @@ def pair_distance(
     precision: float,
     stack: Ints,
 ) -> float:
-    """`solid_distance` for a pair."""
-    (hulls, root), bodies = _second(world, pair), world.bodies
-    first = bodies.roots[world.pairs[pair, 0]]
-    if against_tree(world, pair):
-        T_root_tree, hulls = transform_at(world.obstacles.poses, root), world.obstacles.trees
-        T0_b_a, T1_b_a, root = relative(T_root_tree, T0_b_a), relative(T_root_tree, T1_b_a), world.obstacles.roots[root]
-    return solid_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, hopeless, precision, stack)
+    """The same, with no guess."""
+    return pair_separation(world, pair, T0_b_a, T1_b_a, enough, hopeless, precision, ZERO, stack)[0]
 
 
 @inline

@@ -19,7 +19,7 @@ from ep_planner.geometry.vectors import ZERO, apply, norm, row, set_row, sub, tr
 from ep_planner.planning.certificate.motion_bounds import bound_frames, point_acceleration
 from ep_planner.planning.model.margins import LEVEL_SHARE, PRECISION, WAIVED
 from ep_planner.planning.model.workspace import WORKSPACE
-from ep_planner.robot.bodies import World, against_tree, coarse_distance, outer_distance, pair_distance, pair_transform
+from ep_planner.robot.bodies import World, against_tree, coarse_distance, outer_separation, pair_separation, pair_transform
 from ep_planner.robot.kinematics import place_frames
 from ep_planner.trajectory.knots import QuinticBounds
 from ep_planner.trajectory.quintic import position_at
@@ -60,6 +60,7 @@ class CollisionScratch(NamedTuple):
     bodies: Floats  # (B, 5) over the segment
     accelerations: Floats  # (P,) of the first's points, seen from the second
     gaps: Floats  # (P,) at most the distance between the two bounding spheres
+    guesses: Floats  # (P, 3) the direction that last separated each pair
     stack: Ints
 
 
@@ -68,7 +69,7 @@ def collision_scratch(world: World, space: Space) -> CollisionScratch:
     scratch = WORKSPACE.take(
         _make_scratch, len(world.tree.parents), len(world.bodies.frames), len(world.pairs), space.nq
     )
-    scratch.gaps[:] = 0.0
+    scratch.gaps[:] = scratch.guesses[:] = 0.0
     return scratch
 
 
@@ -76,7 +77,7 @@ def _make_scratch(frames: int, bodies: int, pairs: int, nq: int) -> CollisionScr
     depths = DEEPEST + 2
     poses = np.empty((frames, 4, 3)), np.empty((depths, frames, 4, 3))
     lists = np.empty((depths, pairs), np.int64), np.zeros(depths, np.int64)
-    bounds = np.empty((bodies, 5)), np.empty(pairs), np.empty(pairs)
+    bounds = np.empty((bodies, 5)), np.empty(pairs), np.empty(pairs), np.empty((pairs, 3))
     stack = np.empty((STACK_SIZE, 2), np.int64)
     return CollisionScratch(np.zeros((frames, 3)), np.empty(nq), *poses, *lists, *bounds, stack)
 
@@ -135,10 +136,12 @@ def _prove_span(world: World, required: Floats, level: float, depth: int, scratc
             continue
         is_tree = against_tree(world, pair)  # its outermost box says little: it may hold the whole robot
         work += TREE_WORK if is_tree else 1
+        guess = row(scratch.guesses, pair)
         if stray * scratch.accelerations[pair] > COARSE_STRAY and not is_tree:
-            distance = outer_distance(world, pair, T0, T1, needed)
+            distance, guess = outer_separation(world, pair, T0, T1, needed, guess)
         else:
-            distance = pair_distance(world, pair, T0, T1, needed, needed, 0.0, scratch.stack)
+            distance, guess = pair_separation(world, pair, T0, T1, needed, needed, 0.0, guess, scratch.stack)
+        set_row(scratch.guesses, pair, guess)
         if not distance >= needed:
             scratch.open_pairs[depth + 1, left] = pair
             left += 1
@@ -152,8 +155,8 @@ def _inspect(world: World, required: Floats, level: float, depth: int, scratch: 
     for pair in scratch.open_pairs[depth, : scratch.open_counts[depth]]:
         if 0.25**depth / 8.0 * scratch.accelerations[pair] < level:  # until then, halving is the better use of time
             T = pair_transform(world, pair, scratch.ends[depth])
-            enough = max(level / LEVEL_SHARE, required[pair])
-            distance = pair_distance(world, pair, T, T, enough, required[pair], PRECISION, scratch.stack)
+            enough, guess = max(level / LEVEL_SHARE, required[pair]), row(scratch.guesses, pair)
+            distance, _ = pair_separation(world, pair, T, T, enough, required[pair], PRECISION, guess, scratch.stack)
             if not distance >= required[pair]:
                 return pair, level
             level = min(level, max(LEVEL_SHARE * distance, required[pair]))
