@@ -91,7 +91,9 @@ def _unbox(kind: Reference, value: Any, c: Any) -> Any:
 
 def _unbox_into(kind: Any, value: Any, c: Any, address: Any) -> Any:
     if isinstance(kind, types.Array):
-        c.pyapi.numba_array_adaptor(value, c.builder.bitcast(address, cgutils.voidptr_t))
+        adaptor_type = ir.FunctionType(ir.IntType(32), [value.type, cgutils.voidptr_t])
+        adaptor = cgutils.get_or_insert_function(c.builder.module, adaptor_type, "numba_adapt_ndarray")  # it borrows
+        c.builder.call(adaptor, [value, c.builder.bitcast(address, cgutils.voidptr_t)])
         return cgutils.false_bit
     if not isinstance(kind, Reference):
         native = c.unbox(kind, value)

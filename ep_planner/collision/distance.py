@@ -29,7 +29,8 @@ def solid_distance(
 
     The bound is at least `enough`, or is 0 where they come within `hopeless`, or else is within the relative
     `precision` of the truth. A mesh counts as its surface here: see `containment`.
-    It takes a `guess` as `separation` does, and returns one for the next such query. `stack` is (STACK_SIZE, 2) scratch.
+    It takes a `guess` as `separation` does, and returns one for the next such query.
+    `stack` is (STACK_SIZE, 2) scratch.
     """
     stack[0, 0], stack[0, 1] = root_a, root_b
     size, bound = 1, math.inf

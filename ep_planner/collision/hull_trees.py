@@ -19,17 +19,16 @@ PROBE = Hulls(np.zeros((1, 3)), np.array([[0, 1]]), np.array([LEAF]), np.zeros((
 
 def primitive_size(shape: Shape) -> tuple[float, float, float, float, float]:
     """A primitive as a box swept by a disc normal to z and by a ball: three half widths, then the two radii."""
-    match shape:
-        case Box(x, y, z):
-            return x / 2, y / 2, z / 2, 0.0, 0.0
-        case Sphere(radius):
-            return 0.0, 0.0, 0.0, 0.0, radius
-        case Cylinder(radius, height):
-            return 0.0, 0.0, height / 2, radius, 0.0
-        case Capsule(radius, height):
-            return 0.0, 0.0, height / 2, 0.0, radius
-        case Plane():
-            return PLANE_EXTENT, PLANE_EXTENT, 0.0, 0.0, 0.0
+    if isinstance(shape, Box):
+        return shape.x / 2, shape.y / 2, shape.z / 2, 0.0, 0.0
+    if isinstance(shape, Cylinder):
+        return 0.0, 0.0, shape.height / 2, shape.radius, 0.0
+    if isinstance(shape, Sphere):
+        return 0.0, 0.0, 0.0, 0.0, shape.radius
+    if isinstance(shape, Capsule):
+        return 0.0, 0.0, shape.height / 2, 0.0, shape.radius
+    if isinstance(shape, Plane):
+        return PLANE_EXTENT, PLANE_EXTENT, 0.0, 0.0, 0.0
     raise TypeError(f"{shape!r} is no primitive")
 
 

@@ -32,6 +32,19 @@ class Obstacles(NamedTuple):
     openings: Floats  # (O, n, 3) of each mesh, in its tree's frame; empty if there are no trees
 
 
+def distance_from_origin(solid: Solid) -> float:
+    """A lower bound on the distance from the origin of its frame."""
+    shape, position = solid.shape, solid.pose.position
+    if isinstance(shape, Plane):
+        return 0.0
+    if isinstance(shape, Compound):
+        tree = box_tree(shape)
+        (x, y, z, disc, rounding), position = tree.size, solid.pose.matrix[:3, :3] @ tree.centre + position
+    else:
+        x, y, z, disc, rounding = primitive_size(shape)
+    return math.hypot(*position) - math.hypot(x + disc, y, z) - rounding
+
+
 def pack_obstacles(solids: Sequence[Solid]) -> Obstacles:
     """For solids posed in the root frame."""
     rows, compounds = [], {}

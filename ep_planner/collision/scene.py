@@ -2,13 +2,14 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 
 from ep_planner.collision.attachment import Attachment, Kinematics, Positions, frame_pose
 from ep_planner.collision.box_trees import Compound, box_tree
 from ep_planner.collision.obstacle_motion import ObstacleMotion
+from ep_planner.collision.obstacles import distance_from_origin
 from ep_planner.collision.scene_objects import SceneObject, placed
 from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Shape, Solid, Voxels
 from ep_planner.errors import InputError
@@ -36,6 +37,7 @@ class Scene:
 
     def __init__(self) -> None:
         self.joint_positions: dict[str, float] = {}
+        self._distances: dict[str, float] = {}  # at most that of each obstacle from the origin of its frame
         self.frames: dict[str, Pose] = {}
         self.anchored_frames: dict[str, tuple[str, Pose]] = {}
         self.link_scales: dict[str, float] = {}
@@ -140,6 +142,7 @@ class Scene:
         """
         tables = (
             self._obstacles,
+            self._distances,
             self.objects,
             self._attached,
             self._forbidden,
@@ -220,8 +223,8 @@ class Scene:
 
     def copy(self) -> "Scene":
         """A snapshot that later changes to this scene do not reach."""
-        twin = Scene()
-        vars(twin).update({name: value.copy() for name, value in vars(self).items()})
+        twin = Scene.__new__(Scene)
+        twin.__dict__ = {name: value.copy() for name, value in vars(self).items()}
         return twin
 
     def __setstate__(self, state: dict[str, object]) -> None:
@@ -235,10 +238,9 @@ class Scene:
         if name in self._attached:
             raise InputError(f"{name!r} is attached to {self._attached[name].link!r}: detach or remove it first")
         solids = tuple(solid for solid in _solids(name, shape) if not _is_empty(solid.shape))
-        for solid in solids:
-            if isinstance(solid.shape, Compound):
-                box_tree(solid.shape)
-        self._obstacles[name] = placed(pose, solids)
+        in_frame = placed(pose, solids)
+        self._distances[name] = min(map(distance_from_origin, in_frame), default=0.0)  # this indexes meshes and clouds
+        self._obstacles[name] = in_frame
         self.objects[name] = SceneObject(frame, pose, solids)
 
     def _object(self, name: str) -> SceneObject:
@@ -257,7 +259,7 @@ def add_attachment(scene: Scene, name: str, held: Attachment) -> None:
         held = replace(held, pose=anchor * held.pose, frame=parent)
     if held.frame not in (None, held.link):
         held = replace(held, positions={**scene.joint_positions, **held.positions})
-    for table in (scene.objects, scene._obstacles, scene.obstacle_motions, scene.obstacle_padding):
+    for table in (scene.objects, scene._obstacles, scene._distances, scene.obstacle_motions, scene.obstacle_padding):
         table.pop(name, None)
     scene._attached[name] = held
 
@@ -282,6 +284,16 @@ def without_motion(scene: Scene, time: float = 0.0) -> Scene:
     return twin
 
 
+def obstacles_within(scene: Scene, radius: float, root_frames: Container[str]) -> list[str]:
+    """All but those that stand further than `radius` from the origin of the root, with no motion and no padding."""
+    objects, special = scene.objects, scene.obstacle_motions.keys() | scene.obstacle_padding.keys()
+    return [
+        name
+        for name, distance in scene._distances.items()
+        if distance <= radius or name in special or objects[name].frame not in root_frames
+    ]
+
+
 def names_with_rules(scene: Scene, names: Iterable[str]) -> set[str]:
     """Those of `names` for which some rule might allow a contact; for the others `allows` is always false."""
     if any(scene._default_rules.values()):
@@ -296,9 +308,10 @@ def contact_rules(scene: Scene) -> tuple[Mapping[frozenset[str], bool], Mapping[
 
 def has_same_solids(first: Scene, second: Scene) -> bool:
     """Whether two scenes are the same and in the same order, but for joint positions and forbidden configurations."""
-    tables = vars(first).keys() - {"joint_positions", "_forbidden"}
-    same_order = list(first.obstacles) == list(second.obstacles) and list(first.attached) == list(second.attached)
-    return same_order and all(getattr(first, table) == getattr(second, table) for table in tables)
+    if list(first._obstacles) != list(second._obstacles) or list(first._attached) != list(second._attached):
+        return False
+    tables = (table for table in vars(first) if table not in ("joint_positions", "_forbidden"))
+    return all(getattr(first, table) == getattr(second, table) for table in tables)
 
 
 def _require_padding(name: str, metres: float) -> None:

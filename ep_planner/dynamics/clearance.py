@@ -16,7 +16,7 @@ from ep_planner.robot.inertias import frame_inertias
 from ep_planner.robot.kinematics import NONE, Tree, place_frames
 from ep_planner.robot.loads import load
 from ep_planner.robot.model import Robot
-from ep_planner.robot.obstacle_pairs import obstacle_frames, obstacle_pairs, placed_solids, split_allowed
+from ep_planner.robot.obstacle_pairs import obstacle_frames, placed_solids, split_allowed, with_obstacle_pairs
 
 FAR = 0.5  # m, beyond which clearance is not measured
 PRECISION = 1e-3  # of a distance
@@ -44,9 +44,9 @@ class ClearanceMonitor:
         self._tree, self._frames = tree, np.r_[origins, np.repeat(bodies.frames[mobile], 8)]
         self._corners = np.concatenate([np.zeros((len(origins), 3)), *boxes])
 
-        self._scene, self._obstacle_frames = scene, obstacle_frames(robot, scene, start)
-        owners, solids = placed_solids(scene, self._obstacle_frames)
-        pairs = obstacle_pairs(mobile, len(bodies.frames), len(solids))
+        self._scene, self._obstacle_frames = scene, obstacle_frames(robot, scene, scene.obstacles, start)
+        owners, solids = placed_solids(scene, scene.obstacles, self._obstacle_frames)
+        pairs = with_obstacle_pairs(np.zeros((0, 2), np.int64), mobile, len(bodies.frames), len(solids))
         self._world = World(
             tree, bodies, pack_obstacles(solids), split_allowed(scene, geometry.owners + owners, pairs)[0]
         )
@@ -54,7 +54,7 @@ class ClearanceMonitor:
     def world_at(self, time: float) -> World:
         if not self._scene.obstacle_motions:
             return self._world
-        solids = placed_solids(without_motion(self._scene, time), self._obstacle_frames)[1]
+        solids = placed_solids(without_motion(self._scene, time), self._scene.obstacles, self._obstacle_frames)[1]
         return self._world._replace(obstacles=pack_obstacles(solids))
 
     def strays(self, q: Floats, planned: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints
+from ep_planner._jit import Floats, Ints, brief
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.geometry.product import make_space
 from ep_planner.robot.description import JointValues
@@ -70,6 +70,10 @@ class JointGroup:
         """Log(q⁻¹ other), likewise."""
         return apply(self.space, Operation.DIFFERENCE, q, other) if len(self.space.curved) else other - q
 
+    def holds(self, q: Floats) -> bool:
+        """Whether q lies within the hard limits."""
+        return _is_within(self.hard, q)
+
     def named(self, q: Floats) -> JointValues:
         """A configuration by joint name."""
         values = q.tolist()
@@ -87,6 +91,14 @@ class JointGroup:
         tree = self.unplaced_tree._replace(placements=np.empty_like(self.unplaced_tree.placements))
         lock_frames(self.robot.flat.tree, q_robot, tree)
         return tree
+
+
+@brief
+def _is_within(span: Floats, q: Floats) -> bool:
+    outside = 0
+    for i in range(len(q)):
+        outside += q[i] < span[0, i] or q[i] > span[1, i]
+    return outside == 0
 
 
 def _indices(slices: "map[slice]") -> Ints:

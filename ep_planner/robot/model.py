@@ -136,7 +136,7 @@ class Robot:
         q = self.flat.neutral.copy()
         for name, value in positions.items():
             if where := self._q_slices.get(name):
-                if isinstance(value, float | int) and where.stop - where.start == 1 and abs(value) <= MAX_LENGTH:
+                if isinstance(value, float) and where.stop - where.start == 1 and abs(value) <= MAX_LENGTH:
                     q[where.start] = value
                 else:
                     q[where] = self._position(name, value)

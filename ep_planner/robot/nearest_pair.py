@@ -5,16 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, Ints, inner, kernel
+from ep_planner._jit import Bools, Floats, Ints, by_reference, kernel
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.distance import STACK_SIZE
 from ep_planner.collision.hull_trees import PROBE
-from ep_planner.robot.bodies import World, coarse_distance, is_nested, outer_distance, pair_distance, pair_transform
+from ep_planner.geometry.vectors import ZERO
+from ep_planner.robot.bodies import World, coarse_distance, is_nested, outer_separation, pair_distance, pair_transform
 from ep_planner.robot.kinematics import place_frames
 
 NO_PAIR = -1
 
 
+@by_reference
 class PairScratch(NamedTuple):
     probe: Hulls
     poses: Floats  # (F, 4, 3)
@@ -27,7 +29,7 @@ def pair_scratch(world: World) -> PairScratch:
     return PairScratch(PROBE, np.empty_like(world.tree.placements), stack, np.empty(len(world.pairs)))
 
 
-@inner
+@kernel
 def _distance(world: World, pair: int, enough: float, hopeless: float, precision: float, scratch: PairScratch) -> float:
     """As `pair_distance`, and 0 if one of the pair lies inside the other."""
     T_b_a = pair_transform(world, pair, scratch.poses)
@@ -35,7 +37,7 @@ def _distance(world: World, pair: int, enough: float, hopeless: float, precision
     return 0.0 if distance > 0.0 and is_nested(world, pair, T_b_a, scratch.probe, scratch.stack) else distance
 
 
-@inner
+@kernel
 def first_too_close(world: World, required: Floats, q: Floats, scratch: PairScratch) -> int:
     """A pair that is not proven to keep its `required` (P,) distance at q, or NO_PAIR."""
     place_frames(world.tree, q, scratch.poses)
@@ -48,7 +50,7 @@ def first_too_close(world: World, required: Floats, q: Floats, scratch: PairScra
         if bounds[pair] >= 0.0:
             break
         T_b_a, least, bounds[pair] = pair_transform(world, pair, scratch.poses), required[pair], math.inf
-        if outer_distance(world, pair, T_b_a, T_b_a, least) >= least:
+        if outer_separation(world, pair, T_b_a, T_b_a, least, ZERO)[0] >= least:
             continue
         if not _distance(world, pair, least, least, 0.0, scratch) >= least:
             return pair
@@ -62,7 +64,7 @@ def find_too_close(world: World, required: Floats, q: Floats, scratch: PairScrat
         pairs[row] = first_too_close(world, required, q[row], scratch)
 
 
-@inner
+@kernel
 def _least_bound(bounds: Floats) -> int:
     best, least = 0, math.inf
     for pair in range(len(bounds)):
@@ -71,7 +73,7 @@ def _least_bound(bounds: Floats) -> int:
     return best
 
 
-@inner
+@kernel
 def _nearest(world: World, q: Floats, precision: float, refined: Bools, scratch: PairScratch) -> tuple[int, float]:
     """Best first: the pair with the least bound has it refined, from spheres to outer hulls to the solids."""
     place_frames(world.tree, q, scratch.poses)
@@ -89,7 +91,10 @@ def _nearest(world: World, q: Floats, precision: float, refined: Bools, scratch:
                 nearest, least = pair, distance
         else:
             T_b_a = pair_transform(world, pair, scratch.poses)
-            bounds[pair], refined[pair] = max(bounds[pair], outer_distance(world, pair, T_b_a, T_b_a, least)), True
+            bounds[pair], refined[pair] = (
+                max(bounds[pair], outer_separation(world, pair, T_b_a, T_b_a, least, ZERO)[0]),
+                True,
+            )
     return nearest, least
 
 

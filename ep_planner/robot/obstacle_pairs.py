@@ -1,10 +1,10 @@
 """A scene's obstacles in a robot's root frame, and their pairs with the robot's bodies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints
+from ep_planner._jit import Floats, Ints, allocating
 from ep_planner.collision.attachment import frame_pose
 from ep_planner.collision.scene import Scene, names_with_rules
 from ep_planner.collision.shapes import Pose, Solid
@@ -15,11 +15,11 @@ from ep_planner.robot.model import Robot
 MOST_OBSTACLES = 10_000  # solids
 
 
-def obstacle_frames(robot: Robot, scene: Scene, positions: JointValues) -> dict[str, Floats]:
-    """T_root_frame (4, 4) of each frame but the root's that an obstacle is posed in, with the robot at `positions`."""
+def obstacle_frames(robot: Robot, scene: Scene, names: Iterable[str], positions: JointValues) -> dict[str, Floats]:
+    """T_root_frame (4, 4) of each frame but the root's that these obstacles are posed in, at these `positions`."""
     frames: dict[str, Floats] = {}
-    for name in scene.obstacles:
-        if (frame := scene.frame_of(name)) not in robot.root_frames and frame not in frames:
+    for name in names:
+        if (frame := scene.objects[name].frame) not in robot.root_frames and frame not in frames:
             try:
                 frames[frame] = frame_pose(robot, scene.frames, frame, positions)
             except InputError as error:
@@ -27,13 +27,15 @@ def obstacle_frames(robot: Robot, scene: Scene, positions: JointValues) -> dict[
     return frames
 
 
-def placed_solids(scene: Scene, frames: Mapping[str, Floats]) -> tuple[list[str], list[Solid]]:
-    """The obstacle that owns each of the scene's solids, and the solids in the root frame, given `obstacle_frames`."""
-    if (count := sum(map(len, scene.obstacles.values()))) > MOST_OBSTACLES:
+def placed_solids(scene: Scene, names: Iterable[str], frames: Mapping[str, Floats]) -> tuple[list[str], list[Solid]]:
+    """The owner of each solid of these obstacles, and the solids in the root frame, given `obstacle_frames`."""
+    obstacles = scene.obstacles
+    if (count := sum(map(len, obstacles.values()))) > MOST_OBSTACLES:
         raise InputError(f"the scene has {count} solids; the limit is {MOST_OBSTACLES}: use a mesh, cloud or voxels")
     owners: list[str] = []
     placed: list[Solid] = []
-    for name, solids in scene.obstacles.items():
+    for name in names:
+        solids = obstacles[name]
         if frames and scene.frame_of(name) in frames:
             pose = Pose.from_matrix(frames[scene.frame_of(name)])
             solids = tuple(Solid(solid.shape, pose * solid.pose) for solid in solids)
@@ -42,11 +44,17 @@ def placed_solids(scene: Scene, frames: Mapping[str, Floats]) -> tuple[list[str]
     return owners, placed
 
 
-def obstacle_pairs(bodies: Ints, first_solid: int, solids: int) -> Ints:
-    """(P, 2) each of the bodies with each of so many solids, which are numbered from `first_solid`."""
-    pairs = np.empty((len(bodies), solids, 2), np.int64)
-    pairs[:, :, 0], pairs[:, :, 1] = bodies[:, None], np.arange(first_solid, first_solid + solids)
-    return pairs.reshape(-1, 2)
+@allocating
+def with_obstacle_pairs(others: Ints, bodies: Ints, first_solid: int, solids: int) -> Ints:
+    """(P, 2) the `others`, then each of the bodies with each of so many solids, numbered from `first_solid`."""
+    pairs = np.empty((len(others) + len(bodies) * solids, 2), np.int64)
+    for pair in range(len(pairs)):
+        if pair < len(others):
+            pairs[pair, 0], pairs[pair, 1] = others[pair, 0], others[pair, 1]
+        else:
+            body, solid = divmod(pair - len(others), solids)
+            pairs[pair, 0], pairs[pair, 1] = bodies[body], first_solid + solid
+    return pairs
 
 
 def split_allowed(scene: Scene, names: Sequence[str], pairs: Ints) -> tuple[Ints, Ints]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ep_planner._jit import Floats
+from ep_planner._jit import Floats, brief
 from ep_planner.geometry.product import Space
 from ep_planner.trajectory.knots import Knots, resample, whole_nanoseconds
 
@@ -14,7 +14,13 @@ def scaled(space: Space, knots: Knots, factor: float) -> Knots:
     return Knots(times, q, v / factor, a / factor**2)
 
 
+@brief
 def factor_to_limits(rates: Floats, limits: Floats) -> float:
     """The factor on all times that brings peak velocities, accelerations and jerks (3, nv) just to their limits."""
-    velocity, acceleration, jerk = (rates / limits).max(axis=1).tolist()
-    return float(max(velocity, acceleration ** (1 / 2), jerk ** (1 / 3)))
+    factor = 0.0
+    for order in range(3):
+        ratio = 0.0
+        for v in range(rates.shape[1]):
+            ratio = max(ratio, rates[order, v] / limits[order, v])
+        factor = max(factor, ratio ** (1 / (order + 1)))
+    return factor

@@ -54,7 +54,9 @@ class Trajectory:
             raise InputError(
                 "a trajectory needs points, each with a position, velocity and acceleration for each joint"
             )
-        if not np.isfinite(np.concatenate(knots, axis=None)).all() or seconds[0] < 0 or (np.diff(seconds) <= 0).any():
+        numbers = np.concatenate(knots, axis=None)
+        is_finite = np.count_nonzero(np.isfinite(numbers)) == numbers.size
+        if not is_finite or seconds[0] < 0 or np.count_nonzero(seconds[1:] <= seconds[:-1]):
             raise InputError("a trajectory needs finite numbers, and times that increase from zero on")
         self._count = count
         if count == 1:  # a controller holds a lone point

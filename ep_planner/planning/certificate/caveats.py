@@ -7,7 +7,7 @@ import numpy as np
 from ep_planner._jit import Floats, Ints
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.model.collision_checker import CollisionChecker
-from ep_planner.planning.model.margins import CONTACT, WAIVED
+from ep_planner.planning.model.margins import CONTACT, WAIVED, least_gap
 from ep_planner.planning.request import STANDSTILL, START_TOLERANCE
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.joint_group import JointGroup
@@ -58,10 +58,12 @@ def _bare_links(group: JointGroup) -> Iterator[str]:
 
 def scene_caveats(collision: CollisionChecker, distances: Floats) -> tuple[str, ...]:
     """The pairs that are not held to the least margin, given the `distances` that the certificate was given."""
-    model, required, guards = collision.model, collision.required(distances), collision.guards
-    relaxed = np.flatnonzero(required < collision.padding + (collision.options.least_margin - CONTACT))
-    if not (len(relaxed) or len(model.allowed) or len(collision.near_still_pairs) or collision.moving_obstacles):
+    model, guards, least_margin = collision.model, collision.guards, collision.options.least_margin
+    has_others = len(model.allowed) or len(collision.near_still_pairs) or collision.moving_obstacles
+    if not has_others and least_gap(distances, collision.padding) >= least_margin:
         return ()
+    required = collision.required(distances)
+    relaxed = np.flatnonzero(required < collision.padding + (least_margin - CONTACT))
     relaxed = relaxed[relaxed < len(model.pairs)]
     waived, resting = guards[required[guards] == WAIVED], guards[required[guards] != WAIVED]
     unchecked = (model.describe(pair, "with") for pair in (*collision.unchecked, *map(collision.pair, waived)))

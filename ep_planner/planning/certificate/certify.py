@@ -14,6 +14,7 @@ from ep_planner.planning.certificate.continuous_collision import (
     collision_scratch,
     prove_clear,
 )
+from ep_planner.planning.certificate.limits import worst_limits
 from ep_planner.planning.certificate.moving_obstacles import first_encounter
 from ep_planner.planning.certificate.tool import (
     NO_TOOL_LIMITS,
@@ -25,7 +26,7 @@ from ep_planner.planning.certificate.tool import (
 from ep_planner.planning.certificate.torque import TorqueModel
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.model.collision_checker import CollisionChecker
-from ep_planner.planning.model.margins import LEVEL_SHARE
+from ep_planner.planning.model.margins import first_level
 from ep_planner.robot.validation import RATES
 from ep_planner.trajectory.knots import RATE_ROUND_OFF, Knots, QuinticBounds, bound, resample
 
@@ -116,21 +117,19 @@ class BoundedCurve(NamedTuple):
 
 def _limits(needs: Requirements, knots: Knots, curve: BoundedCurve) -> Fault | None:
     group, bounds = needs.collision.group, curve.bounds
-    if not (np.abs(bounds.quintics).max() <= LARGEST_COEFFICIENT and np.abs(knots.q).max() <= LARGEST_COEFFICIENT):
+    size, (ratio, order, v), (excess, segment, i) = worst_limits(
+        knots.q, bounds, needs.rate_limits, needs.position_limits
+    )
+    if not size <= LARGEST_COEFFICIENT:
         return Fault(Check.FINITE, "the curve is not finite, or too large to bound")
     if knots.times[0] > 0 and (jumps := np.flatnonzero((knots.v[0] != 0) | (knots.a[0] != 0))).size:
         message = f"{group.joint_of_v[jumps[0]]!r} waits for the first point, at {knots.times[0]:g} s"
         return Fault(Check.RATES, f"{message}, and then its velocity or acceleration steps")
-    ratios = bounds.rates / needs.rate_limits
-    if not ratios.max() <= 1 + RATE_ROUND_OFF:
-        order, v = divmod(int(ratios.argmax()), group.space.nv)
-        message = f"the {RATES[order]} of {group.joint_of_v[v]!r} reaches {ratios.max():.3f} times its limit"
-        return Fault(Check.RATES, message, excess=ratios.max())
-    (lower, upper), reached = needs.position_limits, knots.q[:-1, :, None] + bounds.ranges
-    excess = np.maximum(lower - reached[:, :, 0], reached[:, :, 1] - upper)
-    if not excess.max() <= POSITION_ROUND_OFF:
-        segment, i = divmod(int(excess.argmax()), group.space.nq)
-        message = f"{group.joint_of_q[i]!r} passes its position limit by {excess.max():.3g}"
+    if not ratio <= 1 + RATE_ROUND_OFF:
+        message = f"the {RATES[order]} of {group.joint_of_v[v]!r} reaches {ratio:.3f} times its limit"
+        return Fault(Check.RATES, message, excess=ratio)
+    if not excess <= POSITION_ROUND_OFF:
+        message = f"{group.joint_of_q[i]!r} passes its position limit by {excess:.3g}"
         return Fault(Check.POSITIONS, f"{message} after {curve.knots.times[segment]:.3f} s")
     return None
 
@@ -162,9 +161,7 @@ def _clearance(
     collision: CollisionChecker, curve: BoundedCurve, distances: Floats, deadline: Deadline
 ) -> float | Fault:
     world, required = collision.world, collision.required(distances)
-    level = np.maximum(LEVEL_SHARE * distances, required).min(
-        initial=min(collision.options.margin, collision.still_clearance)
-    )
+    level = first_level(distances, required, float(min(collision.options.margin, collision.still_clearance)))
     proof, scratch = (
         ClearanceProof(int(ClearanceVerdict.CLEAR), 0, 0.0, -1, float(level)),
         collision_scratch(world, curve.space),

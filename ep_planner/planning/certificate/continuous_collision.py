@@ -19,7 +19,14 @@ from ep_planner.geometry.vectors import ZERO, apply, norm, row, set_row, sub, tr
 from ep_planner.planning.certificate.motion_bounds import bound_frames, point_acceleration
 from ep_planner.planning.model.margins import LEVEL_SHARE, PRECISION, WAIVED
 from ep_planner.planning.model.workspace import WORKSPACE
-from ep_planner.robot.bodies import World, against_tree, coarse_distance, outer_separation, pair_separation, pair_transform
+from ep_planner.robot.bodies import (
+    World,
+    against_tree,
+    coarse_distance,
+    outer_separation,
+    pair_separation,
+    pair_transform,
+)
 from ep_planner.robot.kinematics import place_frames
 from ep_planner.trajectory.knots import QuinticBounds
 from ep_planner.trajectory.quintic import position_at

@@ -25,13 +25,13 @@ def goal_positions(collision: CollisionChecker, goal: JointGoal, q_from: Floats)
 
 def short_way(group: JointGroup, q: Floats, q_from: Floats) -> Floats:
     """q, with whole turns taken off each continuous joint until it is nearest to `q_from`."""
-    return q - group.wraps * math.tau * np.rint((q - q_from) / math.tau) if group.wraps.any() else q
+    return q - group.wraps * math.tau * np.rint((q - q_from) / math.tau) if np.count_nonzero(group.wraps) else q
 
 
 def goal_configuration(collision: CollisionChecker, goal: JointGoal, q_from: Floats, place: str) -> Floats | Refusal:
     """`goal_positions`, brought within the limits where its tolerances allow that."""
     group, q = collision.group, goal_positions(collision, goal, q_from)
-    if not ((q < group.hard[0]) | (q > group.hard[1])).any():
+    if group.holds(q):
         return q
     below, above = np.array([tolerances_of(goal, name) for name in group.joint_of_q]).T
     left_out = np.array([name not in goal.positions for name in group.joint_of_q]) * START_TOLERANCE

@@ -31,6 +31,7 @@ from ep_planner.planning.costs.sphere_model import (
     SphereModel,
     bound_block,
     clear_contacts,
+    even_margins,
     obstacle_boxes,
     obstacle_pose,
     place_bodies,
@@ -78,22 +79,22 @@ def obstacle_cost(
     model: SphereModel, space: Space, avoidance: AvoidancePotential, fade: float, moving: ObstacleCourses | None = None
 ) -> ObstacleCost:
     moving = moving or ObstacleCourses(_NO_COURSES, np.array([len(model.pairs)]), _UNUSED, _UNUSED)
-    active = np.ones(len(model.pairs), bool)
+    active = np.empty(len(model.pairs), bool)
+    active.fill(True)
     return ObstacleCost(model, sphere_batch(model), float(fade), active, np.zeros(space.nv), space, avoidance, moving)
 
 
 def sphere_model(collision: CollisionChecker, ends: Floats) -> SphereModel:
     """The spheres for a motion between two configurations, with margins no wider there than those allow."""
     geometry, obstacles, pairs = collision.model.geometry, collision.world.obstacles, collision.world.pairs
-    wanted = collision.options.margin + collision.padding
-    wanted[collision.guards] += collision.standoff
-    margins = np.repeat(wanted[:, None], 4, axis=1)
-    margins[:, GAIN] = 1.0
+    margins = even_margins(float(collision.options.margin), collision.padding)
+    if len(collision.guards):
+        margins[collision.guards, :GAIN] += collision.standoff
     robot = collision.tree, geometry.bodies.frames, geometry.sphere_columns, geometry.sphere_roots
     solids = obstacles.sizes, obstacles.poses, obstacle_boxes(obstacles.sizes, obstacles.poses)
     model = SphereModel(*robot, *solids, obstacles.trees, obstacles.roots, pairs, margins, 0)
     relax_ends(model, ends, sphere_batch(model))
-    return model._replace(sweep=1)
+    return SphereModel(*model[:-1], sweep=1)
 
 
 def with_moving_obstacles(

@@ -43,6 +43,7 @@ class SectionCosts:
     ) -> None:
         """For a path of this length in rad. Moving obstacles count only with a `duration`."""
         collision, torque = section.collision, section.needs.torque
+        self._is_remote = collision.model.body_pairs.is_remote
         model, courses = sphere_model(collision, section.ends), None
         if duration is not None and (moving := collision.moving_obstacles):
             model, courses = with_moving_obstacles(
@@ -61,11 +62,7 @@ class SectionCosts:
 
     def leave_out_neighbours(self) -> None:
         """Links at most two joints apart are always near and seldom collide, so they may wait for a repair."""
-        model = self.potential.obstacles.model
-        links = np.flatnonzero(model.pairs[:, 1] < len(model.frames))
-        first, second = model.frames[model.pairs[links]].T
-        step = model.tree.toward[first, second]
-        self.potential.obstacles.active[links[(step == second) | (model.tree.toward[step, second] == second)]] = False
+        self.potential.obstacles.active[: len(self._is_remote)] = self._is_remote
 
     def repair(self, fault: Fault) -> bool:
         """Raise the cost of what the certificate refused. False if no cost here stands for it."""

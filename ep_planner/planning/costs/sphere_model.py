@@ -87,6 +87,16 @@ def _make_sphere_batch(frames: int, bodies: int, dtype: type) -> SphereBatch:
 
 
 @allocating
+def even_margins(margin: float, padding: Floats) -> Floats:
+    """`SphereModel.margins` that are the same all along a curve."""
+    margins = np.empty((len(padding), 4))
+    for pair in range(len(padding)):
+        margins[pair, WANTED] = margins[pair, AT_START] = margins[pair, AT_GOAL] = margin + padding[pair]
+        margins[pair, GAIN] = 1.0
+    return margins
+
+
+@allocating
 def obstacle_boxes(sizes: Floats, poses: Floats) -> Singles:
     """`SphereModel.boxes`."""
     boxes = np.zeros((len(sizes), LANES), np.float32)

@@ -13,7 +13,7 @@ from ep_planner.collision.scene import Scene
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.model.collision_model import CollisionModel
 from ep_planner.planning.model.forbidden import ForbiddenRegions
-from ep_planner.planning.model.margins import CONTACT, LEVEL_SHARE, PRECISION, RETREAT_SLACK, required_gaps
+from ep_planner.planning.model.margins import CONTACT, LEVEL_SHARE, PRECISION, RETREAT_SLACK, least_gap, required_distances
 from ep_planner.planning.model.moving_obstacles import MovingObstacles
 from ep_planner.planning.model.resting_loads import RESTING_DEPTH, guard, guard_requirements
 from ep_planner.planning.model.rooms import find_rooms, hollowed
@@ -56,6 +56,7 @@ class CollisionChecker:
         model: CollisionModel,
         scene: Scene,
         positions: JointValues,
+        q_robot: Floats,
         options: Options,
         rests: Sequence[Floats] = (),
     ) -> None:
@@ -64,7 +65,7 @@ class CollisionChecker:
         self.forbidden = ForbiddenRegions(model.group, positions, scene)
         for held in scene.attached.values():
             model.frame_pose(held.link, positions)  # refuses a start that leaves out a joint that carries it
-        self.q_robot = model.group.robot.configuration(positions)
+        self.q_robot = q_robot
         self.tree, q = model.group.tree_at(self.q_robot), self.q_robot[model.group.q_index]
         self.world = World(self.tree, model.geometry.bodies, model.obstacles, model.pairs)
         self.standoff = options.margin / LEVEL_SHARE  # from which a pair no longer lowers the reported clearance
@@ -75,7 +76,7 @@ class CollisionChecker:
         if model.load_mounts and len(model.allowed):
             self._add_guards([q, *rests])
         self.guards = np.arange(len(model.pairs), len(self.world.pairs))
-        self._enough = self.standoff + float(self.padding.max(initial=0.0))
+        self._enough = self.standoff + (float(self.padding.max()) if np.count_nonzero(self.padding) else 0.0)
         self.near_still_pairs, self.still_clearance = self._measure_still_pairs(q)
         self.moving_obstacles = None
         if len(pairs := model.moving_pairs):
@@ -92,11 +93,12 @@ class CollisionChecker:
         if name := self.forbidden.region_at(q):
             return Refusal.of(PlanningError(f"the {place} is within the forbidden configuration {name!r}", code))
         distances = measure(self.world, q, self._enough, PRECISION)
-        gaps = distances - self.padding
         if len(self.guards):
-            distances[self.guards], gaps[self.guards] = self._measure_finely(self.guards, q), math.inf
-        if not len(gaps) or gaps.min() >= self.options.least_margin / (1 - PRECISION) + CONTACT:
+            distances[self.guards] = self._measure_finely(self.guards, q)
+        if least_gap(distances, self.model.padding) >= self.options.least_margin / (1 - PRECISION) + CONTACT:
             return distances
+        gaps = distances - self.padding
+        gaps[self.guards] = math.inf
         if gaps.min() + self.padding[gaps.argmin()] > 0:
             close = np.flatnonzero(gaps < self._enough * PRECISION + self.options.least_margin)
             distances[close] = self._measure_finely(close, q)
@@ -149,7 +151,7 @@ class CollisionChecker:
 
     def required(self, distances: Floats) -> Floats:
         """What must be proven of each pair, given the least of its distances at the motion's waypoints."""
-        required = self.padding + required_gaps(distances - self.padding, self.options.least_margin)
+        required = required_distances(distances, self.padding, float(self.options.least_margin))
         if len(self.guards):
             required[self.guards] = guard_requirements(distances[self.guards], self.standoff)
         return required

@@ -1,20 +1,23 @@
 """A scene prepared for one joint group: its solids as arrays, and the pairs that may collide."""
 
+import math
+
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, Ints
+from ep_planner._jit import Floats, Ints
 from ep_planner.collision.attachment import frame_pose
 from ep_planner.collision.obstacles import pack_obstacles
-from ep_planner.collision.scene import Scene, has_same_solids
+from ep_planner.collision.scene import Scene, has_same_solids, names_with_rules, obstacles_within
 from ep_planner.errors import InputError
 from ep_planner.planning.model.link_scales import scale_padding
+from ep_planner.planning.model.body_pairs import BodyPairs
 from ep_planner.planning.model.moving_obstacles import MOST_MOVING_OBSTACLES, MovingSolids
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.description import JointValues
 from ep_planner.robot.flatten import Mount
 from ep_planner.robot.joint_group import JointGroup
 from ep_planner.robot.loads import load
-from ep_planner.robot.obstacle_pairs import obstacle_frames, obstacle_pairs, placed_solids, split_allowed
+from ep_planner.robot.obstacle_pairs import obstacle_frames, placed_solids, split_allowed, with_obstacle_pairs
 
 
 class CollisionModel:
@@ -28,6 +31,7 @@ class CollisionModel:
         geometry: the robot's bodies, then those of its loads.
         names: the link, attached object or obstacle that owns each body and solid.
         solids, obstacles: in the root frame, as given and as packed.
+        body_pairs: those of the pairs below that have no obstacle. They come first.
         pairs: those that the group moves, and that are checked.
         padding: (P,) m that each of those keeps besides the margin.
         scale_padding: m by link, of that padding, which stand for the scene's link scales.
@@ -44,36 +48,41 @@ class CollisionModel:
         scene: Scene,
         positions: JointValues,
         padding: float,
+        radius: float = math.inf,
+        earlier: "CollisionModel | None" = None,
     ) -> None:
-        self.group, self.scene, self._padding = group, scene.copy(), padding
+        """Obstacles that no padding brings within `radius` of the root are left out. An `earlier` model saves work."""
+        self.group, self.scene, self._padding, self._radius = group, scene.copy(), padding, radius
         self.scale_padding = scale_padding(group.robot, scene.link_scales) if scene.link_scales else {}
-        self.link_bodies = len(geometry.owners)
-        self.geometry, self.load_mounts, load_pairs, touch_pairs = load(group.robot, geometry, scene)
-        self.bodies = len(self.geometry.owners)
-        self._frames = obstacle_frames(group.robot, scene, positions)
-        owners, self.solids = placed_solids(scene, self._frames)
+        loaded = load(group.robot, geometry, scene)
+        self.geometry, self.load_mounts = loaded.geometry, loaded.mounts
+        self.link_bodies, self.bodies = len(geometry.owners), len(self.geometry.owners)
+        widest = padding + max(scene.padding.values(), default=0.0) + max(self.scale_padding.values(), default=0.0)
+        self._near = obstacles_within(scene, radius + widest, group.robot.root_frames)
+        self._frames = obstacle_frames(group.robot, scene, self._near, positions)
+        owners, self.solids = placed_solids(scene, self._near, self._frames)
         self.names, self.obstacles = self.geometry.owners + owners, pack_obstacles(self.solids)
 
-        frames = self.geometry.bodies.frames
-        mobile = np.flatnonzero(frames)  # what is fixed to the root may rest on anything
-        pairs = np.concatenate([self_pairs, load_pairs, obstacle_pairs(mobile, self.bodies, len(self.solids))])
-        pairs, allowed = split_allowed(scene, self.names, pairs)
-        self._carriers = np.zeros(len(self.names), np.int64)
-        self._carriers[: self.bodies] = group.carriers[frames]
-        allowed = np.concatenate([touch_pairs, allowed])
-        self.allowed = allowed[self._moves(allowed)] if len(allowed) else allowed
-        self.moving_solids, self.moving_pairs = self._moving_solids(), pairs[:0]
+        is_same = earlier is not None and earlier.body_pairs.is_for(group, loaded, scene)
+        own = earlier.body_pairs if earlier and is_same else BodyPairs(group, loaded, self_pairs, scene)
+        self.body_pairs: BodyPairs = own
+        self.pairs = with_obstacle_pairs(own.pairs, own.moved_bodies, self.bodies, len(owners))
+        self.still_pairs = with_obstacle_pairs(own.still_pairs, own.still_bodies, self.bodies, len(owners))
+        self.allowed = own.allowed
+        if names_with_rules(scene, owners):
+            self.pairs, allowed = split_allowed(scene, self.names, self.pairs)
+            self.still_pairs = split_allowed(scene, self.names, self.still_pairs)[0]
+            self.allowed = np.concatenate([own.allowed, allowed])
+        self.moving_solids, self.moving_pairs = self._moving_solids(), self.pairs[:0]
         if self.moving_solids:
-            pairs, self.moving_pairs = self._split_moving(pairs)
-        moves = self._moves(pairs)
-        self.pairs, self.still_pairs = (pairs, pairs[:0]) if moves.all() else (pairs[moves], pairs[~moves])
+            self._split_moving()
         self.padding = self.padding_of(self.pairs)
 
-    def is_for(self, scene: Scene, positions: JointValues, padding: float) -> bool:
+    def is_for(self, scene: Scene, positions: JointValues, padding: float, radius: float = math.inf) -> bool:
         """Whether preparing the scene again, with the robot at these positions, would give the same."""
-        if padding != self._padding or not has_same_solids(scene, self.scene):
+        if padding != self._padding or radius != self._radius or not has_same_solids(scene, self.scene):
             return False
-        frames = obstacle_frames(self.group.robot, scene, positions) if self._frames else {}
+        frames = obstacle_frames(self.group.robot, scene, self._near, positions) if self._frames else {}
         return all(np.array_equal(frames[name], T_root_frame) for name, T_root_frame in self._frames.items())
 
     @property
@@ -83,6 +92,8 @@ class CollisionModel:
 
     def padding_of(self, pairs: Ints) -> Floats:
         """The options', the link's and the obstacle's padding, for each pair that has an obstacle."""
+        if not (self._padding or self.scene.padding or self.scene.obstacle_padding or self.scale_padding):
+            return np.zeros(len(pairs))
         padding = np.full(len(pairs), self._padding) + self._link_padding(pairs[:, 0])
         if padded := self.scene.obstacle_padding:
             padding += np.array([padded.get(name, 0.0) for name in self.names])[pairs[:, 1]]
@@ -133,16 +144,14 @@ class CollisionModel:
             return "link" if member < self.link_bodies else "attached object"
         return "moving obstacle" if self.names[member] in self.scene.obstacle_motions else "obstacle"
 
-    def _moves(self, pairs: Ints) -> Bools:
-        return np.asarray(self._carriers[pairs[:, 0]] != self._carriers[pairs[:, 1]])
-
     def _moving_solids(self) -> list[MovingSolids]:
         scene, moving, first = self.scene, [], self.bodies
         if len(scene.obstacle_motions) > MOST_MOVING_OBSTACLES:
             raise InputError(
                 f"the scene has {len(scene.obstacle_motions)} moving obstacles; the limit is {MOST_MOVING_OBSTACLES}"
             )
-        for name, solids in scene.obstacles.items() if scene.obstacle_motions else ():
+        for name in self._near if scene.obstacle_motions else ():
+            solids = scene.obstacles[name]
             if solids and (motion := scene.obstacle_motions.get(name)):
                 origin = scene.pose_of(name).position
                 if (T_root_frame := self._frames.get(scene.frame_of(name))) is not None:
@@ -151,13 +160,14 @@ class CollisionModel:
             first += len(solids)
         return moving
 
-    def _split_moving(self, pairs: Ints) -> tuple[Ints, Ints]:
-        """The pairs with no moving obstacle, and those of one with a body that the group moves."""
+    def _split_moving(self) -> None:
+        """Take the pairs with a moving obstacle out of the others, and keep those whose body the group moves."""
         is_moving = np.zeros(len(self.names), bool)
         for _, _, solids in self.moving_solids:
             is_moving[solids.start : solids.stop] = True
-        moving = pairs[is_moving[pairs[:, 1]] & self._moves(pairs)]
-        return pairs[~is_moving[pairs[:, 1]]], moving[np.argsort(moving[:, 1], kind="stable")]
+        moving = self.pairs[is_moving[self.pairs[:, 1]]]
+        self.moving_pairs = moving[np.argsort(moving[:, 1], kind="stable")]
+        self.pairs, self.still_pairs = (pairs[~is_moving[pairs[:, 1]]] for pairs in (self.pairs, self.still_pairs))
 
     def _link_padding(self, bodies: Ints) -> Floats | float:
         scene, links = self.scene, self.group.robot.links

@@ -1,9 +1,12 @@
 """One segment, by the Euler-Poincaré minimiser: a B-spline whose spans keep their shares of the duration."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
+from ep_planner._jit import Floats, allocating
+from ep_planner.geometry.product import Space
 from ep_planner.planning.constraints.pose import NO_POSE_CONSTRAINTS
 from ep_planner.planning.costs.potential import add_potential_terms
 from ep_planner.planning.costs.section_costs import SectionCosts, compiled
@@ -81,7 +84,8 @@ class FixedKnotOptimiser(Optimiser):
 
     def timed(self) -> TimedCurve:
         section, times = self.section, self._guess.grid.breaks * self.duration
-        points = np.clip(self._descent.points, *section.needs.position_limits)
+        span = section.needs.position_limits
+        points = np.minimum(np.maximum(self._descent.points, span[0]), span[1])
         if self.is_rigid:
             knots = spline_knots(section.group.space, points, whole_nanoseconds(times), section.start.rates)
         else:
@@ -116,17 +120,26 @@ class FixedKnotOptimiser(Optimiser):
 
     def _action(self) -> Action:
         section, guess, space = self.section, self._guess, self.section.group.space
-        lower, upper = section.needs.position_limits
-        inset = RANGE_INSET * np.minimum(upper - lower, 1.0)
-        lower, upper = section.group.by_tangent(section.widened(lower + inset, upper - inset), np.inf)
+        ranges = _control_ranges(space, section.needs.position_limits, section.held)
         timing = Timing(
-            self.limits, lower, upper, lead_of(guess.grid.breaks, section.start.rates), self.aim.duration is not None
+            self.limits,
+            ranges[0],
+            ranges[1],
+            lead_of(guess.grid.breaks, section.start.rates),
+            self.aim.duration is not None,
         )
-        weights = np.array([KINETIC_WEIGHT, SMOOTHING_WEIGHT, 0.0]) / max(guess.length, 1e-3) ** 2
+        per_square = 1 / max(guess.length, 1e-3) ** 2
+        weights = np.array([KINETIC_WEIGHT * per_square, SMOOTHING_WEIGHT * per_square, 0.0])
         if self.aim.energy and self.aim.energy.torque:
             weights[0] *= ENERGY_METRIC
         return Action(
-            space, guess.grid, np.eye(space.nv), weights, self.settings.stiffness, timing, self._free_region is not None
+            space,
+            guess.grid,
+            _identity(space.nv),
+            weights,
+            self.settings.stiffness,
+            timing,
+            self._free_region is not None,
         )
 
     def _is_caught(self, deadline: Deadline) -> bool:
@@ -154,3 +167,21 @@ class FixedKnotOptimiser(Optimiser):
         points[3:-3], points[-3:] = section.group.moved(points[3:-3], shifts), end
         self._descent.pin_end()
         return True
+
+
+_identity = lru_cache(maxsize=16)(np.eye)
+
+
+@allocating
+def _control_ranges(space: Space, span: Floats, held: Floats) -> Floats:
+    """(2, nv) for the control points: a little inside a (2, nq) `span`, but around the configurations in `held`."""
+    ranges = np.empty((2, space.nv))
+    for v in range(space.nv):
+        ranges[0, v], ranges[1, v] = -math.inf, math.inf
+    for line in range(len(space.line_q)):
+        i, v = space.line_q[line], space.line_v[line]
+        inset = RANGE_INSET * min(span[1, i] - span[0, i], 1.0)
+        ranges[0, v], ranges[1, v] = span[0, i] + inset, span[1, i] - inset
+        for q in held:
+            ranges[0, v], ranges[1, v] = min(ranges[0, v], q[i]), max(ranges[1, v], q[i])
+    return ranges

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ep_planner._jit import Floats
+from ep_planner._jit import Floats, allocating, brief
 from ep_planner.reduction.spline import Grid, make_grid
 
 SHORTEST_RAMP = 0.004  # of the duration
@@ -13,16 +13,20 @@ SHORTEST_RAMP = 0.004  # of the duration
 
 def choose_grid(limits: Floats, duration: float, spans: int, samples: int) -> Grid:
     """Even spans, but for short ones at each end in which the acceleration, and a quick velocity, ramp."""
-    velocity, acceleration, _ = limits.tolist()
-    speeding = max(v / a for v, a in zip(velocity, acceleration, strict=True)) / duration
-    ramp = _ramp(limits, duration, 1 / spans)
-    return _grid(spans, samples, round(2 * math.log2(ramp)), speeding < 1.5 / spans and ramp < 0.2 / spans)
+    speeding, ramping = _rise_times(limits)
+    ramp = min(max(ramping / duration, SHORTEST_RAMP), 1 / spans)
+    return _grid(spans, samples, round(2 * math.log2(ramp)), speeding / duration < 1.5 / spans and ramp < 0.2 / spans)
 
 
-def _ramp(limits: Floats, duration: float, longest: float) -> float:
-    """The share of the duration in which jerk can build up any joint's acceleration."""
-    ramp = max(min(a / j, math.sqrt(v / j)) for v, a, j in zip(*limits.tolist(), strict=True)) / duration
-    return min(max(ramp, SHORTEST_RAMP), longest)
+@brief
+def _rise_times(limits: Floats) -> tuple[float, float]:
+    """The seconds in which every joint can build up its velocity, and its acceleration."""
+    speeding = ramping = 0.0
+    for v in range(limits.shape[1]):
+        velocity, acceleration, jerk = limits[0, v], limits[1, v], limits[2, v]
+        speeding = max(speeding, velocity / acceleration)
+        ramping = max(ramping, min(acceleration / jerk, math.sqrt(velocity / jerk)))
+    return speeding, ramping
 
 
 @lru_cache(maxsize=256)
@@ -40,8 +44,11 @@ def _evenly_weighted(breaks: Floats, phases: Floats) -> Grid:
     return grid._replace(samples=grid.samples._replace(weights=np.full(len(phases), 1 / len(phases))))
 
 
+@allocating
 def lead_of(breaks: Floats, rates: Floats) -> Floats:
     """`rates.Timing.lead` for a start velocity and acceleration (2, nv)."""
-    first, second = breaks[1], breaks[2]
-    weights = np.array([[0, 0], [first / 3, 0], [(first + second) / 3, first * second / 6]])
-    return weights[:, :, None] * rates
+    first, second, lead = breaks[1], breaks[2], np.zeros((3, 2, rates.shape[1]))
+    for v in range(rates.shape[1]):
+        lead[1, 0, v], lead[2, 0, v] = first / 3 * rates[0, v], (first + second) / 3 * rates[0, v]
+        lead[2, 1, v] = first * second / 6 * rates[1, v]
+    return lead

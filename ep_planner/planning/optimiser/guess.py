@@ -37,7 +37,8 @@ def _along_path(section: Section, path: Floats, settings: OptimiserSettings, slo
     """Easing along a polyline, `slowing` times as slowly as the limits on rates ask."""
     space, limits, rates = section.group.space, section.needs.rate_limits, section.start.rates
     steps, along = path_lengths(space, path)
-    duration, length = least_duration(np.abs(steps).sum(axis=0), limits), float(along[-1])
+    travel = steps[0] if len(steps) == 1 else np.abs(steps).sum(axis=0)
+    duration, length = least_duration(travel, limits), float(along[-1])
     if section.starts_moving:
         braking = float((np.abs(rates) / limits[1:]).sum(axis=0).max())
         duration, length = duration + 1.5 * braking, length + braking * float(np.linalg.norm(rates[0]))

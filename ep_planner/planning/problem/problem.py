@@ -97,7 +97,8 @@ def read_problem(
     """
     _check_objective(request)
     names = moving_joints(robot.robot, request)
-    collision = robot.collision_checker(names, request.start, with_attached(scene, request.attached), options, rests)
+    scene = with_attached(scene, request.attached)
+    collision = robot.collision_checker(names, request.start, scene, options, rests, within_reach=True)
     segments = [Segment((goal_region(collision, goal, f"via point {i + 1}"),)) for i, goal in enumerate(request.via)]
     segments.append(Segment(tuple(goal_region(collision, goal, "goal") for goal in goals_of(request))))
     q = collision.q_robot[collision.group.q_index]
@@ -112,7 +113,7 @@ def problem_of_curve(
     if (knots.q.shape[1], knots.v.shape[1]) != group.space[:2]:
         raise InputError(f"the joints {list(group.names)} have {group.space.nq} coordinates; the trajectory does not")
     start, scene = {**request.start, **group.named(knots.q[0])}, with_attached(scene, request.attached)
-    collision = robot.collision_checker(group.names, start, scene, options, [knots.q[-1]])
+    collision = robot.collision_checker(group.names, start, scene, options, [knots.q[-1]], within_reach=True)
     return _problem(robot, collision, request, knots.q, (), hold_start=False)
 
 

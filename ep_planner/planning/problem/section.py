@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats
+from ep_planner._jit import Floats, allocating
 from ep_planner.geometry.product import Space
+from ep_planner.planning.certificate.certify import Requirements
 from ep_planner.planning.certificate.tool import ToolLimits
 from ep_planner.planning.problem.duration import least_duration, refuse_endless
 from ep_planner.planning.problem.problem import ArmState, Problem, Waypoint
+from ep_planner.reduction.action import copy
 from ep_planner.trajectory.knots import Knots, reached_range, resample, whole_nanoseconds
 from ep_planner.trajectory.splicing import concatenated
 from ep_planner.trajectory.time_scaling import scaled
@@ -44,13 +46,25 @@ class CertifiedCurve(NamedTuple):
         return self._replace(fallbacks=(*self.fallbacks, sentence))
 
 
+@allocating
+def widened(span: Floats, configurations: Floats) -> Floats:
+    """A (2, nq) range of positions, widened to hold these rows."""
+    wider = np.empty(span.shape)
+    copy(span, wider)
+    for q in configurations:
+        for i in range(len(q)):
+            wider[0, i], wider[1, i] = min(wider[0, i], q[i]), max(wider[1, i], q[i])
+    return wider
+
+
 class Section:
     """One or more segments, with a configuration chosen for the end of each. The arm stops only at the last.
 
     Attributes:
         path: (waypoints + 1, nq) the start, and then those configurations.
         ends: (2, nq) its first and last.
-        needs: its position limits are the soft ones, widened to hold the path.
+        held: (n, nq) the path, and any other configurations that the position limits must hold.
+        needs: its position limits are the soft ones, widened to hold those.
         least_duration: a bound below on the seconds from rest at the start to the last.
     """
 
@@ -71,21 +85,18 @@ class Section:
         self.travel = self.group.steps_between(start.q, self.path[-1])
         self.least_duration = least_duration(self.travel, problem.needs.rate_limits)
         refuse_endless(self.least_duration)
-        self.starts_moving = bool(start.rates.any())
-        held = self.path if visits is None else np.vstack([self.path, np.clip(visits, *problem.needs.position_limits)])
-        self._extent = held.min(axis=0), held.max(axis=0)
-        span, ranges = self.widened(*self.group.soft), problem.path_constraints.joint_ranges
+        self.starts_moving = bool(np.count_nonzero(start.rates))
+        needs, ranges = problem.needs, problem.path_constraints.joint_ranges
+        self.held = self.path if visits is None else np.vstack([self.path, np.clip(visits, *needs.position_limits)])
+        span = widened(self.group.soft, self.held)
         span = span if ranges is None else np.clip(span, *ranges)
-        self.needs = problem.needs._replace(position_limits=span, tool=tool or problem.needs.tool)
+        self.needs = Requirements(needs.collision, needs.rate_limits, span, tool or needs.tool, needs.torque)
 
     @property
     def stays(self) -> bool:
         """Whether the arm already rests at every waypoint."""
-        return not (self.starts_moving or self.travel.any()) and bool((self.path[1:-1] == self.start.q).all())
-
-    def widened(self, lower: Floats, upper: Floats) -> Floats:
-        """(2, nq) a range of positions that also holds the path."""
-        return np.array([np.minimum(lower, self._extent[0]), np.maximum(upper, self._extent[1])])
+        is_still = not (self.starts_moving or np.count_nonzero(self.travel))
+        return is_still and bool((self.path[1:-1] == self.start.q).all())
 
     def distances(self, curve: TimedCurve) -> Floats:
         """Each pair's least distance at the start and the waypoints, some of which the curve may have moved."""

@@ -18,12 +18,14 @@ def scaled_limits(group: JointGroup, request: Request) -> Floats:
     for what, share in (("velocity", request.velocity_scale), ("acceleration", request.acceleration_scale)):
         if not 0 < share <= 1:
             raise InputError(f"the {what} scale is {share!r}: it must be above 0 and at most 1")
-    return np.asarray(group.rate_limits * [[request.velocity_scale], [request.acceleration_scale], [1.0]])
+    return np.asarray(
+        group.rate_limits * np.array([[request.velocity_scale], [request.acceleration_scale], [1.0]], float)
+    )
 
 
 def range_with_start(group: JointGroup, q: Floats) -> Floats:
     """(2, nq) the hard limits, widened to hold a start that lies a little past them."""
-    if not ((q < group.hard[0]) | (q > group.hard[1])).any():
+    if group.holds(q):
         return group.hard
     if error := range_error(group, q, START_TOLERANCE, START_TOLERANCE, "start", ErrorCode.START_OUT_OF_LIMITS):
         raise error
@@ -36,7 +38,7 @@ def start_rates(group: JointGroup, request: Request, q: Floats, limits: Floats, 
     for order, values in enumerate((request.start_velocity, request.start_acceleration)):
         if values:
             rates[order] = _start_rate(group, ("velocity", "acceleration")[order], values, limits[order])
-    if rates.any():
+    if np.count_nonzero(rates):
         _require_room_to_brake(group, q, rates[0], limits[1], span)
     return rates
 

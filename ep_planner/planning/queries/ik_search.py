@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ep_planner._jit import Bools, Floats, Ints, inner, kernel
+from ep_planner._jit import Bools, Floats, Ints, by_reference, kernel
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import Transform, compose, transform_at
 from ep_planner.planning.constraints.pose import PoseConstraints, slack
@@ -25,6 +25,7 @@ DISTINCT = 1e-3  # rad or m in some coordinate, by which two solutions differ
 ROUGHLY_DISTINCT = 0.1  # likewise, where they only meet the goal by its tolerances
 
 
+@by_reference
 class IkSearch(NamedTuple):
     start: Floats  # (nq,)
     seeds: Floats  # (S, nq)
@@ -38,7 +39,7 @@ class IkSearch(NamedTuple):
     seen: Floats  # (S + 1, nq) scratch: the solutions so far, valid or not
 
 
-@inner
+@kernel
 def _descend(constraints: PoseConstraints, solver: IkSolver, progress: float, q: Floats) -> float:
     """Move q (1, nq) until it is solved or stalls. Returns the constraints' cost there; infinity if it does neither."""
     before = math.inf
@@ -51,7 +52,7 @@ def _descend(constraints: PoseConstraints, solver: IkSolver, progress: float, q:
     return math.inf
 
 
-@inner
+@kernel
 def _is_among(others: Floats, q: Floats, radius: float, search: IkSearch) -> bool:
     turns, quaternions = search.turns, search.quaternions
     for other in others:
@@ -68,7 +69,7 @@ def _is_among(others: Floats, q: Floats, radius: float, search: IkSearch) -> boo
     return False
 
 
-@inner
+@kernel
 def _meets(constraints: PoseConstraints, world: World, span: Floats, q: Floats, poses: Floats) -> bool:
     for i in range(len(q)):
         if not span[0, i] <= q[i] <= span[1, i]:
@@ -80,13 +81,13 @@ def _meets(constraints: PoseConstraints, world: World, span: Floats, q: Floats, 
     return True
 
 
-@inner
+@kernel
 def _copy(source: Floats, target: Floats) -> None:
     for i in range(len(source)):
         target[i] = source[i]
 
 
-@inner
+@kernel
 def _place_seed(search: IkSearch, seed: int, q: Floats) -> None:
     """Seed 0 is the start."""
     for i in range(len(q)):
@@ -94,7 +95,7 @@ def _place_seed(search: IkSearch, seed: int, q: Floats) -> None:
         q[i] = min(max(value, search.span[0, i]), search.span[1, i])
 
 
-@inner
+@kernel
 def _solve(
     constraints: PoseConstraints,
     solver: IkSolver,
@@ -129,7 +130,7 @@ def _solve(
     return found or rough
 
 
-@inner
+@kernel
 def _transform_of(pose: Floats) -> Transform:
     x, y, z, _ = so3.to_transform(so3.quaternion_at(pose, 3))
     return x, y, z, (pose[0], pose[1], pose[2])

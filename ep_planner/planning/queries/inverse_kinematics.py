@@ -71,7 +71,8 @@ class _PreparedSearch:
         self._group = scenes.group(moving_joints(scenes.robot, Request(positions, [goal], group)))
         require_positions([*self._group.names, *needed_joints(scenes.prepared, scene)], positions)
         still = scenes.of("ik", self._group, scene, positions, options.padding)
-        self._collision = collision = CollisionChecker(still.model, scene, positions, options)
+        q_robot = scenes.robot.configuration(positions)
+        self._collision = collision = CollisionChecker(still.model, scene, positions, q_robot, options)
         self.region = goal_region(collision, goal, "goal")
         if not self.region.poses:
             raise InputError("inverse kinematics needs a PoseGoal, alone or in an AllOf: `check` takes joint positions")

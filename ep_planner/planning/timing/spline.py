@@ -1,24 +1,32 @@
 """From a B-spline's control points to a trajectory's timed points."""
 
+import math
+
 import numpy as np
 
-from ep_planner._jit import Floats, brief, inline
+from ep_planner._jit import Floats, allocating, brief, inline
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.reduction.spline import take_steps
 from ep_planner.trajectory.knots import Knots
 
 
+@allocating
 def path_lengths(space: Space, path: Floats) -> tuple[Floats, Floats]:
     """A polyline's steps, and the distance along it to each point."""
-    steps = np.empty((len(path) - 1, space.nv))
+    steps, along = np.empty((len(path) - 1, space.nv)), np.zeros(len(path))
     take_steps(space, path, steps)
-    return steps, np.concatenate([[0.0], np.sqrt((steps * steps).sum(axis=1)).cumsum()])
+    for k in range(len(steps)):
+        squares = 0.0
+        for v in range(space.nv):
+            squares += steps[k, v] ** 2
+        along[k + 1] = along[k] + math.sqrt(squares)
+    return steps, along
 
 
 def spline_knots(space: Space, points: Floats, times: Floats, rates: Floats) -> Knots:
     """The cubic at its breaks, which fall at `times`. It starts with these `rates`."""
     count = len(times)
-    knots = Knots(times, np.empty((count, space.nq)), *np.zeros((2, count, space.nv)))
+    knots = Knots(times, np.empty((count, space.nq)), np.zeros((count, space.nv)), np.zeros((count, space.nv)))
     _fill_knots(space, points.copy(), rates, np.empty((len(points) - 1, space.nv)), np.empty(space.nv), knots)
     return knots
 
