@@ -1,5 +1,6 @@
 """Named tuples that kernels pass by reference. Numba would copy every array's descriptor at every call."""
 
+import zlib
 from typing import Any, TypeVar
 
 from llvmlite import ir
@@ -25,7 +26,9 @@ class Reference(types.Type):
 
     def __init__(self, instance_class: Any, members: tuple[Any, ...]) -> None:
         self.instance_class, self.types = instance_class, members
-        super().__init__(f"{instance_class.__name__}&")
+        super().__init__(
+            f"{instance_class.__name__}&{zlib.crc32(repr(members).encode()):08x}"
+        )  # numba compares some by name
 
     @property
     def key(self) -> Any:

@@ -285,8 +285,9 @@ def without_motion(scene: Scene, time: float = 0.0) -> Scene:
 
 
 def obstacles_within(scene: Scene, radius: float, root_frames: Container[str]) -> list[str]:
-    """All but those that stand further than `radius` from the origin of the root, with no motion and no padding."""
+    """All but those that stand further than `radius` from the origin of the root, with no motion, padding or rule."""
     objects, special = scene.objects, scene.obstacle_motions.keys() | scene.obstacle_padding.keys()
+    special |= names_with_rules(scene, objects)
     return [
         name
         for name, distance in scene._distances.items()

@@ -5,11 +5,12 @@ import sys
 
 FIRST_USE = """
 import gc, sys
-import numba, numpy as np
+import numpy as np
+from numba.core.registry import CPUDispatcher
 import ep_planner as ep
 
 def kernels():
-    return sum(len(item.overloads) for item in gc.get_objects() if type(item) is numba.core.registry.CPUDispatcher)
+    return sum(len(item.overloads) for item in gc.get_objects() if issubclass(type(item), CPUDispatcher))
 
 planner = ep.Planner(ep.load_robot(*sys.argv[1:]), ep.Options(time_limit=60))
 planner.warm_up()

@@ -106,7 +106,7 @@ def _place_pair(model: SphereModel, pair: int, first: int, batch: SphereBatch) -
 def find_contacts(model: SphereModel, pair: int, first: int, count: int, first_only: bool, batch: SphereBatch) -> int:
     """The slots, counted from `first`, in which a pair is within its margin. Its contacts go to `batch.contacts`.
 
-    With `first_only`, it only tells whether there are any.
+    With `first_only`, it only finds the first slot of the first chord that has any.
     """
     margins = _margins(model, pair, first, count, batch)
     chords, box = _near_chords(model, pair, margins, batch)

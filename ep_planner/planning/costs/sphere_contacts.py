@@ -2,7 +2,7 @@
 
 Each lane holds one child of a node. All is in the frame of the pair's second member. The searches add to
 `batch.contacts` and return the slots that they added to, as a bit mask. With `first_only`, they add nothing, and return
-1 at the first contact.
+the chord's first slot at the first contact.
 """
 
 from ep_planner._jit import Floats, Ints, inline, kernel, simd
@@ -100,7 +100,7 @@ def _add_contacts(
 ) -> int:
     """The two ends of a chord share a contact, by how near to them it lies."""
     if first_only:
-        return 1 if simd.bits(depth > 0.0) else 0
+        return 1 << chord if simd.bits(depth > 0.0) else 0
     _, normal, share = approach
     touched = _add_to_slot(batch.contacts, chord, 1.0 - share, depth, begin, normal)
     return touched | _add_to_slot(batch.contacts, chord + 1, share, depth, end, normal)

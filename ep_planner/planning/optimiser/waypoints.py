@@ -8,7 +8,7 @@ import numpy as np
 from ep_planner._jit import Bools, Floats, Ints, kernel
 from ep_planner.planning.constraints.goals import pinned_at
 from ep_planner.planning.constraints.pose import NO_POSE_CONSTRAINTS, PoseConstraints, slacks
-from ep_planner.planning.costs.pose import add_pose_terms
+from ep_planner.planning.costs.pose import add_constraint_terms
 from ep_planner.planning.optimiser.spline_rows import (
     ACCELERATION,
     POINTS,
@@ -183,14 +183,7 @@ def _add_own_pose_terms(
     for first in range(0, len(q), BATCH_SIZE):
         place_batch(tree, q[first : first + BATCH_SIZE], angles, frames)
         for i in range(first, min(first + BATCH_SIZE, len(q))):
-            a, b = starts[i], starts[i + 1]
-            own = PoseConstraints(
-                poses.kinds[a:b],
-                poses.frames[a:b],
-                poses.tools[a:b],
-                poses.targets[a:b],
-                poses.bounds[a:b],
-                poses.aims[a:b],
-                poses.weights[a:b],
-            )
-            value[i] = add_pose_terms(tree, own, frames, i - first, joint_force, gradient[i], hessian[i])
+            for constraint in range(starts[i], starts[i + 1]):
+                value[i] += add_constraint_terms(
+                    tree, poses, constraint, frames, i - first, joint_force, gradient[i], hessian[i]
+                )

@@ -14,8 +14,8 @@ from ep_planner.planning.seeds.seed import DIRECT, SAMPLED, THOROUGH, Seed
 from ep_planner.trajectory.knots import Knots, reached_range
 
 MOST_ROUNDS = 200
-SAMPLING_BATCHES = 10  # in each of the first three rounds; each later three get as many more
-SAMPLING_MARGINS = (0.003, 0.0, -0.005)  # m, by turns: a gap may be open though the spheres overlap in it
+SAMPLING_BATCHES = 40  # in each of the first three rounds; each later three get as many more
+SAMPLING_MARGINS = (0.0, -0.005, 0.003)  # m, by turns: a gap may be open though the spheres overlap in it
 BRAKING_ROUNDS = 2  # after each so many, a moving start is tried with braking first, whatever stands in its way
 
 

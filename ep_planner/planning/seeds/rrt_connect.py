@@ -5,39 +5,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
-from ep_planner._jit.simd import LANES
-from ep_planner.geometry.product import Space, difference, integrate
-from ep_planner.planning.constraints.pose import slack
+from ep_planner._jit import Floats, Ints, by_reference, inline, kernel, simd
+from ep_planner._jit.simd import LANES, Singles
+from ep_planner.collision.shapes import MAX_LENGTH
+from ep_planner.geometry.product import integrate
 from ep_planner.planning.costs.obstacles import obstacle_cost, sphere_model, with_frozen_obstacles
 from ep_planner.planning.costs.pose import firm_constraints
-from ep_planner.planning.costs.potential import ArmPotential
-from ep_planner.planning.costs.sphere_collision import find_contacts, may_touch
-from ep_planner.planning.costs.sphere_model import (
-    AT_GOAL,
-    AT_START,
-    FROM_GOAL,
-    FROM_START,
-    WANTED,
-    bound_block,
-    place_bodies,
-)
-from ep_planner.planning.costs.torque import NO_TORQUE_COST, EnergyWeights, TorqueCost, can_hold, torque_cost
+from ep_planner.planning.costs.sphere_model import AT_GOAL, AT_START, WANTED
+from ep_planner.planning.costs.torque import NO_TORQUE_COST, EnergyWeights, torque_cost
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.ik.solver import IkSolver, converge, ik_solver
 from ep_planner.planning.problem.section import Section
-from ep_planner.reduction.avoidance import is_within_reach
-from ep_planner.robot.batched_kinematics import BATCH_SIZE, batch_transform
+from ep_planner.planning.seeds.edges import WORK, EdgeChecker, between, distance, edge_checker, free_share
+from ep_planner.planning.seeds.shortcuts import SHORTCUTS, shorten, uniform
+from ep_planner.reduction.action import copy
+from ep_planner.robot.joint_group import JointGroup
 
-MOST_NODES = 4000  # in each tree
-BATCH_WORK = 400  # batches of configurations checked, after which the caller gets to look at the clock
-COSTLY_SPLIT = 20  # a batch is this many among meshes and clouds, where a check takes that much longer
-STRIDE = 1.0  # rad, the longest new edge
-CONSTRAINED_STRIDE = 0.4  # where path constraints bend the space
-RESOLUTION = 0.2  # rad, the longest chord in the check of an edge
-FADE = 0.03  # m of margin regained per rad from an end
-SHORTCUTS = 30
+MOST_NODES = 4000  # in each tree; a multiple of LANES
+BATCH_WORK = 400  # blocks of chords checked, after which the caller gets to look at the clock
+COSTLY_SPLIT = 10  # a batch is this many among meshes and clouds, where a check takes that much longer
 PROJECTIONS = 6  # iterations
+STRIDE = 1.39  # rad, the longest new edge: just within one block of chords
+CONSTRAINED_STRIDE = 0.4  # where path constraints bend the space
+LEAST_SHARE = 0.28  # of a stride that must be free, for a node to be put where it is blocked
+PARTIAL_SAMPLES = 0.15  # the share of the samples that move only some joints
+STILL_JOINTS = 0.6  # the share that those leave
+LEAST_WEIGHT = 0.05  # of a joint, in the distance between nodes
+_NO_NODE = 1e15  # as a coordinate
 
 
 @by_reference
@@ -45,15 +39,16 @@ class SearchTrees(NamedTuple):
     """Tree 0 grows from the start and tree 1 from the goal."""
 
     nodes: Floats  # (2, MOST_NODES, nq)
+    columns: Singles  # (2, nq, MOST_NODES) the same, for finding the nearest
     parents: Ints  # (2, MOST_NODES)
     counts: Ints  # (2,)
     box: Floats  # (2, nv) where to sample, as tangents at the start
-    state: Ints  # the random generator's, and the work done
-    q: Floats  # (BATCH_SIZE + 1, nq) scratch; the last row holds a target
-    tangents: Floats  # (2, nv) scratch
-    solver: IkSolver  # brings new nodes within the path constraints
+    random: Ints  # (1,) the generator's state
     stride: float
-    torque: TorqueCost  # its aims, if it has any, bound the torques at rest
+    target: Floats  # (nq,) scratch
+    offset: Floats  # (nv,) scratch
+    weights: Floats  # (nq,) in the distance between nodes: by how far each joint moves the links
+    solver: IkSolver  # brings new nodes within the path constraints
 
 
 def sample_path(
@@ -71,51 +66,60 @@ def sample_path(
         encounter: the time at which moving obstacles are taken to stand; with None they are left out.
         with_torque: whether to keep to postures that can be held.
     """
-    group, span, (potential, torque) = (
-        section.group,
-        section.needs.position_limits,
-        _sampling_costs(section, margin, encounter, with_torque),
-    )
-    space, shape = group.space, (2, MOST_NODES)
-    around = np.clip(span, section.ends.min(axis=0) - np.pi, section.ends.max(axis=0) + np.pi)
-    trees = SearchTrees(
-        np.empty((*shape, space.nq)),
-        np.empty(shape, np.int64),
-        np.ones(2, np.int64),
-        group.by_tangent(around - section.start.q, np.pi),
-        np.array([seed, 0]),
-        np.empty((BATCH_SIZE + 1, space.nq)),
-        np.empty((2, space.nv)),
-        ik_solver(section.collision.tree, space, span),
-        CONSTRAINED_STRIDE if len(potential.path.kinds) else STRIDE,
-        torque,
-    )
-    trees.nodes[:, 0], trees.parents[:, 0] = section.ends, -1
+    checker, trees = _edge_checker(section, margin, encounter, with_torque), _roots(section, seed)
     split = COSTLY_SPLIT if section.collision.model.has_meshes else 1
     for _ in range(batches * split):
         deadline.check()
-        if _grow(potential, trees, BATCH_WORK // split):
+        if _grow(checker, trees, BATCH_WORK // split):
             halves = _branch(trees, 0)[::-1], _branch(trees, 1)[1:]
-            path = np.concatenate([*halves, np.empty((2 * SHORTCUTS, space.nq))])
-            return path[: _shorten(potential, trees, path, len(path) - 2 * SHORTCUTS)]
+            path = np.concatenate([*halves, np.empty((SHORTCUTS + 2, section.group.space.nq))])
+            return path[: shorten(checker, trees.random, path, len(path) - SHORTCUTS - 2)]
         if trees.counts.max() >= MOST_NODES:
             break
     return None
 
 
-def _sampling_costs(
-    section: Section, margin: float, encounter: float | None, with_torque: bool
-) -> tuple[ArmPotential, TorqueCost]:
-    collision, aimed = section.collision, section.collision.options.margin
+def _edge_checker(section: Section, margin: float, encounter: float | None, with_torque: bool) -> EdgeChecker:
+    collision, aimed, space = section.collision, section.collision.options.margin, section.group.space
     model = sphere_model(collision, section.ends)
     if collision.moving_obstacles and encounter is not None:
         model = with_frozen_obstacles(model, collision.moving_obstacles, aimed, encounter, section.ends)
     model.margins[:, WANTED] += margin - aimed
     model.margins[:, AT_START : AT_GOAL + 1] += min(margin, 0.0) - 1e-3
-    obstacles = obstacle_cost(model, section.group.space, collision.forbidden.balls(section.ends), 0.0)
+    obstacles = obstacle_cost(model, space, collision.forbidden.balls(section.ends), 0.0)
     torque = section.needs.torque if with_torque else None
     held = torque_cost(torque, section.ends, EnergyWeights()) if torque else NO_TORQUE_COST
-    return ArmPotential(obstacles, firm_constraints(section.needs.tool.constraints)), held
+    return edge_checker(obstacles, firm_constraints(section.needs.tool.constraints), held, section.ends)
+
+
+def _roots(section: Section, seed: int) -> SearchTrees:
+    (nq, nv), ends, span = section.group.space[:2], section.ends, section.needs.position_limits
+    lower, upper = np.minimum(ends[0], ends[1]) - np.pi, np.maximum(ends[0], ends[1]) + np.pi
+    trees = SearchTrees(
+        np.empty((2, MOST_NODES, nq)),
+        np.empty((2, nq, MOST_NODES), np.float32),
+        np.empty((2, MOST_NODES), np.int64),
+        np.ones(2, np.int64),
+        section.group.by_tangent(np.minimum(np.maximum(span, lower), upper) - ends[0], np.pi),
+        np.array([seed]),
+        CONSTRAINED_STRIDE if section.needs.tool.names else STRIDE,
+        np.empty(nq),
+        np.empty(nv),
+        _joint_weights(section.group),
+        ik_solver(section.collision.tree, section.group.space, span),
+    )
+    trees.nodes[:, 0], trees.columns[:, :, 0], trees.columns[:, :, 1:LANES], trees.parents[:, 0] = (
+        ends,
+        ends,
+        _NO_NODE,
+        -1,
+    )
+    return trees
+
+
+def _joint_weights(group: JointGroup) -> Floats:
+    reach = np.minimum([group.robot.reach[name] for name in group.joint_of_q], MAX_LENGTH)
+    return np.asarray(np.maximum(reach / max(reach.max(), 1e-9), LEAST_WEIGHT))
 
 
 def _branch(trees: SearchTrees, side: int) -> Floats:
@@ -126,158 +130,75 @@ def _branch(trees: SearchTrees, side: int) -> Floats:
     return trees.nodes[side, indices]
 
 
-@inline
-def _uniform(state: Ints) -> float:
-    """Knuth's 64-bit linear congruential generator; its top bits, in [0, 1)."""
-    state[0] = state[0] * 6364136223846793005 + 1442695040888963407
-    return (state[0] >> 11) / 2.0**53 + 0.5
-
-
-@inline
-def _separation(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += (a[i] - b[i]) ** 2
-    return total
+@kernel
+def _nearest(trees: SearchTrees, side: int, q: Floats) -> int:
+    least, blocks = simd.single(math.inf), simd.single(0.0)
+    for block in range(0, trees.counts[side], LANES):
+        squares = simd.single(0.0)
+        for i in range(len(q)):
+            offsets = (simd.load(trees.columns, side, i, block) - q[i]) * trees.weights[i]
+            squares += offsets * offsets
+        least, blocks = simd.minimum(squares, least), simd.where(squares < least, block, blocks)
+    lane = simd.lowest_bit(simd.bits(least == simd.least(least))) % LANES
+    return int(simd.lane(blocks, lane)) + lane
 
 
 @inline
-def _copy(source: Floats, target: Floats) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
-@kernel
-def _between(space: Space, a: Floats, b: Floats, share: float, tangent: Floats, out: Floats) -> None:
-    difference(space, a, b, tangent)
-    for v in range(len(tangent)):
-        tangent[v] *= share
-    integrate(space, a, tangent, out)
-
-
-@kernel
-def _is_free(potential: ArmPotential, trees: SearchTrees, a: Floats, b: Floats) -> bool:
-    """Whether the geodesic from a to b keeps its margins and constraints, and can be held."""
-    model, batch, constraints = potential.obstacles.model, potential.obstacles.batch, potential.path
-    chords = 4 * (1 + int(math.sqrt(_separation(a, b)) / RESOLUTION / 4))
-    for first in range(0, chords, LANES):
-        count = min(LANES, chords - first) + 1
-        trees.state[1] += 1
-        for slot in range(count):
-            q = trees.q[slot]
-            _between(potential.obstacles.space, a, b, (first + slot) / chords, trees.tangents[0], q)
-            if is_within_reach(potential.obstacles.space, potential.obstacles.avoidance, q):
-                return False
-            if len(trees.torque.aims) and not can_hold(model.tree, trees.torque, q):
-                return False
-            batch.scalars[FROM_START, slot] = FADE * math.sqrt(_separation(q, trees.nodes[0, 0]))
-            batch.scalars[FROM_GOAL, slot] = FADE * math.sqrt(_separation(q, trees.nodes[1, 0]))
-        place_bodies(model, trees.q[:count], batch)
-        for constraint in range(len(constraints.kinds)):
-            for slot in range(count):
-                if (
-                    slack(constraints, constraint, batch_transform(batch.poses[constraints.frames[constraint]], slot))
-                    < 0.0
-                ):
-                    return False
-        bound_block(model, 0, count, batch)
-        for pair in range(len(model.pairs) - 1, -1, -1):  # the tool against obstacles first
-            if may_touch(model, pair, batch) and find_contacts(model, pair, 0, count, True, batch):
-                return False
-    return True
-
-
-@kernel
-def _nearest(trees: SearchTrees, side: int, q: Floats) -> tuple[int, float]:
-    best, least = 0, math.inf
-    for node in range(trees.counts[side]):
-        separation = _separation(trees.nodes[side, node], q)
-        if separation < least:
-            best, least = node, separation
-    trees.state[1] += trees.counts[side] // 1000
-    return best, math.sqrt(least)
-
-
-@kernel
-def _extend(potential: ArmPotential, trees: SearchTrees, side: int, node: int, share: float) -> bool:
-    """Add a node `share` of the way from `node` to the target, if the way is free."""
+def _keep_node(trees: SearchTrees, side: int, parent: int) -> int:
+    """Make the row after a tree's last node a node, and return its index."""
     new = trees.counts[side]
-    if new == MOST_NODES:
-        return False
-    _between(
-        potential.obstacles.space,
-        trees.nodes[side, node],
-        trees.q[BATCH_SIZE],
-        share,
-        trees.tangents[0],
-        trees.nodes[side, new],
-    )
-    if share < 1.0 and len(potential.path.kinds):
-        converge(potential.path, trees.solver, PROJECTIONS, trees.nodes[side, new : new + 1])
-    if not _is_free(potential, trees, trees.nodes[side, node], trees.nodes[side, new]):
-        return False
-    trees.parents[side, new] = node
-    trees.counts[side] += 1
-    return True
+    for i in range(trees.nodes.shape[2]):
+        if new % LANES == 0:
+            simd.store(_NO_NODE, trees.columns, side, i, new)
+        trees.columns[side, i, new] = trees.nodes[side, new, i]
+    trees.parents[side, new], trees.counts[side] = parent, new + 1
+    return new
 
 
 @kernel
-def _grow(potential: ArmPotential, trees: SearchTrees, work: int) -> bool:
-    """Grow the smaller tree for about `work`. True once the newest nodes of the two coincide."""
-    space, target, offset = potential.obstacles.space, trees.q[BATCH_SIZE], trees.tangents[1]
-    trees.state[1] = 0
-    for _ in range(4 * work):
-        if trees.state[1] > work:
-            break
-        side = 0 if trees.counts[0] < trees.counts[1] else 1
-        for v in range(space.nv):
-            offset[v] = trees.box[0, v] + _uniform(trees.state) * (trees.box[1, v] - trees.box[0, v])
-        integrate(space, trees.nodes[0, 0], offset, target)
-        node, distance = _nearest(trees, side, target)
-        stride = trees.stride * _uniform(trees.state)
-        if not _extend(potential, trees, side, node, min(1.0, stride / distance)):
-            continue
-        _copy(trees.nodes[side, trees.counts[side] - 1], target)
-        node, distance = _nearest(trees, 1 - side, target)
-        for left in range(1 + int(distance / trees.stride), 0, -1):
-            if not _extend(potential, trees, 1 - side, node, 1.0 / left):
-                break
-            if left == 1:
-                return True
-            node = trees.counts[1 - side] - 1
+def _advance(checker: EdgeChecker, trees: SearchTrees, side: int, strides: int) -> bool:
+    """Grow a tree towards the target, by at most so many strides. True if its newest node is then the target."""
+    stride, nodes, node = trees.stride, trees.nodes[side], _nearest(trees, side, trees.target)
+    for new in range(trees.counts[side], min(trees.counts[side] + strides, MOST_NODES)):
+        way = distance(nodes[node], trees.target)
+        between(checker, nodes[node], trees.target, stride / max(way, stride), nodes[new])
+        if way > stride and len(checker.constraints.kinds):
+            converge(checker.constraints, trees.solver, PROJECTIONS, nodes[new : new + 1])
+        share = free_share(checker, nodes[node], nodes[new], LEAST_SHARE)
+        if 0.0 < share < 1.0:
+            between(checker, nodes[node], nodes[new], share, nodes[new])
+        if share > 0.0:
+            node = _keep_node(trees, side, node)
+        if share < 1.0 or way <= stride:
+            return share == 1.0
     return False
 
 
-@kernel
-def _skip_corners(potential: ArmPotential, trees: SearchTrees, path: Floats, count: int) -> int:
-    kept, at = 0, 0
-    while at < count - 1:
-        ahead = min(count - 1, at + 12)
-        while ahead > at + 1 and not _is_free(potential, trees, path[kept], path[ahead]):
-            ahead -= 1
-        kept, at = kept + 1, ahead
-        _copy(path[at], path[kept])
-    return kept + 1
+@inline
+def _sample_target(checker: EdgeChecker, trees: SearchTrees, side: int) -> None:
+    """Anywhere or, at times, with only some joints moved from a recent node: a narrow passage may free only those."""
+    space, random = checker.obstacles.space, trees.random
+    for v in range(space.nv):
+        trees.offset[v] = trees.box[0, v] + uniform(random) * (trees.box[1, v] - trees.box[0, v])
+    integrate(space, trees.nodes[0, 0], trees.offset, trees.target)
+    if uniform(random) < PARTIAL_SAMPLES:
+        recent = trees.counts[side] - 1 - int(trees.counts[side] * uniform(random) ** 2)
+        for i in space.line_q:
+            if uniform(random) < STILL_JOINTS:
+                trees.target[i] = trees.nodes[side, recent, i]
 
 
 @kernel
-def _shorten(potential: ArmPotential, trees: SearchTrees, path: Floats, count: int) -> int:
-    """Shorten the first `count` points in place, by chords between random places. Returns how many there are then."""
-    count = _skip_corners(potential, trees, path, count)
-    for _ in range(SHORTCUTS if count > 2 else 0):
-        first = int(_uniform(trees.state) * (count - 2))
-        last = first + 1 + int(_uniform(trees.state) * min(3, count - 2 - first))
-        leave, join = trees.q[BATCH_SIZE], path[-1]
-        _between(
-            potential.obstacles.space, path[first], path[first + 1], _uniform(trees.state), trees.tangents[0], leave
-        )
-        _between(potential.obstacles.space, path[last], path[last + 1], _uniform(trees.state), trees.tangents[0], join)
-        if _is_free(potential, trees, leave, join):
-            shift = 2 - (last - first)
-            for k in range(count - last - 1):
-                i = count - 1 - k if shift > 0 else last + 1 + k
-                _copy(path[i], path[i + shift])
-            _copy(leave, path[first + 1])
-            _copy(join, path[first + 2])
-            count += shift
-    return _skip_corners(potential, trees, path, count)
+def _grow(checker: EdgeChecker, trees: SearchTrees, work: int) -> bool:
+    """Grow the smaller tree, and the other towards it, for about `work`. True once their newest nodes coincide."""
+    checker.state[WORK] = 0
+    while checker.state[WORK] < work and max(trees.counts[0], trees.counts[1]) < MOST_NODES:
+        side = 0 if trees.counts[0] < trees.counts[1] else 1
+        before = trees.counts[side]
+        _sample_target(checker, trees, side)
+        _advance(checker, trees, side, 1)
+        if trees.counts[side] > before:
+            copy(trees.nodes[side, before], trees.target)
+            if _advance(checker, trees, 1 - side, work):
+                return True
+    return False
