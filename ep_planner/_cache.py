@@ -1,6 +1,7 @@
 """The disk cache of compiled kernels and prepared geometry. All of it is disposable.
 
-An entry is one file: a checksum, then the content. One that is damaged is never used, and is written anew.
+An entry is one file: a checksum, then the content. One that is damaged is never used, and is written anew. Its
+modification time tells when it was last used.
 """
 
 import contextlib
@@ -9,6 +10,7 @@ import logging
 import os
 import re
 import shutil
+import time
 import uuid
 from functools import cache
 from pathlib import Path
@@ -17,7 +19,11 @@ _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(
     r"^[ \t]*(?:from (ep_planner[\w.]*) import (\([^)]*\)|.*)|import (ep_planner[\w.]*))", re.MULTILINE
 )
+_OWN_NAME = re.compile(r"[0-9a-f]{32}(\.tmp)?$")  # nothing else is ever removed from the user's folder
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+KEPT_VERSIONS = 3  # of one entry, so that a few installs can share a cache
+KEPT_DAYS = 30  # for an entry that is not used
+_FIRST_RELEASE_FOLDER = "kernels"
 _log = logging.getLogger(__name__)
 
 
@@ -42,6 +48,8 @@ def read_entry(folder: str, name: str) -> bytes | None:
     if checksum != _checksum(name, content):
         _log.warning("the cache file %s is damaged: rebuilding it", path)
         return None
+    with contextlib.suppress(OSError):  # a read-only cache evicts nothing, so its times do not matter
+        os.utime(path)
     return content
 
 
@@ -58,10 +66,43 @@ def write_entry(folder: str, name: str, content: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(_checksum(name, content) + content)
         draft.replace(path)
+        _evict_unused(cache_root(), folder)
     except OSError as error:
         _warn_unwritable(error.strerror)
         with contextlib.suppress(OSError):  # it may never have been created
             draft.unlink()
+
+
+def evict_versions(folder: str, stem: str) -> None:
+    """Of the entries named `stem`-something, keep those that were used last."""
+    for _, path in _by_last_use(cache_root() / folder, f"{stem}-")[:-KEPT_VERSIONS]:
+        _evict(path)
+
+
+@cache  # once in a process
+def _evict_unused(root: Path, folder: str) -> None:
+    for last_use, path in _by_last_use(root / folder, ""):
+        if last_use < time.time() - KEPT_DAYS * 86400 and _OWN_NAME.search(path.name):
+            _evict(path)
+    for _, path in _by_last_use(root / _FIRST_RELEASE_FOLDER, ""):
+        if any(path.glob("ep_planner.*.py")):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _by_last_use(folder: Path, prefix: str) -> list[tuple[float, Path]]:
+    found = []
+    for name in os.listdir(folder) if folder.is_dir() else ():
+        if name.startswith(prefix):
+            with contextlib.suppress(FileNotFoundError):  # another process has evicted it
+                found.append(((folder / name).stat().st_mtime, folder / name))
+    return sorted(found)
+
+
+def _evict(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        _log.info("the old cache file %s cannot be removed (%s)", path, error.strerror)
 
 
 def _checksum(name: str, content: bytes) -> bytes:

@@ -22,7 +22,7 @@ import numpy as np
 from numba.core import caching, compiler, serialize, sigutils, types
 from numba.core.dispatcher import Dispatcher
 
-from ep_planner._cache import cache_root, read_entry, source_key, write_entry
+from ep_planner._cache import cache_root, evict_versions, read_entry, source_key, write_entry
 from ep_planner._jit.references import Reference
 
 _FOLDER = "compiled"
@@ -66,6 +66,7 @@ class KernelCache(caching.NullCache):
             logging.getLogger(__name__).warning("%s reads a large global array and is not cached", self._function)
             return
         write_entry(_FOLDER, name, serialize.dumps(content))
+        evict_versions(_FOLDER, name.rpartition("-")[0])
         _trace("saved to", name)
 
     def entry_name(self, sig: Any, codegen: Any) -> str:
@@ -73,16 +74,13 @@ class KernelCache(caching.NullCache):
         settings = [getattr(_config, name) for name in _SETTINGS]
         arguments = [_type_text(argument) for argument in sigutils.normalize_signature(sig)[0]]
         options = _Fingerprint(self._function.__module__).text(self._options)
-        key = (
-            tool_chain,
-            _COMPILER,
-            settings,
-            codegen.magic_tuple(),
-            options,
-            arguments,
-            _call_tree_hashes(self._function),
-        )
-        return f"{self._function.__name__}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}"
+        code = [_hash_and_callees(function)[0] for function in call_tree(self._function)]
+        use = self._function.__module__, settings, codegen.magic_tuple(), options, arguments
+        return f"{self._function.__name__}-{_digest(use)[:12]}-{_digest((use, tool_chain, _COMPILER, code))[:32]}"
+
+
+def _digest(key: Any) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()
 
 
 def _trace(event: str, name: str) -> None:
@@ -100,15 +98,15 @@ def _type_text(kind: Any) -> str:
     return str(kind)
 
 
-def _call_tree_hashes(function: Any) -> list[str]:
-    """The hash of a function, then those of all the kernels that it calls, however indirectly."""
-    hashes: dict[Any, str] = {}
+def call_tree(function: Any) -> list[Any]:
+    """A function, then those of all the kernels that it calls, however indirectly."""
+    found: dict[Any, None] = {}
     waiting = [function]
     while waiting:
-        if (function := waiting.pop()) not in hashes:
-            hashes[function], callees = _hash_and_callees(function)
-            waiting += callees
-    return list(hashes.values())
+        if (function := waiting.pop()) not in found:
+            found[function] = None
+            waiting += _hash_and_callees(function)[1]
+    return list(found)
 
 
 @cache

@@ -13,6 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from ep_planner._jit.kernel_cache import KernelCache
+from ep_planner._jit.progress import COMPILING
 from ep_planner._jit.references import mark_read_only
 
 _Library: Any = JITCodeLibrary  # numba's stubs lack what these classes override
@@ -75,6 +76,11 @@ class Kernel(_Dispatcher):
         self._cache = KernelCache(function, options)
         self._callees: dict[tuple[Any, ...], _Callee] = {}
 
+    @global_compiler_lock
+    def compile(self, sig: Any) -> Any:
+        with COMPILING.waiting_for(self.py_func):
+            return super().compile(sig)
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Constants are passed as plain numbers, or else each would compile the callee anew."""
         parameters, args = self._compiler.fold_argument_types([types.unliteral(arg) for arg in args], kws)
@@ -97,6 +103,7 @@ class Kernel(_Dispatcher):
         else:
             signature, descriptor = self._compile_callee(args, library, _CALLEE + name)
             self._cache.store(_CALLEE + name, library, (signature, descriptor, library._final_module.as_bitcode()))
+            COMPILING.compiled(self.py_func)
         self.targetctx.insert_user_function(descriptor, descriptor, [library])
         return _Callee(signature, descriptor)
 

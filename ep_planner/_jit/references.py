@@ -26,9 +26,8 @@ class Reference(types.Type):
 
     def __init__(self, instance_class: Any, members: tuple[Any, ...]) -> None:
         self.instance_class, self.types = instance_class, members
-        super().__init__(
-            f"{instance_class.__name__}&{zlib.crc32(repr(members).encode()):08x}"
-        )  # numba compares some by name
+        checksum = zlib.crc32(repr(members).encode())  # numba compares the types of functions by name
+        super().__init__(f"{instance_class.__name__}&{checksum:08x}")
 
     @property
     def key(self) -> Any:

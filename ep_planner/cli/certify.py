@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ep_planner.cli.arguments import add_proof_options, add_robot, add_scene, with_payload
-from ep_planner.cli.console import FAILED, say, say_proven, warm_up
+from ep_planner.cli.console import FAILED, say, say_proven
 from ep_planner.errors import ErrorCode, PlanningError
 
 if TYPE_CHECKING:
@@ -41,7 +41,6 @@ def run(arguments: argparse.Namespace) -> int:
         request = _own_start(trajectory)
         request = with_payload(request, arguments.payload) if arguments.payload else request
     request = replace(request, time_limit=math.inf)
-    warm_up(planner)
     try:
         say_proven("certified", planner.certified(trajectory, request, scene))
         return 0

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ep_planner.cli.arguments import add_proof_options, add_robot, add_scene, check_outputs
-from ep_planner.cli.console import say_proven, warm_up
+from ep_planner.cli.console import say_proven
 from ep_planner.errors import InputError, PlanningError
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -46,7 +46,6 @@ def run(arguments: argparse.Namespace) -> int:
     assert request  # the option is required
     request = replace(request, objective=arguments.objective or request.objective)
     request = request if arguments.duration is None else replace(request, duration=arguments.duration)
-    warm_up(planner)
     began = time.perf_counter()
     try:
         trajectory = planner.plan(request, scene)

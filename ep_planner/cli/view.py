@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ep_planner.cli.arguments import add_robot, add_scene
-from ep_planner.cli.console import warm_up
 from ep_planner.errors import ErrorCode, PlanningError
 
 if TYPE_CHECKING:
@@ -66,7 +65,7 @@ def _open(arguments: argparse.Namespace) -> "Viewer":
 def _first_fault(planner: "Planner", situation: "Situation") -> PlanningError | None:
     """Of the trajectories in turn, with its time on their common clock."""
     for trajectory, _, begin, before in situation.timeline.stages:
-        warm_up(planner)
+        planner.warm_up()
         try:
             request = replace(situation.request, start=before, time_limit=math.inf)
             planner.certify(trajectory, request, situation.scene_at(begin))

@@ -24,7 +24,7 @@ from ep_planner.planning.queries.still_scene import StillScenes
 from ep_planner.planning.queries.validity import Validity, check_states
 from ep_planner.planning.request import Goal, Request, is_route
 from ep_planner.planning.search.refinement import Refinement
-from ep_planner.planning.warm_up import warm_up
+from ep_planner.planning.warm_up import expect_a_plan, warm_up
 from ep_planner.reduction.motion import Motion
 from ep_planner.robot.description import JointValues
 from ep_planner.robot.loads import load
@@ -53,8 +53,12 @@ class Planner:
         return twin
 
     def warm_up(self) -> None:
-        """Compile or load every kernel now. Otherwise the first request does, before its time limit starts."""
+        """Compile or load every kernel now. Otherwise each is when first needed, outside the time limit."""
+        self._get_ready()
         warm_up(self.options.refine)
+
+    def _get_ready(self) -> None:
+        expect_a_plan()
         inertia_fault(self.robot)
 
     def plan(
@@ -75,7 +79,7 @@ class Planner:
             InputError: the request or scene is malformed, or asks for something unsupported.
             PlanningError: no trajectory was found and proven.
         """
-        self.warm_up()
+        self._get_ready()
         return plan_request(self._prepared, self.options, request, scene or Scene(), seed, cancel).trajectory
 
     def plan_many(
@@ -103,7 +107,7 @@ class Planner:
             if threads is not None:
                 raise InputError("both threads and an executor are given: keep one")
             return plan_batch(self, requests, scenes, executor, progress)
-        self.warm_up()
+        self._get_ready()
         with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
             return plan_batch(self, requests, scenes, pool, progress)
 
@@ -130,7 +134,7 @@ class Planner:
             raise InputError("the curve of least action has its own objective and `duration`", ErrorCode.UNSUPPORTED)
         if scene and scene.obstacle_motions:
             raise InputError("the curve of least action takes no moving obstacles", ErrorCode.UNSUPPORTED)
-        warm_up(refine=True)
+        self._get_ready()
         with recorded_pipeline(self.options, request, cancel) as pipeline:
             problem, solution = quickest_motion(pipeline, self._prepared, self.options, request, scene or Scene())
             return Refinement(pipeline, problem, solution.found).motion(duration, steps, inertia, refine)
@@ -144,7 +148,7 @@ class Planner:
 
     def certified(self, trajectory: Trajectory, request: Request, scene: Scene | None = None) -> Trajectory:
         """As `certify`, but returns a copy of the trajectory that has its `clearance` and its `caveats`."""
-        self.warm_up()
+        self._get_ready()
         return certified_copy(self._prepared, self.options, trajectory, request, scene or Scene())
 
     def ik(

@@ -9,10 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ep_planner._jit.progress import COMPILING
 from ep_planner.collision.hull_trees import mesh_hulls, primitive_hulls
 from ep_planner.collision.scene import Scene
 from ep_planner.collision.shapes import ORIGIN, Cone, PointCloud, Pose, Solid, Sphere
 from ep_planner.geometry.batches import Operation, apply
+from ep_planner.planning.certificate.continuous_collision import prove_clear
+from ep_planner.planning.costs.potential import add_potential_terms
 from ep_planner.planning.costs.section_costs import evaluate_cost
 from ep_planner.planning.costs.torque import EnergyWeights, add_torque_terms, torque_cost
 from ep_planner.planning.deadline import Deadline
@@ -23,6 +26,7 @@ from ep_planner.planning.problem.problem import Waypoint, read_problem
 from ep_planner.planning.problem.section import Section
 from ep_planner.planning.request import Goal, JointGoal, PoseGoal, Request
 from ep_planner.planning.seeds.rrt_connect import sample_path
+from ep_planner.reduction.minimiser import descend
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.description import Inertial, Joint, JointType, Limits, Link
 from ep_planner.robot.model import Robot
@@ -30,6 +34,11 @@ from ep_planner.robot.self_filter import without_robot
 
 _lock = threading.Lock()
 _done: set[bool] = set()
+
+
+def expect_a_plan() -> None:
+    """Have the progress bar count the kernels that every plan needs."""
+    COMPILING.expected = add_potential_terms, descend, prove_clear
 
 
 def warm_up(refine: bool = False) -> None:

@@ -124,7 +124,7 @@ class Descent:
 
     def run(self, settings: Settings) -> Progress:
         costs = self.potential, self.data, self._state_cost, self._state_data
-        self.progress = _descend(self.action, *costs, self._work, settings, self.progress)
+        self.progress = descend(self.action, *costs, self._work, settings, self.progress)
         return self.progress
 
 
@@ -257,7 +257,7 @@ def _search(
 
 
 @kernel
-def _descend(
+def descend(
     action: Action,
     potential: Any,
     data: Any,

@@ -47,7 +47,7 @@ class CellView:
 
     def place_obstacles(self, situation: Situation, time: float) -> None:
         scene = situation.scene
-        frames = obstacle_frames(situation.robot, scene, situation.request.start)
+        frames = obstacle_frames(situation.robot, scene, scene.obstacles, situation.request.start)
         for name, drawing in self._obstacles.items():
             (frame, pose, _), motion = scene.objects[name], scene.obstacle_motions.get(name)
             T_frame_object = (motion.moved(pose, time) if motion else pose).matrix

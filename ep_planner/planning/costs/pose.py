@@ -37,7 +37,7 @@ def add_constraint_terms(
     gradient: Floats,
     hessian: Floats,
 ) -> float:
-    """Add the Gauss-Newton terms of ½ weight |excess|² of one constraint in one slot of `poses`, and return its value."""
+    """Add the Gauss-Newton terms of ½ weight |excess|² of one constraint in one slot. Returns its value."""
     value = 0.0
     kind, aims, weight = (
         constraints.kinds[constraint],

@@ -13,7 +13,14 @@ from ep_planner.collision.scene import Scene
 from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.model.collision_model import CollisionModel
 from ep_planner.planning.model.forbidden import ForbiddenRegions
-from ep_planner.planning.model.margins import CONTACT, LEVEL_SHARE, PRECISION, RETREAT_SLACK, least_gap, required_distances
+from ep_planner.planning.model.margins import (
+    CONTACT,
+    LEVEL_SHARE,
+    PRECISION,
+    RETREAT_SLACK,
+    least_gap,
+    required_distances,
+)
 from ep_planner.planning.model.moving_obstacles import MovingObstacles
 from ep_planner.planning.model.resting_loads import RESTING_DEPTH, guard, guard_requirements
 from ep_planner.planning.model.rooms import find_rooms, hollowed

@@ -9,8 +9,8 @@ from ep_planner.collision.attachment import frame_pose
 from ep_planner.collision.obstacles import pack_obstacles
 from ep_planner.collision.scene import Scene, has_same_solids, names_with_rules, obstacles_within
 from ep_planner.errors import InputError
-from ep_planner.planning.model.link_scales import scale_padding
 from ep_planner.planning.model.body_pairs import BodyPairs
+from ep_planner.planning.model.link_scales import scale_padding
 from ep_planner.planning.model.moving_obstacles import MOST_MOVING_OBSTACLES, MovingSolids
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.description import JointValues
