@@ -6,7 +6,6 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.ccallback import CFunc
-from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
 from ep_planner._jit.kernel_cache import KernelCache
@@ -63,7 +62,7 @@ def callback(signature: Any, function: Callable[..., Any]) -> Any:
         pipeline_class=LinkingCompiler,
     )
     compiled._cache = KernelCache(function, flags | {"returns": signature.return_type})
-    with global_compiler_lock, COMPILING.waiting_for(function):
+    with COMPILING.waiting_for(function):
         compiled.compile()
     compiled._numba_type_ = numba.types.FunctionType(signature)  # else the dispatcher derives it anew at every call
     compiled.__wrapper_address__ = lambda: compiled.address  # else it compares the signatures at every call

@@ -21,6 +21,7 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, serialize, sigutils, types
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 from ep_planner._cache import cache_root, evict_versions, read_entry, source_key, write_entry
 from ep_planner._jit.references import Reference
@@ -39,9 +40,9 @@ class KernelCache(caching.NullCache):
         self._options = options
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
         if not (stored := self.load(self.entry_name(sig, target_context.codegen()))):
             return None
+        rtsys.initialize(target_context)  # all that machine code needs: the compiler's tables take 0.3 s to load
         compiled = compiler.CompileResult._rebuild(target_context, *stored)
         is_same = tuple(compiled.signature.args) == tuple(sigutils.normalize_signature(sig)[0])
         return compiled if is_same else None  # else other types, of the same description

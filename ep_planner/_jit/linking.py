@@ -7,7 +7,7 @@ of calls above it. That was most of the time to compile.
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
-from numba.core import compiler, types, typing
+from numba.core import compiler, config, types, typing
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
@@ -16,8 +16,27 @@ from ep_planner._jit.kernel_cache import KernelCache
 from ep_planner._jit.progress import COMPILING
 from ep_planner._jit.references import mark_read_only
 
-_Library: Any = JITCodeLibrary  # numba's stubs lack what these classes override
+_config: Any = config
+_NumbaLibrary: Any = JITCodeLibrary  # numba's stubs lack what these classes override
 _Dispatcher: Any = CPUDispatcher
+
+
+class _Library(_NumbaLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba would build a pass manager for each function, even for one that is only declared."""
+        module.data_layout = self._codegen._data_layout
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_aggressive_dce_pass()  # or else each callee's address in this process would stay in the code
+        passes.run(module, _pass_builder(self._codegen))
+
+
+def _pass_builder(codegen: Any) -> Any:
+    """The loops of kernels are short, or are written in lanes, so unrolling them would only cost time."""
+    options = llvm.create_pipeline_tuning_options(speed_level=min(int(_config.OPT), 2))
+    options.loop_vectorization, options.slp_vectorization, options.loop_unrolling = True, False, False
+    return llvm.create_pass_builder(codegen._tm, options)
 
 
 class _Bitcode(_Library):
@@ -48,7 +67,9 @@ class _MachineCode(_Library):
             is_callee = symbol.name.startswith(_CALLEE) or symbol.name not in self._own
             if is_callee and not symbol.is_declaration and not symbol.name.startswith("llvm."):
                 symbol.linkage = "internal"
-        passes, builder = self._codegen._module_pass_manager()
+        builder = _pass_builder(self._codegen)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
         passes.run(self._final_module, builder)
 
 
@@ -76,7 +97,6 @@ class Kernel(_Dispatcher):
         self._cache = KernelCache(function, options)
         self._callees: dict[tuple[Any, ...], _Callee] = {}
 
-    @global_compiler_lock
     def compile(self, sig: Any) -> Any:
         with COMPILING.waiting_for(self.py_func):
             return super().compile(sig)

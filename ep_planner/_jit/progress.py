@@ -1,14 +1,20 @@
 """The time that goes to compiling and loading kernels, and a progress bar on standard error while it is long."""
 
+import gc
+import importlib
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
+
+from numba.core.compiler_lock import global_compiler_lock
 
 from ep_planner._jit.kernel_cache import call_tree
 
 PATIENCE = 3.0  # s of compiling before the bar appears
+LONG_WAIT = 2.0  # s
 BAR_WIDTH = 30
 LOG_INTERVAL = 10.0  # s between lines, where standard error is no terminal
 
@@ -34,15 +40,27 @@ class CompileProgress:
         return spent if began is None else spent + time.monotonic() - began
 
     @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """The garbage collector rests meanwhile: it would take a tenth of the time, and find little."""
+        with global_compiler_lock:
+            self._clock, was_collecting = (self.seconds, time.monotonic()), gc.isenabled()
+            gc.disable()
+            try:
+                yield
+            finally:
+                if was_collecting and self.seconds > self._clock[0] + LONG_WAIT:
+                    gc.collect()  # now, and not within some request's time limit
+                self._clock = self.seconds, None
+                if was_collecting:
+                    gc.enable()
+
+    @contextmanager
     def waiting_for(self, function: Callable[..., Any]) -> Iterator[None]:
         """Around the compiling or loading of a kernel that Python calls."""
-        self._clock = self.seconds, time.monotonic()
-        self._total.update(call_tree(function))
-        try:
+        with self.waiting():
+            self._total.update(call_tree(function))
             yield
-        finally:
             self._done.update(call_tree(function))
-            self._clock = self.seconds, None
             if self._is_on_screen:
                 self._is_on_screen = False
                 print("\r\033[K", end="", file=sys.stderr, flush=True)
@@ -61,3 +79,10 @@ class CompileProgress:
 
 
 COMPILING = CompileProgress()
+
+
+@cache
+def import_late(module: str) -> Any:
+    """A library that is slow to import and that few requests need. Like a kernel, it loads outside their time limit."""
+    with COMPILING.waiting():
+        return importlib.import_module(module)

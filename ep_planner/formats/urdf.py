@@ -8,7 +8,6 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ep_planner.collision.shapes import ORIGIN, Box, Capsule, Cylinder, Mesh, Pose, Shape, Solid, Sphere
 from ep_planner.errors import ErrorCode, InputError
@@ -120,7 +119,7 @@ def _origin(owner: Element) -> Pose:
     xml.refuse_other_attributes(origin, "xyz rpy quat_xyzw")
     position = xml.numbers(origin, "xyz", 3, "0 0 0")
     if "quat_xyzw" not in origin.attrib:
-        return Pose(position, tuple(Rotation.from_euler("xyz", xml.numbers(origin, "rpy", 3, "0 0 0")).as_quat()))
+        return Pose(position, _from_roll_pitch_yaw(xml.numbers(origin, "rpy", 3, "0 0 0")))
     if "rpy" in origin.attrib:
         raise InputError("<origin> has both rpy and quat_xyzw: keep one")
     return Pose(position, xml.numbers(origin, "quat_xyzw", 4))
@@ -179,3 +178,10 @@ def _mimic(joint: Element) -> Mimic | None:
         return None
     xml.refuse_other_attributes(mimic, "joint multiplier offset")
     return Mimic(xml.attribute(mimic, "joint"), xml.number(mimic, "multiplier", 1.0), xml.number(mimic, "offset", 0.0))
+
+
+def _from_roll_pitch_yaw(angles: tuple[float, ...]) -> tuple[float, ...]:
+    """The quaternion (x, y, z, w). Importing scipy's would take a third of a warm start."""
+    (cr, cp, cy), (sr, sp, sy) = np.cos(np.divide(angles, 2)).tolist(), np.sin(np.divide(angles, 2)).tolist()
+    x, y = sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy
+    return x, y, cr * cp * sy - sr * sp * cy, cr * cp * cy + sr * sp * sy

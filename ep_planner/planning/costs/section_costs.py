@@ -87,6 +87,10 @@ class SectionCosts:
         return True
 
 
+def add_no_terms(data: Any, phases: Floats, rows: Floats, value: Floats, gradient: Floats, hessian: Floats) -> None:
+    """In place of a cost that plays no part, so that it need not be compiled."""
+
+
 def compiled(add_terms: Callable[..., None], data: Any, precision: str = "single") -> Any:
     """A cost as the callback that the minimiser takes. One serves every robot whose spheres have this precision."""
     if (key := (add_terms, precision)) not in _callbacks:

@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation, Slerp
 
 from ep_planner._jit import Floats
+from ep_planner._jit.progress import import_late
 from ep_planner.errors import ErrorCode, InputError, PlanningError
 from ep_planner.planning.certificate.tool import ToolLimits
 from ep_planner.planning.constraints.goals import (
@@ -65,11 +65,12 @@ def follow_line(problem: Problem, q_from: Floats, region: GoalRegion) -> ToolLin
 
 
 def _poses_along(begin: Floats, end: Floats, turning: bool) -> Floats:
-    turns = Rotation.from_matrix([begin[:3, :3], (end if turning else begin)[:3, :3]])
+    transform = import_late("scipy.spatial.transform")
+    turns = transform.Rotation.from_matrix([begin[:3, :3], (end if turning else begin)[:3, :3]])
     steps = max(math.dist(begin[:3, 3], end[:3, 3]) / STEP[0], (turns[0].inv() * turns[1]).magnitude() / STEP[1])
     shares = np.linspace(0, 1, 2 + min(int(steps), MOST_STEPS))
     poses = begin + shares[:, None, None] * (end - begin)
-    poses[:, :3, :3] = Slerp([0, 1], turns)(shares).as_matrix()
+    poses[:, :3, :3] = transform.Slerp([0, 1], turns)(shares).as_matrix()
     return poses
 
 

@@ -9,7 +9,7 @@ from ep_planner._jit import Floats, allocating
 from ep_planner.geometry.product import Space
 from ep_planner.planning.constraints.pose import NO_POSE_CONSTRAINTS
 from ep_planner.planning.costs.potential import add_potential_terms
-from ep_planner.planning.costs.section_costs import SectionCosts, compiled
+from ep_planner.planning.costs.section_costs import SectionCosts, add_no_terms, compiled
 from ep_planner.planning.costs.torque import add_torque_terms
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.ik.solutions import IkSolutions
@@ -49,7 +49,8 @@ class FixedKnotOptimiser(Optimiser):
         if self.settings.hopeful:
             costs.leave_out_neighbours()
         states = make_states(section.group.space, guess.grid) if costs.has_torque else NO_STATES
-        potential, torque = compiled(add_potential_terms, costs.potential), compiled(add_torque_terms, costs.torque)
+        potential = compiled(add_potential_terms, costs.potential)
+        torque = compiled(add_torque_terms if costs.has_torque else add_no_terms, costs.torque)
         duration, barrier = aim.duration or guess.duration, self.settings.barrier
         self._descent = Descent(
             self._action(), potential, costs.potential, guess.points, duration, barrier, states, torque, costs.torque

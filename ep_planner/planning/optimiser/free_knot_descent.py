@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import minimum_filter1d
 
 from ep_planner._jit import Floats
+from ep_planner._jit.progress import import_late
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.optimiser.spline_rows import (
     ACCELERATION,
@@ -266,7 +266,8 @@ class FreeKnotDescent:
     def _stiffen_ranges(self) -> bool:
         """Raise the cost of each overshoot whose removal would disturb the rates. False if there is none."""
         shifts = self._harmless_shifts(self.spline.durations)
-        harmless = OVERSHOOT_SHARE * minimum_filter1d(shifts, DURATIONS, axis=0)  # its neighbours may move with it
+        least_nearby = import_late("scipy.ndimage").minimum_filter1d(shifts, DURATIONS, axis=0)
+        harmless = OVERSHOOT_SHARE * least_nearby  # its neighbours may move with it
         if not (disturbs := np.abs(self._overshoot(self.spline)) > harmless).any():
             return False
         self._range_weights = np.maximum(self._range_weights * np.where(disturbs, 30.0, 1.0), 1 / shifts**2)

@@ -1,9 +1,9 @@
 """First guesses for a route: a C² cubic through its waypoints, with knots of its own in each segment."""
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from ep_planner._jit import Floats, Ints
+from ep_planner._jit.progress import import_late
 from ep_planner.planning.optimiser.free_knot_descent import Spline
 from ep_planner.planning.problem.duration import least_duration
 from ep_planner.planning.problem.section import Section, TimedCurve
@@ -57,7 +57,7 @@ def through_points(section: Section, path: Floats) -> tuple[Knots, Ints]:
     at = np.r_[0, at[1:-1] + 1, at[-1] + 2]
     offsets = np.vstack([np.zeros(steps.shape[1]), steps.cumsum(axis=0)])
     ends = [(1, start_rates[0]), (2, start_rates[1])], [(1, 0 * steps[0]), (2, 0 * steps[0])]
-    curve = make_interp_spline(
+    curve = import_late("scipy.interpolate").make_interp_spline(
         passes, offsets, 3, np.r_[[0] * 3, np.union1d(passes, times[[1, -2]]), [passes[-1]] * 3], ends
     )
     segment = np.searchsorted(at, np.arange(len(times)), side="right") - 1
