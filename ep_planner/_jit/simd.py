@@ -96,7 +96,8 @@ def lane(value: Lanes, number: int) -> Any:
 
 @_lowering.where
 def where(mask: Mask, yes: Lanes, no: Lanes) -> Lanes:
-    return np.where(mask, yes, no)[()]
+    chosen: Lanes = np.where(mask, yes, no)
+    return chosen[()]
 
 
 @_lowering.choose(">")

@@ -39,7 +39,7 @@ def distance_from_origin(solid: Solid) -> float:
         return 0.0
     if isinstance(shape, Compound):
         tree = box_tree(shape)
-        (x, y, z, disc, rounding), position = tree.size, solid.pose.matrix[:3, :3] @ tree.centre + position
+        (x, y, z, disc, rounding), position = tree.size, tuple(solid.pose.matrix[:3, :3] @ tree.centre + position)
     else:
         x, y, z, disc, rounding = primitive_size(shape)
     return math.hypot(*position) - math.hypot(x + disc, y, z) - rounding

@@ -34,6 +34,7 @@ LAST_BARRIER = 3e-4
 TOLERANCE = 4e-3  # of the action, so roughly a share of the duration
 TRIAL_ITERATIONS = 3
 CAUGHT = 30  # times the settings' `stuck`
+LODGED = 20  # likewise, after half the iterations: a sampled seed then does better
 START_ROOM = 1.05  # times a joint's speed at the start, below which the tool's cap does not lower its limit
 BATCH_CHECKS = 250_000  # pairs at samples, between looks at the clock
 MESH_CHECKS = 30  # what one counts for among meshes and clouds
@@ -76,7 +77,11 @@ class FixedKnotOptimiser(Optimiser):
     def optimise(self, deadline: Deadline) -> bool:
         if self.section.collision.model.has_meshes and self.settings.hopeful and self._is_caught(deadline):
             return False
-        progress = self._descend(self.settings.iterations, deadline)
+        progress = self._descend(self.settings.iterations // 2, deadline)
+        if progress.status == Status.RUNNING:
+            if self.settings.hopeful and not self.is_rigid and progress.potential > LODGED * self.settings.stuck:
+                return False
+            progress = self._descend(self.settings.iterations // 2, deadline)
         if self._descent.action.free_end:
             if not self._settle_end():
                 return False
