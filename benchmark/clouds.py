@@ -40,11 +40,13 @@ def sample_surfaces(placed: list[tuple[ep.Solid, np.ndarray]], count: int, rng: 
     return np.einsum("nk,nkx->nx", rng.dirichlet(np.ones(3), count), chosen)
 
 
-def sensed(robot: ep.Robot, problem: Problem, count: int) -> np.ndarray:
+def sensed(
+    robot: ep.Robot, problem: Problem, count: int, on_robot: float = ON_ROBOT, invalid: float = INVALID
+) -> np.ndarray:
     rng, poses = np.random.default_rng(problem.number), robot.link_poses(problem.start)
     obstacles = [(solid, np.eye(4)) for item in scene_from_message(problem.scene).obstacles.values() for solid in item]
     links = [(solid, poses[name]) for name, link in robot.links.items() for solid in link.solids]
-    on_robot, invalid = int(ON_ROBOT * count), int(INVALID * count)
+    on_robot, invalid = int(on_robot * count), int(invalid * count)
     parts = sample_surfaces(obstacles, count - on_robot - invalid, rng), sample_surfaces(links, on_robot, rng)
     return rng.permutation(np.concatenate([*parts, np.full((invalid, 3), np.nan)])).astype(np.float32)
 

@@ -31,10 +31,11 @@ class Arm:
     jerk: np.ndarray
 
     @classmethod
-    def in_folder(cls, folder: Path) -> "Arm":
+    def in_folder(cls, folder: Path, problem: Problem | None = None) -> "Arm":
+        """With the joints of a problem's goal, or else with all."""
         files = RobotFiles.in_folder(folder)
         judge = files.referee()
-        joints = list(judge.indices)
+        joints = [name for name in judge.indices if problem is None or name in problem.goal]
         return cls(folder.name, files, joints, *(judge.rate_limits(joints, rate) for rate in referee.RATES))
 
 
@@ -86,7 +87,7 @@ class EpPlanner:
         import ep_planner as ep
 
         self.error, self.time_limit = ep.PlanningError, time_limit
-        self.planner = ep.Planner(arm.files.load())
+        self.planner = ep.Planner(arm.files.load(), ep.Options(torque_limits=arm.name != "fetch"))
         self.planner.warm_up()
 
     def inputs(self, problem: Problem):
@@ -141,6 +142,9 @@ class Vamp:
                 world.add_cuboid(self.vamp.Cuboid(*at, [size[1], size[1], size[0] / 2]))
             else:
                 world.add_capsule(self.vamp.Cylinder(*at, size[1], size[0]))
+        return self.prepare_in(world, problem)
+
+    def prepare_in(self, world, problem: Problem):
         start, goal = (end.tolist() for end in problem.ends(self.arm.joints))
         self.sampler.reset()
         if not (self.robot.validate(start, world) and self.robot.validate(goal, world)):

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Run ep_planner and every installed peer on the MotionBenchMaker problems, on one core, then judge them all.
 
-FOLDER holds panda/ and ur5/, each with ROBOT.urdf, ROBOT.srdf, joint_limits.yaml and problems.tar.bz2.
+FOLDER holds panda/, ur5/ and perhaps fetch/, each with ROBOT.urdf, ROBOT.srdf, joint_limits.yaml and problems.tar.bz2.
 Writes motionbenchmaker.md, .png and .csv. Exits 1 if the referee faults a trajectory of ep_planner's.
 """
 
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads
 
-from problems import ROBOTS, Problem, load_problems
+from problems import TOOLS, Problem, load_problems, robots_in
 
 # isort: split
 import report
@@ -29,7 +29,7 @@ TURN = 25  # problems that one planner solves in a row
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("--robot", choices=ROBOTS, help="only this robot")
+    parser.add_argument("--robot", choices=TOOLS, help="only this robot")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="only every Nth problem")
     parser.add_argument("--planners", nargs="+", choices=CONTENDERS, help="default: all that are installed")
     parser.add_argument(
@@ -39,7 +39,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--time-limit", type=float, default=1.0, metavar="S", help="for each problem (default 1)")
     parser.add_argument("--out", type=Path, default=Path("out"), help="folder for the results (default out)")
     args = parser.parse_args()
-    args.robots = [args.robot] if args.robot else ROBOTS
+    args.robots = [args.robot] if args.robot else robots_in(args.folder)
     if min(args.every, args.mplib_every, args.time_limit) <= 0:
         parser.error("--every, --mplib-every and --time-limit must be positive")
     for robot in args.robots:
@@ -80,7 +80,8 @@ def timed_answers(entries: list[Series], label: str) -> list[list[tuple[Problem,
 
 
 def run_robot(name: str, args: argparse.Namespace) -> list[report.Run]:
-    arm, problems = Arm.in_folder(args.folder / name), load_problems(args.folder / name, args.every)
+    problems = load_problems(args.folder / name, args.every)
+    arm = Arm.in_folder(args.folder / name, problems[0])
     bounds = {problem.name: ruckig_bound(arm, problem) for problem in problems}
     entries, runs, to_judge = [], [], []
     for key in args.planners:

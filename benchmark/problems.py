@@ -10,7 +10,7 @@ import yaml
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 
-ROBOTS = ("panda", "ur5")
+ROBOTS = ("panda", "ur5")  # that every folder of problems has
 TOOLS = {"panda": "panda_link8", "ur5": "ee_link", "fetch": "gripper_link"}
 
 
@@ -45,6 +45,11 @@ class Problem:
         """The same request among other obstacles."""
         scene = self.scene | {"world": {"collision_objects": obstacles}}
         return Problem(self.scenario, self.number, scene, self.request)
+
+
+def robots_in(folder: Path) -> list[str]:
+    """With the Fetch, if the folder has it."""
+    return [name for name in TOOLS if name in ROBOTS or (folder / name).is_dir()]
 
 
 def load_problems(robot_folder: Path, every: int = 1) -> list[Problem]:

@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy as np
 
 OURS, OURS_FREE, REFERENCE = "ep_planner", "ep_planner, no obstacles", "VAMP"
+# Of each robot: the least share solved; the most mean duration over the bound; the most median time over VAMP's.
+TARGETS = {"panda": (1.0, 1.067, 4), "ur5": (1.0, 1.083, 4), "fetch": (0.99, np.nan, 8)}
 _PACKAGES = ("numpy", "numba", "vamp-planner", "toppra", "mplib", "ruckig", "pin", "coal")
 _COLOURS = {OURS: "#1f6fb2", "VAMP": "#d9822b", "VAMP + toppra": "#b5452f", "mplib": "#5a9254"}
 
@@ -92,7 +94,7 @@ def _planner_row(label: str, runs: list[Run]) -> list[str]:
     return [
         label,
         f"{len(solved)} of {len(runs)}",
-        *(f"{ms:.2f} ms" if ms < 10 else f"{ms:.0f} ms" for ms in (1e3 * _time(runs, p) for p in (50, 95, 100))),
+        *(f"{ms:.2f} ms" if ms < 10 else f"{ms:.0f} ms" for ms in (1e3 * _time(runs, p) for p in (50, 99, 100))),
         _figure(_mean(solved, "length"), "{:.2f} rad"),
         _figure(_mean(solved, "duration"), "{:.2f} s"),
         _figure(_slowness(runs), "{:.3f}"),
@@ -103,23 +105,26 @@ def _planner_row(label: str, runs: list[Run]) -> list[str]:
 
 def _target_rows(planners: dict[str, list[Run]], time_limit: float) -> list[list[str]]:
     ours, theirs = planners[OURS], planners.get(REFERENCE)
+    least_solved, most_slowness, most_time = TARGETS[ours[0].robot]
+    if timed := planners.get("VAMP + toppra"):
+        most_slowness = np.fmin(most_slowness, round(_slowness(timed), 3))
     sound = sum(run.seconds <= time_limit and not run.faults for run in _solved(ours)) / len(ours)
     judged = all(run.faults is not None for run in _solved(ours))
     what = f"solved within {time_limit:g} s, " + ("with no fault" if judged else "not judged")
-    rows = [[what, f"{sound:.2%}", "at least 99.7%"]]
-    ratios = [("mean duration / Ruckig's bound", _slowness(ours), 1.15)]
+    rows = [[what, f"{sound:.2%}", f"at least {least_solved:.0%}"]]
+    ratios = [("mean duration / Ruckig's bound", _slowness(ours), most_slowness)]
     ratios.append(("the same with no obstacles", _slowness(planners[OURS_FREE]), 1.05))
     if theirs:
         both = {run.problem for run in _solved(ours)} & {run.problem for run in _solved(theirs)}
         lengths = [_mean([run for run in runs if run.problem in both], "length") for runs in (ours, theirs)]
-        ratios.append(("median time / VAMP's", _time(ours, 50) / _time(theirs, 50), 20))
-        ratios.append(("95th percentile / VAMP's median", _time(ours, 95) / _time(theirs, 50), 100))
+        ratios.append(("median time / VAMP's", _time(ours, 50) / _time(theirs, 50), most_time))
+        ratios.append(("99th percentile / VAMP's", _time(ours, 99) / _time(theirs, 99), 6))
         ratios.append(("mean length / VAMP's, where both solve", lengths[0] / lengths[1], 1))
     return rows + [[name, f"{value:.3f}", f"at most {most}"] for name, value, most in ratios if not np.isnan(value)]
 
 
 def tables(runs: list[Run], time_limit: float) -> str:
-    header = ["planner", "solved", "median", "95%", "slowest", "mean length", "mean duration", "over the bound"]
+    header = ["planner", "solved", "median", "99%", "slowest", "mean length", "mean duration", "over the bound"]
     parts = [machine()]
     for robot, own in _grouped(runs, "robot").items():
         planners = _grouped(own, "planner")

@@ -4,6 +4,7 @@ Pieces are sorted along a Z-order curve and split where their codes first differ
 """
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -42,11 +43,19 @@ def box_tree(shape: Compound) -> BoxTree:
     return tree
 
 
+def box_forest(shapes: tuple[Compound, ...], check: Callable[[], None]) -> tuple[Hulls, Ints]:
+    """The shapes' trees in one set of arrays, and each one's root. `check` is called often, and may raise."""
+    if len(shapes) == 1:
+        return box_tree(shapes[0]).hulls, np.zeros(1, np.int64)
+    if not (kept := _kept_forest(shapes)):
+        kept[:] = [joined([box_tree(shape).hulls for shape in shapes], check)]
+    return kept[0]
+
+
 @lru_cache(maxsize=2)
-def box_forest(shapes: tuple[Compound, ...]) -> tuple[Hulls, Ints]:
-    """The shapes' trees in one set of arrays, and each one's root."""
-    trees = [box_tree(shape).hulls for shape in shapes]
-    return (trees[0], np.zeros(1, np.int64)) if len(trees) == 1 else joined(trees)
+def _kept_forest(shapes: tuple[Compound, ...]) -> list[tuple[Hulls, Ints]]:
+    """Empty until one is built."""
+    return []
 
 
 def _build(shape: Compound) -> BoxTree:

@@ -1,17 +1,18 @@
 """Building bounding-volume trees of convex hulls (`convex.Hulls`), for primitives and for meshes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, allocating, kernel
+from ep_planner._jit import Floats, Ints, brief, kernel
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
 from ep_planner.collision.shapes import PLANE_EXTENT, Box, Capsule, Cylinder, Mesh, Plane, Shape, Sphere
 from ep_planner.geometry.vectors import IDENTITY, apply, norm, rotate, row, set_row, sub, transform_at
 
 MOST_VERTICES = 32  # of one node; its rounding covers the rest
 NEGLIGIBLE_ROUNDING = 0.015  # of a node's radius: more vertices are not worth their time
+COPIED_ROWS = 20_000  # at a time
 
 PROBE = Hulls(np.zeros((1, 3)), np.array([[0, 1]]), np.array([LEAF]), np.zeros((1, 3)), np.zeros(1), np.zeros((1, 4)))
 """A single point, at the origin."""
@@ -32,16 +33,22 @@ def primitive_size(shape: Shape) -> tuple[float, float, float, float, float]:
     raise TypeError(f"{shape!r} is no primitive")
 
 
-@allocating
 def empty_hulls(vertices: int, nodes: int) -> Hulls:
-    spans, children = np.zeros((nodes, 2), np.int64), np.full(nodes, LEAF)
-    return Hulls(np.zeros((vertices, 3)), spans, children, np.zeros((nodes, 3)), np.zeros(nodes), np.zeros((nodes, 4)))
+    """Its memory is only taken as it is written."""
+    indices = np.zeros((nodes, 2), np.int64), np.empty(nodes, np.int64)
+    indices[1].fill(LEAF)
+    return Hulls(np.zeros((vertices, 3)), *indices, np.zeros((nodes, 3)), np.zeros(nodes), np.zeros((nodes, 4)))
 
 
-@allocating
 def primitive_hulls(sizes: Floats, poses: Floats) -> Hulls:
     """One leaf for each primitive of (n, 5) `sizes` at (n, 4, 3) `poses`."""
     hulls = empty_hulls(8 * len(sizes), len(sizes))
+    _fill_primitives(sizes, poses, hulls)
+    return hulls
+
+
+@brief
+def _fill_primitives(sizes: Floats, poses: Floats, hulls: Hulls) -> None:
     for i in range(len(sizes)):
         pose, (x, y, z) = transform_at(poses, i), row(sizes, i)
         for corner in range(8):
@@ -52,7 +59,6 @@ def primitive_hulls(sizes: Floats, poses: Floats) -> Hulls:
         hulls.rounding[i] = sizes[i, 4]
         set_row(hulls.balls, i, pose[3])
         hulls.balls[i, 3] = norm((x + sizes[i, 3], y, z)) + sizes[i, 4]
-    return hulls
 
 
 def mesh_hulls(mesh: Mesh) -> Hulls:
@@ -75,7 +81,7 @@ def mesh_hulls(mesh: Mesh) -> Hulls:
     hulls.children[counts > 1] = 1 + 2 * np.arange((counts > 1).sum())
     scratch = np.full(len(mesh.vertices), -1), np.empty((len(mesh.vertices), 3)), np.empty(len(mesh.vertices))
     _wrap_nodes(mesh.vertices.copy(), triangles[order], ranges, hulls, PROBE, *scratch)
-    return hulls._replace(vertices=hulls.vertices[: hulls.spans[-1, 1]].copy())
+    return hulls._replace(vertices=hulls.vertices[: hulls.spans[-1, 1]])
 
 
 @kernel
@@ -151,12 +157,27 @@ def moved(hulls: Hulls, T_new_old: Floats) -> Hulls:
     return hulls._replace(vertices=hulls.vertices @ rotation + shift, discs=hulls.discs @ rotation, balls=balls)
 
 
-def joined(trees: Sequence[Hulls]) -> tuple[Hulls, Ints]:
-    """Several trees in one set of arrays, and where each one's root went."""
-    shifted, roots = [empty_hulls(0, 0)], np.cumsum([0, *(len(tree.spans) for tree in trees)])
-    vertices = 0
-    for tree, root in zip(trees, roots, strict=False):
-        children = np.where(tree.children == LEAF, LEAF, tree.children + root)
-        shifted.append(tree._replace(spans=tree.spans + vertices, children=children))
-        vertices += len(tree.vertices)
-    return Hulls(*map(np.concatenate, zip(*shifted, strict=True))), roots[:-1].copy()
+def joined(trees: Sequence[Hulls], check: Callable[[], None] = lambda: None) -> tuple[Hulls, Ints]:
+    """Several trees in one set of arrays, and where each one's root went. `check` is called often, and may raise."""
+    roots = np.cumsum([0, *(len(tree.spans) for tree in trees)])
+    forest, first_vertex = empty_hulls(sum(len(tree.vertices) for tree in trees), int(roots[-1])), 0
+    for tree, root in zip(trees, roots.tolist(), strict=False):
+        for first in range(0, max(len(tree.spans), len(tree.vertices)), COPIED_ROWS):
+            check()
+            _copy_rows(tree, first, forest, root, first_vertex)
+        first_vertex += len(tree.vertices)
+    return forest, roots[:-1].copy()
+
+
+@kernel
+def _copy_rows(tree: Hulls, first: int, forest: Hulls, root: int, first_vertex: int) -> None:
+    """COPIED_ROWS of a tree's vertices, and of its nodes, from `first` on."""
+    for i in range(first, min(first + COPIED_ROWS, len(tree.vertices))):
+        set_row(forest.vertices, first_vertex + i, row(tree.vertices, i))
+    for i in range(first, min(first + COPIED_ROWS, len(tree.spans))):
+        node = root + i
+        forest.spans[node, 0], forest.spans[node, 1] = first_vertex + tree.spans[i, 0], first_vertex + tree.spans[i, 1]
+        forest.children[node] = LEAF if tree.children[i] == LEAF else root + tree.children[i]
+        set_row(forest.discs, node, row(tree.discs, i))
+        set_row(forest.balls, node, row(tree.balls, i))
+        forest.balls[node, 3], forest.rounding[node] = tree.balls[i, 3], tree.rounding[i]

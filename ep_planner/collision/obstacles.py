@@ -1,22 +1,24 @@
 """A scene's solids as flat arrays."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, Ints, allocating, by_reference, inline
-from ep_planner.collision.box_trees import Compound, box_forest, box_tree
+from ep_planner._jit import Bools, Floats, Ints, brief, by_reference, inline
+from ep_planner.collision.box_trees import BoxTree, Compound, box_forest, box_tree
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.hull_trees import empty_hulls, primitive_hulls, primitive_size
 from ep_planner.collision.mesh_holes import OPENING_POINTS
 from ep_planner.collision.primitive_distance import Core, gap_squared
-from ep_planner.collision.shapes import Plane, Solid
+from ep_planner.collision.shapes import Plane, Shape, Solid
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import Vector, row, set_row, transform_at, unapply, unrotate
 
 PRIMITIVE = -1
+_SOLIDS_PER_CHECK = 200
+_NO_TREES, _NO_OPENINGS = empty_hulls(0, 0), np.empty((0, 0, 3))
 
 
 @by_reference
@@ -45,44 +47,53 @@ def distance_from_origin(solid: Solid) -> float:
     return math.hypot(*position) - math.hypot(x + disc, y, z) - rounding
 
 
-def pack_obstacles(solids: Sequence[Solid]) -> Obstacles:
-    """For solids posed in the root frame."""
-    rows, compounds = [], {}
+def pack_obstacles(solids: Sequence[Solid], check: Callable[[], None] = lambda: None) -> Obstacles:
+    """For solids posed in the root frame. Among many, `check` is called often, and may raise."""
+    rows, compounds = np.empty((len(solids), 12)), {}
     for i, solid in enumerate(solids):
         shape, pose = solid.shape, solid.pose
+        if i % _SOLIDS_PER_CHECK == _SOLIDS_PER_CHECK - 1:
+            check()
         if isinstance(shape, Compound):
-            compounds[i], tree = shape, box_tree(shape)
-            rows.append((*(pose.matrix[:3, :3] @ tree.centre + pose.position), *pose.quat_xyzw, *tree.size))
+            compounds[i] = tree = box_tree(shape)
+            rows[i] = *(pose.matrix[:3, :3] @ tree.centre + pose.position), *pose.quat_xyzw, *tree.size
         elif isinstance(shape, Plane):
             normal = pose.matrix[:3, 2]
-            rows.append((*(normal * (normal @ pose.position)), *pose.quat_xyzw, *primitive_size(shape)))
+            rows[i] = *(normal * (normal @ pose.position)), *pose.quat_xyzw, *primitive_size(shape)
         else:
-            rows.append(pose.position + pose.quat_xyzw + primitive_size(shape))
-    obstacles = _unpack(np.array(rows, float).reshape(len(rows), 12))
-    if not compounds:
-        return obstacles
-    distinct = tuple(dict.fromkeys(compounds.values()))
-    trees, roots = box_forest(distinct)
-    root_of = dict(zip(distinct, roots, strict=True))
+            rows[i] = pose.position + pose.quat_xyzw + primitive_size(shape)
+    sizes, poses, roots = np.empty((len(rows), 5)), np.empty((len(rows), 4, 3)), np.empty(len(rows), np.int64)
+    _unpack(rows, sizes, poses, roots)
+    obstacles = Obstacles(
+        sizes, poses, primitive_hulls(sizes, poses), _NO_TREES, roots, np.zeros(len(rows), bool), _NO_OPENINGS
+    )
+    return _with_trees(obstacles, solids, compounds, check) if compounds else obstacles
+
+
+def _with_trees(
+    obstacles: Obstacles, solids: Sequence[Solid], compounds: dict[int, BoxTree], check: Callable[[], None]
+) -> Obstacles:
+    distinct = tuple(dict.fromkeys(cast(Compound, solids[i].shape) for i in compounds))
+    trees, roots = box_forest(distinct, check)
+    root_of: dict[Shape, int] = dict(zip(distinct, roots.tolist(), strict=True))
     openings = np.empty((len(solids), OPENING_POINTS, 3))
-    for i, shape in compounds.items():
-        obstacles.roots[i] = root_of[shape]
-        if (points := box_tree(shape).openings) is not None:
-            obstacles.meshes[i], openings[i] = True, points
+    for i, tree in compounds.items():
+        check()
+        obstacles.roots[i] = root_of[solids[i].shape]
+        if tree.openings is not None:
+            obstacles.meshes[i], openings[i] = True, tree.openings
     return obstacles._replace(trees=trees, openings=openings)
 
 
-@allocating
-def _unpack(rows: Floats) -> Obstacles:
-    sizes, poses = np.empty((len(rows), 5)), np.empty((len(rows), 4, 3))
+@brief
+def _unpack(rows: Floats, sizes: Floats, poses: Floats, roots: Ints) -> None:
     for i in range(len(rows)):
         rotation = so3.to_transform(so3.quaternion_at(rows[i], 3))
         for part in range(4):
             set_row(poses[i], part, rotation[part] if part < 3 else row(rows, i))
         for k in range(5):
             sizes[i, k] = rows[i, 7 + k]
-    roots, meshes = np.full(len(rows), PRIMITIVE), np.zeros(len(rows), np.bool_)
-    return Obstacles(sizes, poses, primitive_hulls(sizes, poses), empty_hulls(0, 0), roots, meshes, np.empty((0, 0, 3)))
+        roots[i] = PRIMITIVE
 
 
 @inline

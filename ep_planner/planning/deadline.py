@@ -1,5 +1,6 @@
 """The time limit and cancellation of one request."""
 
+import math
 import time
 from typing import Protocol
 
@@ -28,6 +29,9 @@ class Deadline:
             raise PlanningError("planning was cancelled", ErrorCode.CANCELLED)
         if (late := time.monotonic() - self._end) > 0 and late > COMPILING.seconds - self._compiling:
             raise PlanningError(f"no trajectory was proven within {self._seconds:g} s", ErrorCode.TIMED_OUT)
+
+
+NO_DEADLINE = Deadline(math.inf)
 
 
 def is_interruption(error: PlanningError) -> bool:

@@ -90,7 +90,7 @@ def quickest_motion(
     rounds: int = MOST_ROUNDS,
 ) -> tuple[Problem, Solution]:
     """If the solution sets a load down on an allowed obstacle, it is found again with the load kept from sinking."""
-    problem = read_problem(robot, options, request, scene)
+    problem = read_problem(robot, options, request, scene, deadline=pipeline.deadline)
     solution = _search(pipeline, problem, seed, rounds)
     if problem.collision.model.load_mounts and len(problem.collision.unchecked):
         waypoints = resample(problem.group.space, *solution.found.curve).q

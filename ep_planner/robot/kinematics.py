@@ -92,6 +92,6 @@ def frame_matrices(tree: Tree, q: Floats) -> Floats:
     """Each T_root_frame, as (F, 4, 4)."""
     poses = np.empty_like(tree.placements)
     place_frames(tree, q, poses)
-    matrices = np.tile(np.eye(4), (len(poses), 1, 1))
-    matrices[:, :3] = poses.transpose(0, 2, 1)
+    matrices = np.zeros((len(poses), 4, 4))
+    matrices[:, :3], matrices[:, 3, 3] = poses.transpose(0, 2, 1), 1.0
     return matrices

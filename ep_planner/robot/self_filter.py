@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner._jit import Floats, Ints, inline, kernel, simd
 from ep_planner.collision.box_search import from_triangle
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
 from ep_planner.collision.distance import STACK_SIZE
@@ -14,7 +14,6 @@ from ep_planner.geometry.vectors import (
     Vector,
     apply,
     dot,
-    norm,
     row,
     set_row,
     sub,
@@ -29,7 +28,7 @@ QUICK_SEARCH_NODES = 20  # nodes of a body's tree: about one descent
 
 def without_robot(tree: Tree, bodies: Bodies, q: Floats, points: Floats, T_root_sensor: Pose, margin: float) -> Floats:
     """The finite points further than `margin` from every body at q, in the root frame. Overwrites `points`."""
-    poses, balls = np.empty_like(tree.placements), np.empty((len(bodies.frames), 4))
+    poses, balls = np.empty_like(tree.placements), np.zeros((4, simd.padded(len(bodies.frames))))
     place_frames(tree, q, poses)
     sensor = np.ascontiguousarray(T_root_sensor.matrix[None, :3].transpose(0, 2, 1))
     return points[
@@ -84,22 +83,31 @@ def _covers(bodies: Bodies, body: int, point: Vector, margin: float, probe: Hull
 
 
 @inline
+def _holding_balls(balls: Floats, first: int, point: Vector) -> int:
+    """Which of LANES balls hold a point, as a bit mask."""
+    offsets = sub((simd.load(balls, 0, first), simd.load(balls, 1, first), simd.load(balls, 2, first)), point)
+    radii = simd.load(balls, 3, first)
+    return simd.bits(dot(offsets, offsets) < radii * radii)
+
+
+@inline
 def _on_robot(
     bodies: Bodies, poses: Floats, balls: Floats, point: Vector, margin: float, probe: Hulls, stack: Ints
 ) -> bool:
     """Most points near a robot lie on one of its bodies, so all get a quick search before any gets a full one."""
     for thorough in range(2):
-        near = False
-        for body in range(len(balls)):
-            if _within(sub(point, row(balls, body)), balls[body, 3]):
-                near, root = True, bodies.roots[body]
+        is_near_any = False
+        for first in range(0, balls.shape[1], simd.LANES):
+            near = _holding_balls(balls, first, point)
+            while near:
+                body, near, is_near_any = first + simd.lowest_bit(near), near & (near - 1), True
                 local = unapply(transform_at(poses, bodies.frames[body]), point)
                 if thorough:
                     if _covers(bodies, body, local, margin, probe, stack):
                         return True
-                elif _near_surface(bodies.hulls, root, local, margin, QUICK_SEARCH_NODES, stack):
+                elif _near_surface(bodies.hulls, bodies.roots[body], local, margin, QUICK_SEARCH_NODES, stack):
                     return True
-        if not near:
+        if not is_near_any:
             break
     return False
 
@@ -115,17 +123,16 @@ def _filter_points(
     balls: Floats,
     stack: Ints,
 ) -> int:
-    """Move the points that stay to the front, and count them. `balls` (B, 4) and `stack` are scratch."""
-    extent = 0.0
-    for body in range(len(balls)):
+    """Move the points that stay to the front, and count them. `balls` (4, B padded) and `stack` are scratch."""
+    for body in range(len(bodies.frames)):
         root = bodies.roots[body]
-        set_row(balls, body, apply(transform_at(poses, bodies.frames[body]), row(bodies.hulls.balls, root)))
-        balls[body, 3] = bodies.hulls.balls[root, 3] + margin
-        extent = max(extent, norm(row(balls, body)) + balls[body, 3])
+        centre = apply(transform_at(poses, bodies.frames[body]), row(bodies.hulls.balls, root))
+        balls[0, body], balls[1, body], balls[2, body] = centre
+        balls[3, body] = bodies.hulls.balls[root, 3] + margin
     kept = 0
     for i in range(len(points)):
         point = apply(transform_at(sensor, 0), row(points, i))
-        if _within(point, extent) and _on_robot(bodies, poses, balls, point, margin, probe, stack):
+        if _on_robot(bodies, poses, balls, point, margin, probe, stack):
             continue
         if _within(point, MAX_LENGTH):  # which NaN is not
             set_row(points, kept, point)

@@ -82,7 +82,7 @@ def pose_constraints(collision: CollisionChecker, goal: PoseGoal) -> list[PoseCo
     turn = ConstraintKind.ROTATION_VECTOR if goal.rotation_vector else ConstraintKind.EULER
     angles = _tolerances(goal.orientation_tolerance, f"the orientation tolerance for {goal.link!r}")
     both = _region(goal), (turn, np.where(angles >= np.array(_FREE[turn]) - 1e-9, np.inf, angles))
-    return [(int(kind), frame, tool, target, bounds) for kind, bounds in both if bounds.min() < math.inf]
+    return [(int(kind), frame, tool, target, bounds) for kind, bounds in both if min(bounds.tolist()) < math.inf]
 
 
 def _region(goal: PoseGoal) -> tuple[ConstraintKind, Floats]:
@@ -98,6 +98,8 @@ def _region(goal: PoseGoal) -> tuple[ConstraintKind, Floats]:
 
 
 def _tolerances(given: object, what: str) -> Floats:
+    if isinstance(given, float) and given >= 0:  # the usual case, for which numpy takes several times as long
+        return np.array([max(given, LEAST_TOLERANCE)] * 3)
     try:
         values = np.zeros(3) + np.array(given, float).reshape(-1)
     except (TypeError, ValueError):

@@ -17,6 +17,7 @@ from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.ik.solver import POLISH_ITERATIONS, SOLVED, converge, ik_solver, push_clear, unwind
 from ep_planner.planning.model.collision_checker import Refusal
 from ep_planner.planning.problem.problem import Problem
+from ep_planner.planning.problem.section import widened
 from ep_planner.robot.batched_kinematics import BATCH_SIZE
 from ep_planner.robot.joint_group import JointGroup
 from ep_planner.robot.kinematics import LOCKED, SLIDE, frame_matrices
@@ -31,6 +32,7 @@ INSET = 1e-4  # rad or m that solutions keep from the limits, unless the goal ne
 NEARLY_SOLVED = 1e-6  # of the constraints' cost: what the inset alone can leave
 HOPELESS = 1e-2  # likewise, above which no tolerance is worth checking
 DEEP = 0.002  # m² of the obstacles' cost: a solution still this deep in them waits for the end of its batch
+_INWARD, _ROOT = np.array([[INSET], [-INSET]]), np.eye(4)
 
 
 class IkSolutions:
@@ -44,8 +46,8 @@ class IkSolutions:
     def __init__(self, problem: Problem, region: GoalRegion, q_from: Floats) -> None:
         self._problem, self._region, self._from, group = problem, region, q_from, problem.group
         self._constraints = joined(region.constraints, problem.needs.tool.constraints)
-        whole = np.array([np.minimum(group.soft[0], q_from), np.maximum(group.soft[1], q_from)])
-        inner_span = np.array([np.minimum(group.soft[0] + INSET, q_from), np.maximum(group.soft[1] - INSET, q_from)])
+        held = np.array([q_from])
+        whole, inner_span = widened(group.soft, held), widened(group.soft + _INWARD, held)
         own = joint_ranges(problem.collision, region.joints, q_from) if region.joints.positions else None
         for ranges in (problem.path_constraints.joint_ranges, own):
             if ranges is not None:
@@ -53,7 +55,7 @@ class IkSolutions:
                 whole, inner_span = _common(whole, ranges), _common(inner_span, ranges + np.array([inset, -inset]))
         self._span = np.where(inner_span[0] <= inner_span[1], inner_span, whole)
         self.empty_range = None
-        if (empty := whole[0] > whole[1]).any():
+        if np.count_nonzero(empty := whole[0] > whole[1]):
             message = (
                 f"the {region.name} leaves {group.joint_of_q[int(empty.argmax())]!r} no position within its limits"
             )
@@ -61,13 +63,13 @@ class IkSolutions:
         self._solver = ik_solver(problem.collision.tree, group.space, self._span)
         self.solver_to_limits = self._solver._replace(span=whole)
         self._steering = coordinates_above(group, frozenset(region.constraints.frames.tolist()))
-        is_redundant = self._steering.sum() > np.count_nonzero(region.constraints.aims == 0)
+        is_redundant = np.count_nonzero(self._steering) > np.count_nonzero(region.constraints.aims == 0)
         self.free_region = region if is_redundant and not region.joints.positions else None
         self._nearest, self._least_error = q_from, math.inf
 
     def settle(self, q: Floats) -> Floats | None:
         """The solution that q leads to, if any. It is exact to round-off, since via points may lie very close."""
-        solutions, errors = self._solved(np.clip(q, *self._span)[None], ITERATIONS)
+        solutions, errors = self._solved(_within(self._span, q)[None], ITERATIONS)
         if errors[0] <= SOLVED:
             converge(self._constraints, self.solver_to_limits._replace(solved=0.0), 1, solutions)
         return solutions[0] if self._meets(solutions[0], errors[0]) else None
@@ -75,8 +77,8 @@ class IkSolutions:
     def others_near(self, solution: Floats, radius: float) -> list[Floats]:
         """The other solutions that seeds within `radius` of one lead to. There are some only near a singularity."""
         group, found = self._problem.group, [solution]
-        offsets = radius * (2 * _first_draws(group.space.nv) - 1) * self._steering
-        q, errors = self._solved(np.clip(group.moved(solution, offsets), *self._span), ITERATIONS)
+        offsets = radius * (2 * _draws(group.space.nv)[0] - 1) * self._steering
+        q, errors = self._solved(_within(self._span, group.moved(solution, offsets)), ITERATIONS)
         for other in q[(errors <= SOLVED) & (np.abs(q - solution).max(axis=1) > SAME_BRANCH)]:
             if np.abs(np.array(found) - other).max(axis=1).min() > SAME_BRANCH:
                 found.append(other if (exact := self.settle(other)) is None else exact)
@@ -84,15 +86,14 @@ class IkSolutions:
 
     def glance(self) -> Floats | None:
         """The quickest solution that a few seeds lead to, whatever it collides with."""
-        seeds = self._seeds(_first_draws(self._problem.group.space.nv), 0)[:GLANCE_SEEDS]
+        seeds = self._seeds(_draws(self._problem.group.space.nv)[0], 0)[:GLANCE_SEEDS]
         return next(self._quickest_first(*self._solved(seeds, ITERATIONS // 2)), None)
 
     def batches(self, deadline: Deadline) -> Iterator[Iterator[Floats]]:
         """For each batch of seeds, its new solutions, pushed clear of obstacles and in the order of their durations."""
-        random, shape = np.random.default_rng(0), (BATCH_SIZE, self._problem.group.space.nv)
         found: list[Floats] = []
-        for batch in range(BATCHES):
-            yield self._batch(batch, random.random(shape), found, deadline)
+        for batch, draws in enumerate(_draws(self._problem.group.space.nv)):
+            yield self._batch(batch, draws, found, deadline)
 
     def pushed(self, solution: Floats) -> tuple[Floats, float]:
         """A solution moved away from obstacles as far as the goal allows, and their cost there."""
@@ -106,7 +107,7 @@ class IkSolutions:
         """Whether some tool would have to be further from the first moving joint than the links between are long."""
         constraints, tree, group = self._region.constraints, self._problem.collision.tree, self._problem.group
         strokes = np.abs(self.solver_to_limits.span).max(axis=0)
-        for k in np.flatnonzero(constraints.kinds < EULER):
+        for k in (k for k, kind in enumerate(constraints.kinds.tolist()) if kind < EULER):
             frame, reach = (
                 constraints.frames[k],
                 math.hypot(
@@ -121,7 +122,7 @@ class IkSolutions:
                 if not group.carriers[tree.parents[frame]]:
                     break
                 frame, reach = tree.parents[frame], reach + math.hypot(*tree.placements[frame, 3])
-            T_root_base = frame_matrices(tree, self._from)[tree.parents[frame]]
+            T_root_base = frame_matrices(tree, self._from)[tree.parents[frame]] if tree.parents[frame] else _ROOT
             if math.dist(T_root_base[:3] @ (*tree.placements[frame, 3], 1.0), constraints.targets[k, 3]) > reach:
                 return True
         return False
@@ -149,7 +150,7 @@ class IkSolutions:
         return obstacle_cost(model, collision.group.space, collision.forbidden.avoidance(ends), 1e3)
 
     def _batch(self, batch: int, draws: Floats, found: list[Floats], deadline: Deadline) -> Iterator[Floats]:
-        if batch == 0 and self._meets(self._from, 0.0) and (np.clip(self._from, *self._span) == self._from).all():
+        if batch == 0 and self._meets(self._from, 0.0) and (_within(self._span, self._from) == self._from).all():
             yield self._from
         deadline.check()
         deep = []
@@ -194,7 +195,7 @@ class IkSolutions:
         upper = np.minimum(above, lower + 2 * np.pi)
         steps = (lower + (upper - lower) * draws) * (SPREADS[min(batch, 1)] * self._steering)
         steps[0] *= batch > 0
-        return np.clip(group.moved(self._from, steps), *self._span)
+        return _within(self._span, group.moved(self._from, steps))
 
     def _quickest_first(self, q: Floats, errors: Floats) -> Iterator[Floats]:
         """The rows that meet the goal, each the fewest whole turns from `q_from`."""
@@ -206,13 +207,18 @@ class IkSolutions:
                 yield q[row]
 
 
+def _within(span: Floats, q: Floats) -> Floats:
+    return np.asarray(np.minimum(np.maximum(q, span[0]), span[1]))
+
+
 def _common(first: Floats, second: Floats) -> Floats:
     return np.array([np.maximum(first[0], second[0]), np.minimum(first[1], second[1])])
 
 
 @lru_cache(maxsize=16)
-def _first_draws(nv: int) -> Floats:
-    return np.random.default_rng(0).random((BATCH_SIZE, nv))
+def _draws(nv: int) -> Floats:
+    """Uniform numbers for each batch of seeds."""
+    return np.random.default_rng(0).random((BATCHES, BATCH_SIZE, nv))
 
 
 @lru_cache(maxsize=64)

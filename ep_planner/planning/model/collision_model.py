@@ -9,6 +9,7 @@ from ep_planner.collision.attachment import frame_pose
 from ep_planner.collision.obstacles import pack_obstacles
 from ep_planner.collision.scene import Scene, has_same_solids, names_with_rules, obstacles_within
 from ep_planner.errors import InputError
+from ep_planner.planning.deadline import NO_DEADLINE, Deadline
 from ep_planner.planning.model.body_pairs import BodyPairs
 from ep_planner.planning.model.link_scales import scale_padding
 from ep_planner.planning.model.moving_obstacles import MOST_MOVING_OBSTACLES, MovingSolids
@@ -50,6 +51,7 @@ class CollisionModel:
         padding: float,
         radius: float = math.inf,
         earlier: "CollisionModel | None" = None,
+        deadline: Deadline = NO_DEADLINE,
     ) -> None:
         """Obstacles that no padding brings within `radius` of the root are left out. An `earlier` model saves work."""
         self.group, self.scene, self._padding, self._radius = group, scene.copy(), padding, radius
@@ -61,7 +63,7 @@ class CollisionModel:
         self._near = obstacles_within(scene, radius + widest, group.robot.root_frames)
         self._frames = obstacle_frames(group.robot, scene, self._near, positions)
         owners, self.solids = placed_solids(scene, self._near, self._frames)
-        self.names, self.obstacles = self.geometry.owners + owners, pack_obstacles(self.solids)
+        self.names, self.obstacles = self.geometry.owners + owners, pack_obstacles(self.solids, deadline.check)
 
         is_same = earlier is not None and earlier.body_pairs.is_for(group, loaded, scene)
         own = earlier.body_pairs if earlier and is_same else BodyPairs(group, loaded, self_pairs, scene)

@@ -9,6 +9,7 @@ from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import InputError
 from ep_planner.planning.certificate.caveats import robot_caveats
+from ep_planner.planning.deadline import NO_DEADLINE, Deadline
 from ep_planner.planning.model.collision_checker import CollisionChecker
 from ep_planner.planning.model.collision_model import CollisionModel
 from ep_planner.planning.model.margins import LEVEL_SHARE
@@ -62,6 +63,7 @@ class PreparedRobot:
         options: Options,
         rests: Sequence[Floats] = (),
         within_reach: bool = False,
+        deadline: Deadline = NO_DEADLINE,
     ) -> CollisionChecker:
         """For a motion of these joints, with the robot at the `given` positions or else at the scene's.
 
@@ -73,7 +75,7 @@ class PreparedRobot:
         radius = self._radius(q_robot, scene, options) if within_reach else math.inf
         if model is None or not model.is_for(scene, positions, options.padding, radius):
             robot = prepared.group, self.geometry, self.self_pairs
-            model = CollisionModel(*robot, scene, positions, options.padding, radius, model)
+            model = CollisionModel(*robot, scene, positions, options.padding, radius, model, deadline)
             prepared.models[within_reach] = model
         return CollisionChecker(model, scene, positions, q_robot, options, rests)
 

@@ -14,6 +14,7 @@ from ep_planner.planning.certificate.caveats import range_caveats, reading_cavea
 from ep_planner.planning.certificate.certify import Requirements
 from ep_planner.planning.certificate.torque import TorqueModel
 from ep_planner.planning.constraints.goals import GoalRegion, goal_region
+from ep_planner.planning.deadline import NO_DEADLINE, Deadline
 from ep_planner.planning.model.collision_checker import CollisionChecker, Refusal
 from ep_planner.planning.options import Options
 from ep_planner.planning.problem.duration import LONGEST_DURATION
@@ -89,7 +90,12 @@ class Problem:
 
 
 def read_problem(
-    robot: PreparedRobot, options: Options, request: Request, scene: Scene, rests: Sequence[Floats] = ()
+    robot: PreparedRobot,
+    options: Options,
+    request: Request,
+    scene: Scene,
+    rests: Sequence[Floats] = (),
+    deadline: Deadline = NO_DEADLINE,
 ) -> Problem:
     """Raises if the request is malformed, or if no motion may begin at its start.
 
@@ -98,7 +104,9 @@ def read_problem(
     _check_objective(request)
     names = moving_joints(robot.robot, request)
     scene = with_attached(scene, request.attached)
-    collision = robot.collision_checker(names, request.start, scene, options, rests, within_reach=True)
+    collision = robot.collision_checker(
+        names, request.start, scene, options, rests, within_reach=True, deadline=deadline
+    )
     segments = [Segment((goal_region(collision, goal, f"via point {i + 1}"),)) for i, goal in enumerate(request.via)]
     segments.append(Segment(tuple(goal_region(collision, goal, "goal") for goal in goals_of(request))))
     q = collision.q_robot[collision.group.q_index]
