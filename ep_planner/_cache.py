@@ -6,6 +6,7 @@ modification time tells when it was last used.
 
 import contextlib
 import hashlib
+import io
 import logging
 import os
 import re
@@ -40,11 +41,11 @@ def read_entry(folder: str, name: str) -> bytes | None:
     if not os.path.lexists(path):
         return None
     try:
-        stored = path.read_bytes() if path.is_file() else b""
+        with path.open("rb", buffering=0) if path.is_file() else io.BytesIO() as file:
+            checksum, content = file.read(_CHECKSUM_BYTES), file.read()
     except OSError as error:
         _log.warning("the cache file %s cannot be read (%s): rebuilding it", path, error.strerror)
         return None
-    checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
     if checksum != _checksum(name, content):
         _log.warning("the cache file %s is damaged: rebuilding it", path)
         return None
@@ -53,7 +54,7 @@ def read_entry(folder: str, name: str) -> bytes | None:
     return content
 
 
-def write_entry(folder: str, name: str, content: bytes) -> None:
+def write_entry(folder: str, name: str, content: bytes | memoryview) -> None:
     """Store an entry atomically. A full or read-only disk costs only a warning."""
     path = cache_root() / folder / name
     draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
@@ -64,7 +65,8 @@ def write_entry(folder: str, name: str, content: bytes) -> None:
         if path.is_dir():
             shutil.rmtree(path, ignore_errors=True)
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(_checksum(name, content) + content)
+        with draft.open("wb") as file:
+            file.writelines((_checksum(name, content), content))
         draft.replace(path)
         _evict_unused(cache_root(), folder)
     except OSError as error:
@@ -105,9 +107,11 @@ def _evict(path: Path) -> None:
         _log.info("the old cache file %s cannot be removed (%s)", path, error.strerror)
 
 
-def _checksum(name: str, content: bytes) -> bytes:
+def _checksum(name: str, content: bytes | memoryview) -> bytes:
     """Of the name too, so that one entry cannot pass for another."""
-    return hashlib.sha256(name.encode() + content).digest()
+    checksum = hashlib.sha256(name.encode())
+    checksum.update(content)
+    return checksum.digest()
 
 
 @cache  # once for each cause

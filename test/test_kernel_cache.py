@@ -204,3 +204,50 @@ def test_a_full_disk_only_costs_the_compiling_and_leaves_nothing_behind(tmp_path
     assert probe(folder, cache, FULL_DISK + PROBE, logs="cannot be written") == (-1.0, True)
     assert not [path for path in cache.rglob("*") if path.is_file()]
     assert probe(folder, cache) == (-1.0, True)
+
+
+def test_old_versions_of_a_kernel_and_unused_entries_are_evicted(tmp_path, monkeypatch):
+    monkeypatch.setattr(_cache, "cache_root", lambda: tmp_path)
+    folder, names = tmp_path / "compiled", [f"solve-0-{version:032x}" for version in range(5)]
+    first_release = tmp_path / "kernels" / "0123"
+    first_release.mkdir(parents=True)
+    (first_release / "ep_planner.geometry.so3.py").touch()
+    folder.mkdir()
+    for name in (f"renamed-0-{0:032x}", "notes.txt"):
+        (folder / name).touch()
+        os.utime(folder / name, (0, 0))
+    for version, name in enumerate(names):
+        _cache.write_entry("compiled", name, b"code")
+        os.utime(folder / name, (version, version))
+    assert _cache.read_entry("compiled", names[0]) == b"code"
+    _cache.evict_versions("compiled", "solve-0")
+    assert sorted(os.listdir(folder)) == ["notes.txt", names[0], names[3], names[4]]
+    assert not first_release.exists()
+
+
+SLOW_COMPILE = """
+import time
+from ep_planner._jit import progress
+from ep_planner.geometry import so3
+from ep_planner.planning.deadline import Deadline
+progress.PATIENCE = 0.0
+deadline, began = Deadline(5.0), time.monotonic()
+so3.turn((0.0, 0.0, 1.0, 0.0), (1.0, 2.0, 3.0))
+now = began + 5.0 + progress.COMPILING.seconds / 2
+time.monotonic = lambda: now
+deadline.check()
+print("in time", flush=True)
+now += progress.COMPILING.seconds
+try:
+    deadline.check()
+except Exception as error:
+    print(error.code.name)
+"""
+
+
+def test_compiling_shows_its_progress_and_is_outside_the_time_limit(tmp_path):
+    package = Path(ep_planner.__file__).parents[1]
+    cold = run(package, tmp_path, SLOW_COMPILE)
+    assert cold.stdout.split("\n")[:2] == ["in time", "TIMED_OUT"]
+    assert "ep_planner: compiling, once [#" in cold.stderr
+    assert not run(package, tmp_path, SLOW_COMPILE).stderr

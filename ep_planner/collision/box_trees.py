@@ -48,7 +48,7 @@ def box_forest(shapes: tuple[Compound, ...], check: Callable[[], None]) -> tuple
     if len(shapes) == 1:
         return box_tree(shapes[0]).hulls, np.zeros(1, np.int64)
     if not (kept := _kept_forest(shapes)):
-        kept[:] = [joined([box_tree(shape).hulls for shape in shapes], check)]
+        kept[:] = [joined([box_tree(shape).hulls for shape in shapes], check=check)]
     return kept[0]
 
 

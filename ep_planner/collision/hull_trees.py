@@ -13,6 +13,7 @@ from ep_planner.geometry.vectors import IDENTITY, apply, norm, rotate, row, set_
 MOST_VERTICES = 32  # of one node; its rounding covers the rest
 NEGLIGIBLE_ROUNDING = 0.015  # of a node's radius: more vertices are not worth their time
 COPIED_ROWS = 20_000  # at a time
+_UNMOVED = np.eye(4, 3)[None]
 
 PROBE = Hulls(np.zeros((1, 3)), np.array([[0, 1]]), np.array([LEAF]), np.zeros((1, 3)), np.zeros(1), np.zeros((1, 4)))
 """A single point, at the origin."""
@@ -150,34 +151,36 @@ def _wrap(points: Floats, hulls: Hulls, node: int, probe: Hulls, outside: Floats
     hulls.rounding[node] = max(farthest, 0.0)
 
 
-def moved(hulls: Hulls, T_new_old: Floats) -> Hulls:
-    """The same nodes in another frame, given by a (4, 4) matrix."""
-    rotation, shift = T_new_old[:3, :3].T, T_new_old[:3, 3]
-    balls = np.column_stack([hulls.balls[:, :3] @ rotation + shift, hulls.balls[:, 3]])
-    return hulls._replace(vertices=hulls.vertices @ rotation + shift, discs=hulls.discs @ rotation, balls=balls)
+def joined(
+    trees: Sequence[Hulls], poses: Sequence[Floats] | None = None, check: Callable[[], None] = lambda: None
+) -> tuple[Hulls, Ints]:
+    """Several trees in one set of arrays, and where each one's root went.
 
-
-def joined(trees: Sequence[Hulls], check: Callable[[], None] = lambda: None) -> tuple[Hulls, Ints]:
-    """Several trees in one set of arrays, and where each one's root went. `check` is called often, and may raise."""
+    Args:
+        poses: (4, 4) by which to move each. A tree of boxes cannot be turned.
+        check: is called often, and may raise.
+    """
     roots = np.cumsum([0, *(len(tree.spans) for tree in trees)])
     forest, first_vertex = empty_hulls(sum(len(tree.vertices) for tree in trees), int(roots[-1])), 0
-    for tree, root in zip(trees, roots.tolist(), strict=False):
+    for k, (tree, root) in enumerate(zip(trees, roots.tolist(), strict=False)):
+        T_new_old = _UNMOVED if poses is None else poses[k][None, :3].transpose(0, 2, 1).copy()
         for first in range(0, max(len(tree.spans), len(tree.vertices)), COPIED_ROWS):
             check()
-            _copy_rows(tree, first, forest, root, first_vertex)
+            _copy_rows(tree, first, T_new_old, forest, root, first_vertex)
         first_vertex += len(tree.vertices)
     return forest, roots[:-1].copy()
 
 
 @kernel
-def _copy_rows(tree: Hulls, first: int, forest: Hulls, root: int, first_vertex: int) -> None:
-    """COPIED_ROWS of a tree's vertices, and of its nodes, from `first` on."""
+def _copy_rows(tree: Hulls, first: int, pose: Floats, forest: Hulls, root: int, first_vertex: int) -> None:
+    """COPIED_ROWS of a tree's vertices, and of its nodes, from `first` on. `pose` is (1, 4, 3)."""
+    T_new_old = transform_at(pose, 0)
     for i in range(first, min(first + COPIED_ROWS, len(tree.vertices))):
-        set_row(forest.vertices, first_vertex + i, row(tree.vertices, i))
+        set_row(forest.vertices, first_vertex + i, apply(T_new_old, row(tree.vertices, i)))
     for i in range(first, min(first + COPIED_ROWS, len(tree.spans))):
         node = root + i
         forest.spans[node, 0], forest.spans[node, 1] = first_vertex + tree.spans[i, 0], first_vertex + tree.spans[i, 1]
         forest.children[node] = LEAF if tree.children[i] == LEAF else root + tree.children[i]
-        set_row(forest.discs, node, row(tree.discs, i))
-        set_row(forest.balls, node, row(tree.balls, i))
+        set_row(forest.discs, node, rotate(T_new_old, row(tree.discs, i)))
+        set_row(forest.balls, node, apply(T_new_old, row(tree.balls, i)))
         forest.balls[node, 3], forest.rounding[node] = tree.balls[i, 3], tree.rounding[i]

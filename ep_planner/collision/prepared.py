@@ -34,7 +34,7 @@ def prepare(shape: Shape) -> Prepared:
         return Prepared(Hulls(*hulls), SphereTree(balls, children), marks, openings)
     prepared = _prepare(shape)
     np.savez(archive := io.BytesIO(), *prepared.hulls, *prepared.spheres, prepared.landmarks, prepared.openings)
-    write_entry("geometry", name, archive.getvalue())
+    write_entry("geometry", name, archive.getbuffer())
     return prepared
 
 
@@ -44,6 +44,7 @@ def _prepare(shape: Shape) -> Prepared:
     if isinstance(shape, Mesh):
         vertices, merged = np.unique(shape.vertices, axis=0, return_inverse=True)
         mesh, openings = fill_small_holes(Mesh(vertices, merged.reshape(-1)[shape.triangles]))
-        return Prepared(mesh_hulls(mesh), fit_spheres(mesh), landmarks(mesh), openings)
+        spheres, marks = fit_spheres(mesh), landmarks(mesh)  # before the hulls, which hold the most memory
+        return Prepared(mesh_hulls(mesh), spheres, marks, openings)
     hulls = primitive_hulls(np.array([primitive_size(shape)]), np.eye(4, 3)[None])
     return Prepared(hulls, fit_spheres(shape), np.zeros((1, 3)), no_openings())

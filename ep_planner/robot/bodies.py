@@ -74,7 +74,7 @@ class Geometry:
     def __init__(self, robot: Robot) -> None:
         none = np.zeros(0, np.int64)
         self.owners: list[str] = []
-        hulls, starts = hull_trees.joined([])[0], np.zeros(1, np.int64)
+        hulls, starts = hull_trees.empty_hulls(0, 0), np.zeros(1, np.int64)
         self.bodies = Bodies(none, hulls, none, np.zeros(0), np.zeros((0, 3)), starts, no_openings(0))
         self.spheres: SphereTree
         self.spheres, self.sphere_roots = sphere_trees.joined([], [])
@@ -94,9 +94,7 @@ class Geometry:
 
     def _extend(self, parts: Sequence[Part]) -> None:
         old, poses = self.bodies, [part.T_frame_solid for part in parts]
-        hulls, roots = hull_trees.joined(
-            [old.hulls, *(hull_trees.moved(p.prepared.hulls, p.T_frame_solid) for p in parts)]
-        )
+        hulls, roots = hull_trees.joined([old.hulls, *(part.prepared.hulls for part in parts)], [np.eye(4), *poses])
         marks = [_in_frame(part, part.prepared.landmarks) for part in parts]
         self.owners = self.owners + [part.owner for part in parts]
         self.bodies = Bodies(

@@ -27,8 +27,8 @@ from ep_planner.reduction.rates import Timing
 from ep_planner.reduction.states import NO_STATES, make_states
 from ep_planner.trajectory.knots import bound, whole_nanoseconds
 
-KINETIC_WEIGHT = 0.4  # of ∫|ξ|² over the path's squared length, against log T: it buys a short path with a little time
-SMOOTHING_WEIGHT = 3e-3  # likewise, of ∫|ξ'|²
+KINETIC_WEIGHT = 0.3  # of ∫|ξ|² over the path's squared length, against log T: it buys a short path with a little time
+SMOOTHING_WEIGHT = 2e-3  # likewise, of ∫|ξ'|²
 ENERGY_METRIC = 0.1  # of KINETIC_WEIGHT, that stays beside the robot's own metric: a wrist weighs next to nothing
 LAST_BARRIER = 3e-4
 TOLERANCE = 4e-3  # of the action, so roughly a share of the duration

@@ -14,7 +14,7 @@ from ep_planner.planning.timing.spline import path_lengths
 from ep_planner.reduction.spline import Grid, control_phases
 from ep_planner.trajectory.knots import Knots, resample
 
-LEISURE = 1.5  # a guess takes this many times its least duration, which leaves room inside the limits
+LEISURE = 1.3  # a guess takes this many times its least duration, which leaves room inside the limits
 RELAXED = 1.1  # likewise, of an earlier curve's duration
 
 

@@ -17,6 +17,7 @@ from ep_planner.reduction.avoidance import is_within_reach
 from ep_planner.robot.batched_kinematics import batch_transform
 
 RESOLUTION = 0.2  # rad, the longest chord in the check of an edge
+FINEST_RESOLUTION = 0.02  # among small forbidden regions, which are looked for only at the ends of chords
 FADE = 0.03  # m of margin regained per rad from an end
 BLOCK = LANES - 1  # chords, whose ends fill the lanes of the kinematics
 WORK, BLOCKER = range(2)
@@ -28,6 +29,7 @@ class EdgeChecker(NamedTuple):
     constraints: PoseConstraints
     torque: TorqueCost  # its aims, if it has any, bound the torques at rest
     ends: Floats  # (2, nq) of the whole motion, near which margins are relaxed
+    resolution: float
     state: Ints  # (2,) blocks of chords checked so far, and the pair that last blocked one
     q: Floats  # (LANES, nq) scratch
     tangents: Floats  # (2, nv) scratch
@@ -38,7 +40,8 @@ def edge_checker(
 ) -> EdgeChecker:
     nq, nv = obstacles.space[:2]
     scratch = np.empty((LANES, nq)), np.empty((2, nv))
-    return EdgeChecker(obstacles, constraints, torque, ends, np.zeros(2, np.int64), *scratch)
+    resolution = max(min([RESOLUTION, *obstacles.avoidance.shapes[:, 2].tolist()]), FINEST_RESOLUTION)
+    return EdgeChecker(obstacles, constraints, torque, ends, resolution, np.zeros(2, np.int64), *scratch)
 
 
 @inline
@@ -105,7 +108,7 @@ def _free_slots(checker: EdgeChecker, count: int, least: int) -> int:
 @kernel
 def free_share(checker: EdgeChecker, a: Floats, b: Floats, least: float) -> float:
     """How much of the geodesic from a to b keeps its margins and constraints, and can be held; 0 if below `least`."""
-    chords = BLOCK * (1 + int(distance(a, b) / (RESOLUTION * BLOCK)))
+    chords = BLOCK * (1 + int(distance(a, b) / (checker.resolution * BLOCK)))
     for first in range(0, chords, BLOCK):
         wanted = min(max(math.ceil(least * chords) - first, 1), BLOCK) + 1
         count = _free_slots(checker, _place_chords(checker, a, b, first, chords), wanted)

@@ -20,7 +20,7 @@ class OptimiserSettings(NamedTuple):
 
 # fmt: off
 #                            spans samples barrier stiffness longest_step iterations hopeful stuck repairs
-DIRECT =   OptimiserSettings(14,   31,     6e-3,   6e3,      0.5,         32,        True,   0.1,  2)
+DIRECT =   OptimiserSettings(14,   31,     1e-2,   6e3,      0.5,         28,        True,   0.1,  2)
 WARM =     OptimiserSettings(14,   31,     3e-3,   6e3,      0.3,         32,        False,  0.3,  2)
 ROUTE =    OptimiserSettings(14,   31,     1e-2,   6e3,      0.4,         60,        False,  1.0,  3)
 ENERGY =   OptimiserSettings(20,   61,     1e-3,   2e4,      0.3,         48,        False,  1.0,  3)
