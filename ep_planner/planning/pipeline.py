@@ -14,6 +14,7 @@ from ep_planner.planning.optimiser.free_knots import FreeKnotOptimiser
 from ep_planner.planning.optimiser.moving_obstacles import with_rising_durations
 from ep_planner.planning.problem.section import CertifiedCurve, Section, TimedCurve
 from ep_planner.planning.record import SearchRecord
+from ep_planner.planning.seeds.rrt_connect import Sampler
 from ep_planner.planning.seeds.seed import Seed
 
 SLIGHT_SLOWING = 1.02  # up to which a torque over its limit is cured by slowing, with no further optimisation
@@ -28,6 +29,7 @@ class Refused(NamedTuple):
 class Pipeline:
     def __init__(self, deadline: Deadline, record: SearchRecord) -> None:
         self.deadline, self.record = deadline, record
+        self.samplers: dict[Section, Sampler] = {}  # kept from one round of seeds to the next
 
     def solve(self, section: Section, seed: Seed, aim: Aim = QUICKEST) -> CertifiedCurve | None:
         """A certified curve from one seed, if the optimiser finds one.

@@ -25,7 +25,7 @@ from ep_planner.planning.problem.prepared_robot import PreparedRobot
 from ep_planner.planning.problem.problem import Waypoint, read_problem
 from ep_planner.planning.problem.section import Section
 from ep_planner.planning.request import Goal, JointGoal, PoseGoal, Request
-from ep_planner.planning.seeds.rrt_connect import sample_path
+from ep_planner.planning.seeds.rrt_connect import Sampler
 from ep_planner.reduction.minimiser import descend
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.description import Inertial, Joint, JointType, Limits, Link
@@ -76,7 +76,7 @@ def _plan_for_a_toy(refine: bool) -> None:
     plain = Request(positions, JointGoal({"glide": (1.0, 0.0, 0.0)}))
     problem = read_problem(prepared, options, plain, scene)
     goal = Waypoint(np.array([1.0, 0.0, 0.0]), problem.start.distances)
-    sample_path(Section(problem, problem.start, [goal], "goal"), 1, 10, 0.003, None, False, Deadline(math.inf))
+    Sampler(Section(problem, problem.start, [goal], "goal"), 1).search(10, 0.003, None, False, Deadline(math.inf))
     problem.collision.is_in_contact(goal.q)
     aside = PoseGoal("puck", Pose((0.0, -0.5, 0.0)), orientation_tolerance=math.inf)
     back = PoseGoal("puck", Pose((1.0, -0.6, 0.0)), straight=True)

@@ -9,12 +9,12 @@ from ep_planner.planning.pipeline import Pipeline
 from ep_planner.planning.problem.problem import Problem
 from ep_planner.planning.problem.section import CertifiedCurve, Section, TimedCurve, joined_curves
 from ep_planner.planning.seeds.closed_form import staying, stopping, straight_joint_line
-from ep_planner.planning.seeds.rrt_connect import sample_path
+from ep_planner.planning.seeds.rrt_connect import Sampler
 from ep_planner.planning.seeds.seed import DIRECT, SAMPLED, THOROUGH, Seed
 from ep_planner.trajectory.knots import Knots, reached_range
 
 MOST_ROUNDS = 200
-SAMPLING_BATCHES = 40  # in each of the first three rounds; each later three get as many more
+SAMPLING_BATCHES = 20  # in each of the first three rounds; each later three get as many more
 SAMPLING_MARGINS = (0.0, -0.005, 0.003)  # m, by turns: a gap may be open though the spheres overlap in it
 BRAKING_ROUNDS = 2  # after each so many, a moving start is tried with braking first, whatever stands in its way
 
@@ -60,7 +60,9 @@ def _sampled(pipeline: Pipeline, section: Section, round_: int) -> CertifiedCurv
         SAMPLING_MARGINS[(round_ - 1) % 3],
     )
     with_torque = record.first_fault(section, Check.TORQUES) is not None
-    path = sample_path(section, round_, batches, margin, record.encounter(section), with_torque, pipeline.deadline)
+    if section not in pipeline.samplers or pipeline.samplers[section].is_spent:
+        pipeline.samplers[section] = Sampler(section, round_)
+    path = pipeline.samplers[section].search(batches, margin, record.encounter(section), with_torque, pipeline.deadline)
     name = f"sampled path {round_}"
     record.report.end_step("seed", f"{section.name}, {name}", "none found" if path is None else f"{len(path)} points")
     if path is None:

@@ -51,32 +51,39 @@ class SearchTrees(NamedTuple):
     solver: IkSolver  # brings new nodes within the path constraints
 
 
-def sample_path(
-    section: Section,
-    seed: int,
-    batches: int,
-    margin: float,
-    encounter: float | None,
-    with_torque: bool,
-    deadline: Deadline,
-) -> Floats | None:
-    """A short polyline (points, nq) between a section's ends whose spheres keep `margin` besides the padding, or None.
+class Sampler:
+    """One search between a section's ends, which can go on where it left off.
 
-    Args:
-        encounter: the time at which moving obstacles are taken to stand; with None they are left out.
-        with_torque: whether to keep to postures that can be held.
+    Attributes:
+        is_spent: whether it has found its path, or filled a tree.
     """
-    checker, trees = _edge_checker(section, margin, encounter, with_torque), _roots(section, seed)
-    split = COSTLY_SPLIT if section.collision.model.has_meshes else 1
-    for _ in range(batches * split):
-        deadline.check()
-        if _grow(checker, trees, BATCH_WORK // split):
-            halves = _branch(trees, 0)[::-1], _branch(trees, 1)[1:]
-            path = np.concatenate([*halves, np.empty((SHORTCUTS + 2, section.group.space.nq))])
-            return path[: shorten(checker, trees.random, path, len(path) - SHORTCUTS - 2)]
-        if trees.counts.max() >= MOST_NODES:
-            break
-    return None
+
+    def __init__(self, section: Section, seed: int) -> None:
+        self._section, self._trees, self._margin, self.is_spent = section, _roots(section, seed), math.inf, False
+
+    def search(
+        self, batches: int, margin: float, encounter: float | None, with_torque: bool, deadline: Deadline
+    ) -> Floats | None:
+        """A short polyline (points, nq), or None.
+
+        Args:
+            margin: that the spheres keep besides the padding, unless an earlier call asked for less.
+            encounter: the time at which moving obstacles are taken to stand; with None they are left out.
+            with_torque: whether to keep to postures that can be held.
+        """
+        section, trees, self._margin = self._section, self._trees, min(self._margin, margin)
+        checker = _edge_checker(section, self._margin, encounter, with_torque)
+        split = COSTLY_SPLIT if section.collision.model.has_meshes else 1
+        for _ in range(batches * split):
+            deadline.check()
+            if _grow(checker, trees, BATCH_WORK // split):
+                self.is_spent, halves = True, (_branch(trees, 0)[::-1], _branch(trees, 1)[1:])
+                path = np.concatenate([*halves, np.empty((SHORTCUTS + 2, section.group.space.nq))])
+                return path[: shorten(checker, trees.random, path, len(path) - SHORTCUTS - 2)]
+            if trees.counts.max() >= MOST_NODES:
+                self.is_spent = True
+                break
+        return None
 
 
 def _edge_checker(section: Section, margin: float, encounter: float | None, with_torque: bool) -> EdgeChecker:
