@@ -28,7 +28,7 @@ demo: build
 # A tool that ROS brought has no script in .venv, and its own would run a Python that cannot see .venv: hence python -m.
 # From the top folder, the sources would hide the installed copy from any Python that a test starts.
 test: build .venv/.test
-	@echo "== Loading the kernels (compiling them takes about three minutes the first time)"
+	@echo "== Loading the kernels (compiling them takes a minute or two the first time)"
 	$(INSTALLED) cd test && python -c "from ep_planner.planning.warm_up import warm_up; warm_up()"
 	$(INSTALLED) cd test && python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
 

@@ -85,7 +85,7 @@ def threads(planner: ep.Planner, problems: list[Problem]) -> Rows:
         began = time.perf_counter()
         planner.plan_many(list(requests), list(scenes), threads=count)
         seconds[count] = min(seconds[count], time.perf_counter() - began)
-    return [["`plan_many` throughput, two threads / one", f"{seconds[1] / seconds[2]:.2f}", "at least 1.7"]]
+    return [["`plan_many` throughput, two threads / one", f"{seconds[1] / seconds[2]:.2f}", "at least 1.85"]]
 
 
 def resident_megabytes() -> float:

@@ -43,30 +43,33 @@ def medians(what: str, ours: list[float], base: list[float], of: str) -> str:
     return f"{what}: median {mine:.2f} ms, {mine / other:.2f} times {of} {other:.2f} ms"
 
 
-def tool_distance(problem: Problem, point: np.ndarray) -> float:
+def tool_distances(problem: Problem, points: np.ndarray) -> np.ndarray:
     gaps = []
     for _, kind, size, position, turn in placed_primitives(problem):
-        local = np.abs(turn.inv().apply(point - position))
+        local = np.abs(turn.inv().apply(points - position))
         if kind == "box":
             beyond = local - np.divide(size, 2)
         elif kind == "cylinder":
-            beyond = np.hypot(*local[:2]) - size[1], local[2] - size[0] / 2
+            beyond = np.column_stack([np.hypot(*local.T[:2]) - size[1], local[:, 2] - size[0] / 2])
         else:
-            beyond = [np.linalg.norm(local) - size[0]]
-        gaps.append(np.linalg.norm(np.maximum(beyond, 0)))
-    return min(gaps)
+            beyond = np.linalg.norm(local, axis=1, keepdims=True) - size[0]
+        gaps.append(np.linalg.norm(np.maximum(beyond, 0), axis=1))
+    return np.min(gaps, axis=0)
 
 
 def with_tight_start(arm: Arm, ours: EpPlanner, problem: Problem, random: np.random.Generator) -> Problem:
     robot, scene = ours.planner.robot, ours.inputs(problem)[1]
-    lower, upper = np.array([(robot.limits[name].lower, robot.limits[name].upper) for name in arm.joints]).T
+    ranges = [(robot.limits[name].lower, robot.limits[name].upper) for name in arm.joints]
+    lower, upper = np.clip(ranges, -2 * np.pi, 2 * np.pi).T
     while True:
-        start = problem.start | dict(zip(arm.joints, random.uniform(lower, upper).tolist(), strict=True))
-        is_near = tool_distance(problem, robot.link_pose(TOOLS[arm.name], start)[:3, 3]) < NEAR
-        if is_near and ours.planner.clearance(start, scene) > 0:
-            request = copy.deepcopy(problem.request)
-            request["start_state"]["joint_state"] = {"name": list(start), "position": list(start.values())}
-            return replace(problem, request=request)
+        draws = random.uniform(lower, upper, (100, len(lower))).tolist()
+        starts = [problem.start | dict(zip(arm.joints, q, strict=True)) for q in draws]
+        tools = np.array([robot.link_pose(TOOLS[arm.name], start)[:3, 3] for start in starts])
+        for start in (starts[k] for k in np.flatnonzero(tool_distances(problem, tools) < NEAR)):
+            if ours.planner.clearance(start, scene) > 0:
+                request = copy.deepcopy(problem.request)
+                request["start_state"]["joint_state"] = {"name": list(start), "position": list(start.values())}
+                return replace(problem, request=request)
 
 
 def tight_starts(arm: Arm, ours: EpPlanner, problems: list[Problem]) -> Iterator[str]:
@@ -133,7 +136,8 @@ def large_scenes(arm: Arm, ours: EpPlanner, problems: list[Problem]) -> Iterator
     planner, (request, scene) = ours.planner, ours.inputs(problems[0])
 
     def afresh(call, *arguments):
-        attempt(planner, request, with_meshes(scene, 3, (0.5, 1.0)))
+        for _ in range(2):  # as many sets of meshes as are kept joined
+            attempt(planner, request, with_meshes(scene, 3, (0.5, 1.0)))
         return call(planner, request, *arguments)
 
     for where, distances in (("out of reach", (3.0, 4.0)), ("within reach", (0.5, 1.0))):
