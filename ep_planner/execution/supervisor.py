@@ -137,7 +137,7 @@ class Supervisor:
         with suppress(Error):  # with no fresh joint states, nothing is known of what others command
             self._context.positions(now)
             if moving := self._context.joint_states.moving(self.joint_names):
-                return False, f"the joints {moving} are moving, but not on this node's command, so it cannot stop them"
+                return False, f"the joints {moving} are not seen at rest, and any motion is not on this node's command"
         return True, "no motion of this node is running"
 
     def step(self, now: float) -> None:

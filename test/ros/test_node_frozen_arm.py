@@ -19,6 +19,7 @@ def test_an_arm_that_missed_its_brake_is_stopped_when_it_is_seen_again(cell, dem
     arm = cell.start_arm()
     cell.start_planner(execute=True, max_speed_scale=1.0, joint_state_timeout=1.0)
     cell.wait_until_clear()
+    cell.pause(0.5)  # the node can be ready before it has seen the arm rest for REST_TIME
     answer = cell.call_stop()
     assert answer.success and "no motion" in answer.message
     handle = cell.set_off()
