@@ -8,6 +8,7 @@ from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import Transform, compose, transform_at
 from ep_planner.planning.constraints.pose import PoseConstraints, slack
 from ep_planner.planning.ik.solver import SOLVED, IkSolver, converge, unwind
+from ep_planner.reduction.action import copy
 from ep_planner.robot.bodies import World
 from ep_planner.robot.kinematics import place_frames, set_transform
 from ep_planner.robot.nearest_pair import NO_PAIR, PairScratch, first_too_close
@@ -82,12 +83,6 @@ def _meets(constraints: PoseConstraints, world: World, span: Floats, q: Floats, 
 
 
 @kernel
-def _copy(source: Floats, target: Floats) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
-@kernel
 def _place_seed(search: IkSearch, seed: int, q: Floats) -> None:
     """Seed 0 is the start."""
     for i in range(len(q)):
@@ -122,10 +117,10 @@ def _solve(
         if _is_among(others, q[0], radius, search) or not _meets(constraints, world, search.span, q[0], scratch.poses):
             continue
         if is_exact:
-            _copy(q[0], search.seen[seen])
+            copy(q[0], search.seen[seen])
             seen += 1
         if first_too_close(world, search.required, q[0], scratch) == NO_PAIR:
-            _copy(q[0], out[found if is_exact else rough])
+            copy(q[0], out[found if is_exact else rough])
             found, rough, last_new = found + is_exact, rough + (not is_exact), seed
     return found or rough
 
