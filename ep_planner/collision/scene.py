@@ -85,7 +85,7 @@ class Scene:
     ) -> None:
         """Add an obstacle of one shape or of several solids, replacing any of that name.
 
-        A link's frame is taken at the start of each request. `padding` is metres of further clearance, never relaxed.
+        A link's frame is taken at the start of each request. `padding` is metres of clearance, as in `Options`.
         """
         _require_padding(name, padding)
         self._place(name, shape, pose, frame)
@@ -196,7 +196,7 @@ class Scene:
         self.add(name, left.solids, left.pose)
 
     def pad(self, link: str, metres: float) -> None:
-        """Keep a link, and what it carries, this much further from obstacles. Never relaxed; 0 takes it back."""
+        """Keep a link, and what it carries, this much further from obstacles. 0 takes it back."""
         _require_padding(link, metres)
         self._padding.pop(link, None)
         if metres:

@@ -14,7 +14,7 @@ class Options:
     Attributes:
         margin: metres of clearance that the optimiser aims for, and the most that a trajectory reports.
         least_margin: metres that the certificate must prove, but for a pair that the start or goal brings closer.
-        padding: further metres to prove against obstacles. Never relaxed.
+        padding: further metres to prove against obstacles. Only a resting contact may begin or end within it.
         time_limit: seconds allowed for a request that sets none.
         refine: whether to solve the Euler-Poincaré equations along each plan with the integrators, and time that curve.
         torque_limits: whether to keep the effort limits, where the robot has those and usable inertias.

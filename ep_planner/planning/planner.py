@@ -23,7 +23,7 @@ from ep_planner.planning.problem.tracked_parts import tracked_goals
 from ep_planner.planning.queries.inverse_kinematics import InverseKinematics
 from ep_planner.planning.queries.still_scene import StillScenes
 from ep_planner.planning.queries.validity import Validity, check_states
-from ep_planner.planning.request import Goal, Request, is_route
+from ep_planner.planning.request import Goal, PickPlaceRequest, Request, is_route
 from ep_planner.planning.retiming import retime_path
 from ep_planner.planning.search.refinement import Refinement
 from ep_planner.planning.sequences.search import SequenceSearch
@@ -110,7 +110,7 @@ class Planner:
         self._get_ready()
         if time_limit is None and isinstance(steps, Sequence):
             time_limit = self.options.time_limit * max(len(steps), 1)
-        settings = Request(
+        settings = PickPlaceRequest(
             start,
             (),
             group,

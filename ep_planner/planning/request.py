@@ -380,6 +380,11 @@ class ResumedRequest(Request):
 
 
 @dataclass(frozen=True, eq=False)
+class PickPlaceRequest(Request):
+    """One motion of a sequence. A part's pose is an estimate, so its load rests on what it merely hovers over."""
+
+
+@dataclass(frozen=True, eq=False)
 class RetreatRequest(Request):
     """A motion out of the padding. A pair that is within it with the joints at `stood_at` comes no closer than there.
 

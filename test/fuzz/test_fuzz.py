@@ -24,6 +24,11 @@ def test_a_load_that_hovers_over_an_obstacle_counts_in_the_clearance():
     assert tally.faults == [] and tally.counts["accepted"]
 
 
+def test_padding_holds_for_a_load_that_is_not_in_contact():
+    tally = run(20261231, [265, 2890], ["plan"])
+    assert tally.faults == [] and tally.counts["plans refused"] == 2
+
+
 @pytest.mark.parametrize("kind", ["graze", "limits", "resting"])
 def test_it_notices_a_certificate_that_accepts_everything(kind, monkeypatch):
     monkeypatch.setattr(ep.Planner, "certify", lambda planner, *_: planner.options.least_margin)

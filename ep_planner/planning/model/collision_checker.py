@@ -22,7 +22,7 @@ from ep_planner.planning.model.margins import (
     required_distances,
 )
 from ep_planner.planning.model.moving_obstacles import MovingObstacles
-from ep_planner.planning.model.resting_contacts import RestingContacts
+from ep_planner.planning.model.resting_contacts import HOVERING, RestingContacts
 from ep_planner.planning.model.resting_loads import RESTING_DEPTH, guard, guard_requirements
 from ep_planner.planning.model.rooms import find_rooms, hollowed
 from ep_planner.planning.options import Options
@@ -94,9 +94,10 @@ class CollisionChecker:
                 self.world._replace(pairs=pairs), model.moving_solids, model.padding_of(pairs)
             )
 
-    def let_touch(self, touching: Sequence[tuple[str, str]]) -> None:
+    def let_touch(self, touching: Sequence[tuple[str, str]], is_pick_or_place: bool) -> None:
         """Let each of these links rest on its obstacle, as a load may."""
-        self.resting = RestingContacts(self.model, self.world, self.options.least_margin, touching)
+        hovering = RESTING_DEPTH if is_pick_or_place else HOVERING
+        self.resting = RestingContacts(self.model, self.world, self.options.least_margin, touching, hovering)
 
     @property
     def parted_pairs(self) -> Ints:

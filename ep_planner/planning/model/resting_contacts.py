@@ -25,6 +25,7 @@ from ep_planner.robot.kinematics import frame_matrices
 from ep_planner.robot.overlap import overlap
 
 RESTING_SHARE = 0.25  # of the least margin, beyond any padding, within which a body rests on an obstacle
+HOVERING = 0.001  # m from an obstacle, beyond which a load is not in contact
 LEEWAY = 0.001  # m by which a body may come closer to a piece, as long as that is no deeper than it rests
 LEAST_ZONE = 0.02  # m
 ROUND_OFF = 1e-6  # m
@@ -54,15 +55,21 @@ class RestingContacts:
     """
 
     def __init__(
-        self, model: CollisionModel, world: World, least_margin: float, touching: Sequence[tuple[str, str]] = ()
+        self,
+        model: CollisionModel,
+        world: World,
+        least_margin: float,
+        touching: Sequence[tuple[str, str]] = (),
+        hovering: float = HOVERING,
     ) -> None:
+        """Padding holds for a load that is more than `hovering` metres from an obstacle."""
         self._model, self._world, self._least_margin = model, world, least_margin
         first, second = model.pairs.T
         may_rest, names = (first >= model.link_bodies) & (second >= model.bodies), np.array(model.names)
         for link, obstacle in _checked(model, touching):
             may_rest |= (names[first] == link) & (names[second] == obstacle) & (second >= model.bodies)
         self.pairs, self.met = np.flatnonzero(may_rest), set[int]()
-        furthest = np.where(first[self.pairs] < model.link_bodies, np.inf, RESTING_DEPTH)
+        furthest = np.where(first[self.pairs] < model.link_bodies, np.inf, hovering + ROUND_OFF)
         self._within = np.minimum(model.padding[self.pairs] + RESTING_SHARE * least_margin, furthest)
         self._contacts: dict[tuple[int, bytes], Contact | None] = {}
 

@@ -25,6 +25,7 @@ from ep_planner.planning.problem.start import range_with_start, scaled_limits, s
 from ep_planner.planning.problem.tracked_parts import spare_tools
 from ep_planner.planning.request import (
     NO_SEGMENT_LIMITS,
+    PickPlaceRequest,
     Request,
     RetreatRequest,
     goals_of,
@@ -159,8 +160,8 @@ def _problem(
     hold_start: bool,
 ) -> Problem:
     group, q, torque = collision.group, visited[0], torque_model(robot, collision, request)
-    if request.touching:
-        collision.let_touch(request.touching)
+    if (is_pick_or_place := isinstance(request, PickPlaceRequest)) or request.touching:
+        collision.let_touch(request.touching, is_pick_or_place)
     if isinstance(request, RetreatRequest):
         collision.lower_padding(group.robot.configuration(request.stood_at)[group.q_index])
     limits, span = scaled_limits(group, request), range_with_start(group, q)
