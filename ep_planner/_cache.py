@@ -1,4 +1,4 @@
-"""The disk cache of compiled kernels and prepared geometry. All of it is disposable.
+"""The disk cache of compiled kernels, parsed meshes and prepared geometry. All of it is disposable.
 
 An entry is one file: a checksum, then the content. One that is damaged is never used, and is written anew. Its
 modification time tells when it was last used.

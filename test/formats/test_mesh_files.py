@@ -1,6 +1,8 @@
 """Collision meshes: their formats, units and addresses."""
 
 import struct
+import subprocess
+import uuid
 
 import numpy as np
 import pytest
@@ -151,3 +153,14 @@ def test_a_mesh_that_cannot_be_had_is_named(name, content, message, tmp_path):
         put(tmp_path / name, content)
     with pytest.raises(InputError, match=f"link 'part': collision mesh '{name}': .*({message})"):
         parse_robot(urdf(name), folder=tmp_path)
+
+
+def test_a_mesh_that_was_read_before_needs_no_process_until_it_changes(tmp_path, monkeypatch):
+    def read(content):
+        return mesh_of(parse_robot(urdf(put(tmp_path / "a.obj", content).name), folder=tmp_path))
+
+    first, run, runs = read(OBJ), subprocess.run, []
+    monkeypatch.setattr(subprocess, "run", lambda *given, **named: runs.append(given) or run(*given, **named))
+    assert np.array_equal(read(OBJ).vertices, first.vertices) and not runs
+    height = 4 + uuid.uuid4().int % 10**9 / 1e9  # which no earlier run has left in the cache
+    assert volume(read(OBJ.replace(b"3.0", b"%.9f" % height))) == pytest.approx(height / 3) and len(runs) == 1

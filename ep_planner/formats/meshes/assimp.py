@@ -1,5 +1,6 @@
 """Reading a mesh with Assimp. A damaged file can crash it or fill the memory, so it runs in a process of its own."""
 
+import hashlib
 import marshal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ep_planner._cache import read_entry, source_key, write_entry
 from ep_planner._jit import Floats
 from ep_planner.collision.shapes import refuse_too_many_triangles
 from ep_planner.errors import ErrorCode, InputError
@@ -18,6 +20,13 @@ MOST_SECONDS = 120.0  # for one file
 
 def read_with_assimp(content: bytes, extension: str) -> Floats:
     """The (n, 3, 3) corners of all the triangles in a file's scene, to single precision."""
+    name = hashlib.sha256(repr((_reader(), extension)).encode() + content).hexdigest()
+    if (parts := read_entry("meshes", name)) is None:
+        write_entry("meshes", name, parts := _run_assimp(content, extension))
+    return _placed(*marshal.loads(parts))
+
+
+def _run_assimp(content: bytes, extension: str) -> bytes:
     command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("assimp_process.py")), _library(), extension]
     try:
         done = subprocess.run(command, input=content, capture_output=True, timeout=MOST_SECONDS)
@@ -26,7 +35,7 @@ def read_with_assimp(content: bytes, extension: str) -> Floats:
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"signal {-done.returncode}"
         raise InputError(f"Assimp fails on it ({cause}): export it again")
-    return _placed(*marshal.loads(done.stdout))
+    return done.stdout
 
 
 def _placed(meshes: list[tuple[bytes, bytes]], nodes: list[tuple[int, list[float], list[int]]]) -> Floats:
@@ -43,6 +52,13 @@ def _placed(meshes: list[tuple[bytes, bytes]], nodes: list[tuple[int, list[float
             corners = parts[part] @ T_file_node[:3, :3].T + T_file_node[:3, 3]
             placed.append(corners[:, ::-1] if np.linalg.det(T_file_node[:3, :3]) < 0 else corners)
     return np.concatenate(placed)
+
+
+@cache
+def _reader() -> tuple[object, ...]:
+    """All but the file that decides what the process gives, so that its result can be kept in the disk cache."""
+    library, script = Path(_library()).stat(), source_key("ep_planner.formats.meshes.assimp_process")
+    return library.st_size, library.st_mtime, script, sys.implementation.cache_tag
 
 
 @cache
