@@ -5,8 +5,9 @@ import pickle
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import islice
+from queue import SimpleQueue
 from typing import Any, Protocol
 
 from ep_planner.collision.scene import Scene
@@ -15,6 +16,7 @@ from ep_planner.planning.request import Request
 from ep_planner.trajectory.trajectory import Trajectory
 
 LEAST_CHUNKS = 256  # that a batch is cut into where it can be, so that no worker idles for long at its end
+CHUNKS_PER_THREAD = 32  # likewise, where the workers are known: the end of each chunk takes the GIL from them
 LARGEST_CHUNK = 128  # requests
 MOST_PENDING = 1024  # chunks that are submitted and not yet done
 PENDING_BYTES = 1 << 28  # that those may hold of the planner and the shared scene, of which each has a copy
@@ -63,10 +65,11 @@ def plan_batch(
     scenes: Sequence[Scene | None],
     executor: Executor,
     progress: Callable[[int, int], object] | None,
+    least_chunks: int = LEAST_CHUNKS,
 ) -> list[Result]:
     """In the order of the requests. If anything but an `Error` is raised, the chunks that wait are cancelled."""
     count = len(requests)
-    size = min(max(count // LEAST_CHUNKS, 1), LARGEST_CHUNK)
+    size = min(max(count // least_chunks, 1), LARGEST_CHUNK)
     sent_planner: Plans | _Shared = planner
     sent_scene, window = None, MOST_PENDING
     if count and not isinstance(executor, ThreadPoolExecutor):
@@ -78,18 +81,20 @@ def plan_batch(
     results: list[Any] = [None] * count
     firsts, done = iter(range(0, count, size)), 0
     pending: dict[Future[list[Result]], int] = {}
+    ended: SimpleQueue[Future[list[Result]]] = SimpleQueue()
     try:
         while done < count:
             for first in islice(firsts, window - len(pending)):
                 part = range(first, min(first + size, count))
                 chunk = _Chunk(sent_planner, [requests[i] for i in part], sent_scene or [scenes[i] for i in part])
-                pending[executor.submit(_plan_chunk, chunk)] = first
-            for future in wait(pending, return_when=FIRST_COMPLETED).done:
-                first, planned = pending.pop(future), future.result()
-                results[first : first + len(planned)] = planned
-                done += len(planned)
-                if progress:
-                    progress(done, count)
+                pending[future := executor.submit(_plan_chunk, chunk)] = first
+                future.add_done_callback(ended.put)
+            future = ended.get()
+            first, planned = pending.pop(future), future.result()
+            results[first : first + len(planned)] = planned
+            done += len(planned)
+            if progress:
+                progress(done, count)
     finally:
         for future in pending:
             future.cancel()

@@ -12,7 +12,7 @@ from ep_planner._jit import Floats
 from ep_planner.collision.scene import Scene, without_motion
 from ep_planner.collision.shapes import MOST_POINTS, ORIGIN, Pose, point_array
 from ep_planner.errors import Error, ErrorCode, InputError
-from ep_planner.planning.batches import plan_batch
+from ep_planner.planning.batches import CHUNKS_PER_THREAD, plan_batch
 from ep_planner.planning.certifying import certified_copy, least_distance
 from ep_planner.planning.deadline import Flag
 from ep_planner.planning.options import Options
@@ -148,8 +148,9 @@ class Planner:
                 raise InputError("both threads and an executor are given: keep one")
             return plan_batch(self, requests, scenes, executor, progress)
         self._get_ready()
-        with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
-            return plan_batch(self, requests, scenes, pool, progress)
+        threads = threads or os.cpu_count() or 1
+        with ThreadPoolExecutor(threads) as pool:
+            return plan_batch(self, requests, scenes, pool, progress, CHUNKS_PER_THREAD * threads)
 
     def retime(
         self,
