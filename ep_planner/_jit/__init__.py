@@ -5,9 +5,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.ccallback import CFunc
 from numpy.typing import NDArray
 
+from ep_planner._jit.callbacks import Callback
 from ep_planner._jit.dispatch import DirectKernel
 from ep_planner._jit.kernel_cache import KernelCache
 from ep_planner._jit.linking import LinkingCompiler
@@ -22,7 +22,8 @@ _numba: Any = numba  # its stubs lack the configuration and some of the options
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Fused multiply-add only rounds less; every other fast-math flag would assume away NaN or infinity.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+# Left unset, `forceinline` would pass from a kernel to all that it calls.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": False}
 
 
 def _decorator(**options: Any) -> Callable[[_Function], _Function]:
@@ -46,16 +47,19 @@ kernel = _decorator(_nrt=False)
 brief = _decorator(_nrt=False, nogil=False)
 """A `kernel` of microseconds, which keeps the GIL: winning it back from another thread would take longer."""
 
+brief_allocating = _decorator(_nrt=True, nogil=False)
+"""Likewise, an `allocating` one."""
+
 inline = _decorator(_nrt=False, forceinline=True)
 """A small `kernel` that is always inlined, so that the loops around it vectorise."""
 
 
 def callback(signature: Any, function: Callable[..., Any]) -> Any:
-    """Compile a `kernel`-like function now, as a value of `numba.types.FunctionType(signature)`."""
+    """Compile a `kernel`-like function now, as a value that kernels can call."""
     if _numba.config.DISABLE_JIT:
         return function
     flags = _OPTIONS | {"_nrt": False}
-    compiled: Any = CFunc(
+    compiled: Any = Callback(
         function,
         (signature.args, signature.return_type),
         locals={},
@@ -65,6 +69,11 @@ def callback(signature: Any, function: Callable[..., Any]) -> Any:
     compiled._cache = KernelCache(function, flags | {"returns": signature.return_type})
     with COMPILING.waiting_for(function):
         compiled.compile()
-    compiled._numba_type_ = numba.types.FunctionType(signature)  # else the dispatcher derives it anew at every call
-    compiled.__wrapper_address__ = lambda: compiled.address  # else it compares the signatures at every call
+    return compiled
+
+
+def uncached_callback(signature: Any, function: Callable[..., Any]) -> Any:
+    """A `callback` of the same type, with numba's own options, for code that a user wrote."""
+    compiled: Any = Callback(function, (signature.args, signature.return_type), locals={}, options={})
+    compiled.compile()
     return compiled

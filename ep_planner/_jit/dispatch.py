@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 from numba.core import types
-from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
+from ep_planner._jit.callbacks import Callback
 from ep_planner._jit.linking import Kernel
 
 # Offsets in bytes: within any object, a type, a tuple, an array and a dtype.
@@ -25,7 +25,7 @@ _MOST_WAITING = 256  # members of tuples, in one walk
 UNKNOWN = 0
 
 _KNOWN_CLASSES = np.array(
-    [id(kind) for kind in (np.ndarray, CFunc, float, int, bool, type(None), np.float64, np.int64)]
+    [id(kind) for kind in (np.ndarray, Callback, float, int, bool, type(None), np.float64, np.int64)]
 )
 _ARRAY, _CALLBACK = range(2)
 _waiting = np.zeros(_MOST_WAITING, np.int64)  # the GIL guards it
@@ -76,19 +76,29 @@ def _hash_types(address: int, classes: Any, waiting: Any) -> int:
 hash_types = Kernel(_hash_types, {"nopython": True, "no_cfunc_wrapper": True, "_nrt": False})
 
 
+def _hash_at_first(*arguments: Any) -> Any:
+    """Load `hash_types`, and from then on call its machine code with no dispatcher between."""
+    global _hash
+    _hash = hash_types.compile(tuple(map(hash_types.typeof_pyval, arguments)))
+    return _hash(*arguments)
+
+
+_hash = _hash_at_first
+
+
 class DirectKernel(Kernel):
     """A `Kernel` that remembers its machine code by `hash_types`. Numba dispatches arguments of any other class."""
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         super().__init__(function, options)
         self._entry_points: dict[int, Any] = {}
-        self._callbacks: list[CFunc] = []  # kept alive, since their addresses are hashed
+        self._callbacks: list[Callback] = []  # kept alive, since their addresses are hashed
 
     def __call__(self, *arguments: Any) -> Any:
-        key = hash_types(id(arguments), _KNOWN_CLASSES, _waiting)
+        key = _hash(id(arguments), _KNOWN_CLASSES, _waiting)
         if (entry_point := self._entry_points.get(key)) is None:
             if key == UNKNOWN:
                 return super().__call__(*arguments)
             entry_point = self._entry_points[key] = self.compile(tuple(map(self.typeof_pyval, arguments)))
-            self._callbacks += [argument for argument in arguments if isinstance(argument, CFunc)]
+            self._callbacks += [argument for argument in arguments if isinstance(argument, Callback)]
         return entry_point(*arguments)

@@ -72,6 +72,12 @@ class _MachineCode(_Library):
         passes.add_refprune_pass()
         passes.run(self._final_module, builder)
 
+    def _get_module_for_linking(self) -> Any:
+        """Nothing links to it, so the cache need keep no more of its bitcode than the names of its entry points."""
+        functions = (function for function in self._final_module.functions if not function.is_declaration)
+        names = (function.name for function in functions if function.linkage.name != "internal")
+        return llvm.parse_assembly("\n".join(f'define void @"{name}"() {{ ret void }}' for name in names))
+
 
 class LinkingCompiler(compiler.Compiler):
     def __init__(self, typing_context: Any, target_context: Any, library: Any, *arguments: Any) -> None:

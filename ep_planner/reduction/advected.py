@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numba import types
 
-from ep_planner._jit import Floats, Ints, callback, inline, kernel
+from ep_planner._jit import Floats, Ints, callback, inline, kernel, uncached_callback
 from ep_planner.errors import InputError
 from ep_planner.geometry import so3
 from ep_planner.geometry.product import Space, add_twist, difference, integrate, pose_at, pull_back_difference
@@ -76,7 +76,7 @@ def _compile_chain(functions: tuple[Callable[..., Any], ...]) -> Any:
     try:
         for index, function in enumerate(functions):
             chain = _link(index, jit(getattr(function, "py_func", function)), jit(chain))
-        return chain if _INTERPRETED else numba.cfunc(_CUSTOM)(chain)
+        return chain if _INTERPRETED else uncached_callback(_CUSTOM, chain)
     except (numba.core.errors.NumbaError, TypeError) as error:
         raise InputError(f"numba cannot compile the potential's function: {error}") from error
 
