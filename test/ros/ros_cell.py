@@ -115,6 +115,8 @@ class Cell(Client):
         self.feedback.clear()
         handle = self.send(goal(velocity_scale=0.05))
         self.wait(lambda: self.feedback and self.feedback[-1].progress > 0.05, "the arm to move")
+        while len(self.sent) > 1 and self.sent[-1] == self.sent[-2]:  # it is repeated if the arm is late to set off
+            self.sent.pop()
         return handle
 
     def ending(self, handle):
