@@ -74,10 +74,13 @@ class Attachment(PickledByFields):
         return np.linalg.inv(robot.link_pose(self.link, self.positions)) @ T_root_frame @ self.pose.matrix
 
 
+_IDENTITY = np.eye(4)
+
+
 def frame_pose(robot: Kinematics, frames: Mapping[str, Pose], name: str, positions: Positions) -> Floats:
     """T_root_frame (4, 4) of the root, of a link at these joint positions, or of one of the fixed `frames`."""
     if name in robot.root_frames:
-        return np.eye(4)
+        return _IDENTITY.copy()
     if name in robot.links:
         return robot.link_pose(name, positions)
     if name in frames:

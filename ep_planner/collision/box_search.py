@@ -99,6 +99,23 @@ def node_gap(trees: Hulls, node: int, middle: Vector, half: Vector) -> Lanes:
 
 
 @inline
+def _is_below(squares: Lanes, reach: Lanes) -> Mask:
+    return squares < reach * maximum(reach, 0.0)
+
+
+@inline
+def _may_reach(trees: Hulls, node: int, middle: Vector, half: Vector, reach: Lanes) -> Mask:
+    """Whether `node_gap` is below `reach`, with no square root."""
+    offset = sub(middle, row(trees.balls, node))
+    along = clamp(-dot(offset, half) * (1.0 / (dot(half, half) + TINY)), -1.0, 1.0)
+    across = add_scaled(offset, along, half)
+    is_near = _is_below(dot(across, across), reach + trees.balls[node, 3])
+    if trees.spans[node, 0] != trees.spans[node, 1]:
+        return is_near
+    return is_near & _is_below(box_gap_squared(row(trees.discs, node), offset, half), reach + trees.rounding[node])
+
+
+@inline
 def _nearer_child(trees: Hulls, first: int, point: Vector) -> int:
     left, right = sub(point, row(trees.balls, first)), sub(point, row(trees.balls, first + 1))
     return 0 if dot(left, left) <= dot(right, right) else 1
@@ -110,7 +127,8 @@ def nearest_pieces(
 ) -> Approach:
     """As `closest_approach`, for the nearest piece within each lane's `reach`; infinite if there is none.
 
-    Where `coarse` is positive any piece within reach will do, and so will a box of a radius below that.
+    Where `coarse` is positive any piece within reach will do, and so will a box of a radius below that. The distance
+    then says only whether there is one.
     """
     (middle, half), full_reach, zero = halve(begin, end), reach, reach - reach
     nearest = zero + math.inf, (zero, zero, zero), zero
@@ -118,10 +136,11 @@ def nearest_pieces(
     while size > 0:
         size -= 1
         node = stack[size, 0]
-        gap = node_gap(trees, node, middle, half)
-        will_do = (gap < reach) & (coarse > trees.balls[node, 3])
-        nearest, reach = (where(will_do, gap, nearest[0]), nearest[1], nearest[2]), where(will_do, UNUSED, reach)
-        near, first = simd.bits(gap < reach), trees.children[node]
+        is_near = _may_reach(trees, node, middle, half, reach)
+        will_do = is_near & (coarse > trees.balls[node, 3])
+        nearest, reach = (where(will_do, UNUSED, nearest[0]), nearest[1], nearest[2]), where(will_do, UNUSED, reach)
+        is_near &= ~will_do
+        near, first = simd.bits(is_near), trees.children[node]
         if not near:
             continue
         if first != LEAF:
@@ -131,9 +150,9 @@ def nearest_pieces(
             stack[size, 0], stack[size + 1, 0] = first + 1 - side, first + side
             size += 2
             continue
-        distance, normal, share = _from_leaf(trees, node, begin, end, reach + trees.rounding[node], gap < reach)
+        distance, normal, share = _from_leaf(trees, node, begin, end, reach + trees.rounding[node], is_near)
         distance -= trees.rounding[node]
-        is_nearer = (gap < reach) & (distance < reach)
+        is_nearer = is_near & (distance < reach)
         nearest = choose_approach(is_nearer, (distance, normal, share), nearest)
         shorter = distance - maximum(SEARCH_PRECISION, DEEP_PRECISION * (full_reach - distance))
         reach = where(is_nearer, where(coarse > 0.0, UNUSED, shorter), reach)
@@ -146,8 +165,8 @@ def narrow(trees: Hulls, node: int, begin: Vector, end: Vector, reach: Lanes) ->
     middle, half = halve(begin, end)
     while trees.children[node] != LEAF:
         first = trees.children[node]
-        left = simd.bits(node_gap(trees, first, middle, half) < reach)
-        right = simd.bits(node_gap(trees, first + 1, middle, half) < reach)
+        left = simd.bits(_may_reach(trees, first, middle, half, reach))
+        right = simd.bits(_may_reach(trees, first + 1, middle, half, reach))
         if left and right:
             break
         if not (left or right):

@@ -10,11 +10,13 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ep_planner._jit import Floats, Ints, allocating, inline, kernel
+from ep_planner._jit import Bools, Floats, Ints, allocating, inline, kernel, simd
+from ep_planner._jit.simd import LANES, maximum, minimum
 from ep_planner.collision.convex import LEAF, Hulls
 from ep_planner.collision.hull_trees import empty_hulls, joined
-from ep_planner.collision.mesh_holes import fill_small_holes
+from ep_planner.collision.mesh_holes import fill_small_holes, no_openings
 from ep_planner.collision.shapes import Cone, Mesh, PointCloud, Voxels
 from ep_planner.geometry.vectors import Vector, add, norm, row, scale, set_row, sub
 
@@ -43,17 +45,30 @@ def box_tree(shape: Compound) -> BoxTree:
     return tree
 
 
-def box_forest(shapes: tuple[Compound, ...], check: Callable[[], None]) -> tuple[Hulls, Ints]:
-    """The shapes' trees in one set of arrays, and each one's root. `check` is called often, and may raise."""
-    if len(shapes) == 1:
-        return box_tree(shapes[0]).hulls, np.zeros(1, np.int64)
-    if not (kept := _kept_forest(shapes)):
-        kept[:] = [joined([box_tree(shape).hulls for shape in shapes], check=check)]
+class Forest(NamedTuple):
+    """The trees of several shapes, in one set of arrays."""
+
+    hulls: Hulls
+    roots: Ints
+    meshes: Bools  # whether each has openings
+    openings: Floats  # (shapes, n, 3)
+
+
+def box_forest(shapes: tuple[Compound, ...], check: Callable[[], None]) -> Forest:
+    """`check` is called often, and may raise."""
+    kept = _kept_forest(shapes) if len(shapes) > 1 else []
+    if not kept:
+        trees, unused = [box_tree(shape) for shape in shapes], no_openings()
+        openings = np.array([unused if tree.openings is None else tree.openings for tree in trees])
+        check()
+        hulls = [tree.hulls for tree in trees]
+        nodes = joined(hulls, check=check) if len(trees) > 1 else (hulls[0], np.zeros(1, np.int64))
+        kept[:] = [Forest(*nodes, np.array([tree.openings is not None for tree in trees]), openings)]
     return kept[0]
 
 
 @lru_cache(maxsize=2)
-def _kept_forest(shapes: tuple[Compound, ...]) -> list[tuple[Hulls, Ints]]:
+def _kept_forest(shapes: tuple[Compound, ...]) -> list[Forest]:
     """Empty until one is built."""
     return []
 
@@ -109,32 +124,43 @@ def _spread(cell: int) -> int:
 
 
 @inline
-def _widened(low: Vector, high: Vector, p: Vector) -> tuple[Vector, Vector]:
-    lower = min(low[0], p[0]), min(low[1], p[1]), min(low[2], p[2])
-    return lower, (max(high[0], p[0]), max(high[1], p[1]), max(high[2], p[2]))
+def _code(offset: Vector) -> int:
+    """The place along the curve of the cell that holds a point, given from the lowest corner."""
+    x, y, z = scale(1.0 / CELL, offset)
+    return _spread(int(x)) | _spread(int(y)) << 1 | _spread(int(z)) << 2
 
 
 @inline
+def _widened(low: Vector, high: Vector, p: Vector) -> tuple[Vector, Vector]:
+    lower = minimum(low[0], p[0]), minimum(low[1], p[1]), minimum(low[2], p[2])
+    return lower, (maximum(high[0], p[0]), maximum(high[1], p[1]), maximum(high[2], p[2]))
+
+
+@kernel
 def _box_around(points: Floats, first: int, stop: int) -> tuple[Vector, Vector]:
-    low, high = row(points, first), row(points, first)
-    for i in range(first + 1, stop):
-        low, high = _widened(low, high, row(points, i))
-    return low, high
+    if stop - first < LANES:
+        low, high = row(points, first), row(points, first)
+        for i in range(first + 1, stop):
+            low, high = _widened(low, high, row(points, i))
+        return low, high
+    lows = highs = simd.load_rows(points, stop - LANES)  # the last block may overlap the one before it
+    for block in range(first, stop - LANES, LANES):
+        lows, highs = _widened(lows, highs, simd.load_rows(points, block))
+    low = simd.least(lows[0]), simd.least(lows[1]), simd.least(lows[2])
+    return low, (simd.greatest(highs[0]), simd.greatest(highs[1]), simd.greatest(highs[2]))
 
 
 @allocating
-def _z_order(points: Floats) -> tuple[Ints, Ints]:
+def _z_order(points: Floats) -> tuple[NDArray[np.int32], Ints]:
     """The order of the points along the curve, and their cells' codes in that order. A radix sort."""
-    count, (low, _) = len(points), _box_around(points, 0, len(points))
-    order, codes, used = np.empty(count, np.int64), np.empty(count, np.int64), 0
+    count, (low, high) = len(points), _box_around(points, 0, len(points))
+    order, codes = np.empty(count, np.int32), np.empty(count, np.int64)
     for i in range(count):
-        x, y, z = scale(1.0 / CELL, sub(row(points, i), low))
-        order[i], codes[i] = i, _spread(int(x)) | _spread(int(y)) << 1 | _spread(int(z)) << 2
-        used |= codes[i]
-    next_order, next_codes = np.empty(count, np.int64), np.empty(count, np.int64)
+        order[i], codes[i] = i, _code(sub(row(points, i), low))
+    next_order, next_codes, used = np.empty(count, np.int32), np.empty(count, np.int64), _code(sub(high, low))
     shift, mask = 0, (1 << _DIGIT_BITS) - 1
     while shift < 63 and used >> shift:
-        places = np.zeros(mask + 2, np.int64)
+        places = np.zeros(mask + 2, np.uint32)
         for i in range(count):
             places[(codes[i] >> shift & mask) + 1] += 1
         for digit in range(mask):

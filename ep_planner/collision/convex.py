@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from ep_planner._jit import Floats, Ints, by_reference, inline, kernel, simd
-from ep_planner._jit.simd import LANES
+from ep_planner._jit.simd import LANES, Lanes
 from ep_planner.geometry.vectors import (
     ZERO,
     Transform,
@@ -50,6 +50,13 @@ class Hulls(NamedTuple):
 
 
 @inline
+def _highest(heights: Lanes, blocks: Lanes) -> int:
+    """The vertex of the greatest of each lane's best `heights`, given where their blocks begin."""
+    lane = simd.lowest_bit(simd.bits(heights == simd.greatest(heights))) % LANES  # none is equal if they are NaN
+    return int(simd.lane(blocks, lane)) + lane
+
+
+@inline
 def _farthest_vertex(vertices: Floats, first: int, stop: int, direction: Vector) -> int:
     if stop - first < LANES:
         best, farthest = first, -math.inf
@@ -63,8 +70,27 @@ def _farthest_vertex(vertices: Floats, first: int, stop: int, direction: Vector)
     for block in range(first, last, LANES):
         others = dot(simd.load_rows(vertices, block), direction)
         heights, blocks = simd.maximum(others, heights), simd.where(others > heights, block, blocks)
-    lane = simd.lowest_bit(simd.bits(heights == simd.greatest(heights))) % LANES  # none is equal if they are NaN
-    return int(simd.lane(blocks, lane)) + lane
+    return _highest(heights, blocks)
+
+
+@inline
+def _farthest_of_two_poses(hulls: Hulls, node: int, T0: Transform, T1: Transform, direction: Vector) -> Vector:
+    """Of the vertices of a node that has at least LANES, at either pose. One pass serves both."""
+    along_0, along_1, lead = unrotate(T0, direction), unrotate(T1, direction), dot(sub(T1[3], T0[3]), direction)
+    first, last = hulls.spans[node, 0], hulls.spans[node, 1] - LANES
+    heights, blocks = simd.double(-math.inf), simd.double(first)
+    for start in range(first, last + LANES, LANES):
+        block = min(start, last)
+        vertices = simd.load_rows(hulls.vertices, block)
+        others = simd.maximum(dot(vertices, along_0), dot(vertices, along_1) + lead)
+        heights, blocks = simd.maximum(others, heights), simd.where(others > heights, block, blocks)
+    vertex = row(hulls.vertices, _highest(heights, blocks))
+    return _farther(apply(T0, vertex), apply(T1, vertex), direction)
+
+
+@inline
+def _farther(first: Vector, second: Vector, direction: Vector) -> Vector:
+    return choose(dot(second, direction) > dot(first, direction), second, first)
 
 
 @inline
@@ -128,10 +154,12 @@ def _difference_support(
 ) -> Vector:
     """The point of a - b that lies least far along `apart`."""
     toward_b = scale(-1.0, apart)
-    point_a = apply(T0_b_a, support(a, node_a, unrotate(T0_b_a, toward_b)))
-    if is_swept:
-        other = apply(T1_b_a, support(a, node_a, unrotate(T1_b_a, toward_b)))
-        point_a = choose(dot(other, apart) < dot(point_a, apart), other, point_a)
+    if is_swept and a.spans[node_a, 1] - a.spans[node_a, 0] >= LANES and row(a.discs, node_a) == ZERO:
+        point_a = _farthest_of_two_poses(a, node_a, T0_b_a, T1_b_a, toward_b)
+    else:
+        point_a = apply(T0_b_a, support(a, node_a, unrotate(T0_b_a, toward_b)))
+        if is_swept:
+            point_a = _farther(point_a, apply(T1_b_a, support(a, node_a, unrotate(T1_b_a, toward_b))), toward_b)
     return sub(point_a, support(b, node_b, apart))
 
 

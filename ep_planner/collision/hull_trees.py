@@ -12,6 +12,7 @@ from ep_planner.geometry.vectors import IDENTITY, apply, norm, rotate, row, set_
 
 MOST_VERTICES = 32  # of one node; its rounding covers the rest
 NEGLIGIBLE_ROUNDING = 0.015  # of a node's radius: more vertices are not worth their time
+ROOT_VERTICES, ROOT_ROUNDING = 128, 0.002  # the same for a root, which then settles most queries by itself
 COPIED_ROWS = 20_000  # at a time
 _UNMOVED = np.eye(4, 3)[None]
 
@@ -78,7 +79,7 @@ def mesh_hulls(mesh: Mesh) -> Hulls:
         levels.append(np.column_stack([ranges[:, 0], middles, middles, ranges[:, 1]]).reshape(-1, 2))
     ranges = np.concatenate(levels)
     counts = ranges[:, 1] - ranges[:, 0]
-    hulls = empty_hulls(int(np.minimum(3 * counts, MOST_VERTICES).sum()), len(ranges))
+    hulls = empty_hulls(ROOT_VERTICES + int(np.minimum(3 * counts, MOST_VERTICES).sum()), len(ranges))
     hulls.children[counts > 1] = 1 + 2 * np.arange((counts > 1).sum())
     scratch = np.full(len(mesh.vertices), -1), np.empty((len(mesh.vertices), 3)), np.empty(len(mesh.vertices))
     _wrap_nodes(mesh.vertices.copy(), triangles[order], ranges, hulls, PROBE, *scratch)
@@ -132,11 +133,12 @@ def _wrap(points: Floats, hulls: Hulls, node: int, probe: Hulls, outside: Floats
 
     `outside` bounds each point's distance from above, and distances only shrink, so few need measuring again.
     """
-    negligible = -1.0 if len(points) <= 4 else NEGLIGIBLE_ROUNDING * hulls.balls[node, 3]
+    most, share = (MOST_VERTICES, NEGLIGIBLE_ROUNDING) if node else (ROOT_VERTICES, ROOT_ROUNDING)
+    negligible = -1.0 if len(points) <= 4 else share * hulls.balls[node, 3]
     for i in range(len(points)):
         outside[i] = math.inf
     chosen, farthest = 0, 0.0
-    for _ in range(min(len(points), MOST_VERTICES)):
+    for _ in range(min(len(points), most)):
         set_row(hulls.vertices, hulls.spans[node, 1], row(points, chosen))
         hulls.spans[node, 1] += 1
         outside[chosen], farthest = -1.0, -1.0

@@ -1,23 +1,25 @@
 """A scene's solids as flat arrays."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, cast
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Bools, Floats, Ints, brief, by_reference, inline
-from ep_planner.collision.box_trees import BoxTree, Compound, box_forest, box_tree
+from ep_planner._jit import Bools, Floats, Ints, brief, by_reference, inline, simd
+from ep_planner.collision.box_trees import Compound, box_forest, box_tree
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.hull_trees import empty_hulls, primitive_hulls, primitive_size
 from ep_planner.collision.mesh_holes import OPENING_POINTS
 from ep_planner.collision.primitive_distance import Core, gap_squared
-from ep_planner.collision.shapes import Plane, Shape, Solid
+from ep_planner.collision.shapes import Plane, Solid
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import ZERO, Vector, add, rotate, row, set_row, transform_at, unapply, unrotate
 
 PRIMITIVE = -1
-_SOLIDS_PER_CHECK = 200
+_ROW_LENGTH = 15
+_ROW = struct.Struct(f"{_ROW_LENGTH}d")
 _NO_TREES, _NO_OPENINGS = empty_hulls(0, 0), np.empty((0, 0, 3))
 
 
@@ -47,48 +49,51 @@ def distance_from_origin(solid: Solid) -> float:
     return math.hypot(*position) - math.hypot(x + disc, y, z) - rounding
 
 
-def pack_obstacles(solids: Sequence[Solid], check: Callable[[], None] = lambda: None) -> Obstacles:
-    """For solids posed in the root frame. Among many, `check` is called often, and may raise."""
-    numbers, compounds = list[float](), {}
-    for i, solid in enumerate(solids):
-        shape, pose = solid.shape, solid.pose
-        if i % _SOLIDS_PER_CHECK == _SOLIDS_PER_CHECK - 1:
-            check()
-        if isinstance(shape, Compound):
-            compounds[i] = tree = box_tree(shape)
-            numbers += *pose.position, *pose.quat_xyzw, *tree.size, *tree.centre.tolist()
-        elif isinstance(shape, Plane):
-            normal = pose.matrix[:3, 2]
-            numbers += *(normal * (normal @ pose.position)), *pose.quat_xyzw, *primitive_size(shape), *ZERO
-        else:
-            numbers += pose.position + pose.quat_xyzw + primitive_size(shape) + ZERO
-    rows = np.array(numbers, float).reshape(-1, 15)
+def solid_rows(solids: Iterable[Solid]) -> bytes:
+    """A row of numbers for each: its position, quaternion and size, and then its centre in its own frame."""
+    return b"".join(map(_solid_row, solids))
+
+
+def _solid_row(solid: Solid) -> bytes:
+    shape, pose = solid.shape, solid.pose
+    if isinstance(shape, Compound):
+        tree = box_tree(shape)
+        return _ROW.pack(*pose.position, *pose.quat_xyzw, *tree.size, *tree.centre)
+    position = pose.position
+    if isinstance(shape, Plane):
+        position = tuple(pose.matrix[:3, 2] * (pose.matrix[:3, 2] @ position))
+    return _ROW.pack(*position, *pose.quat_xyzw, *primitive_size(shape), *ZERO)
+
+
+def pack_obstacles(
+    solids: Sequence[Solid], check: Callable[[], None] = lambda: None, known_rows: bytes | None = None
+) -> Obstacles:
+    """For solids posed in the root frame, whose `solid_rows` may be known. `check` is called often, and may raise."""
+    check()
+    rows = np.frombuffer(known_rows or solid_rows(solids)).reshape(-1, _ROW_LENGTH)
+    compounds = {i: solid.shape for i, solid in enumerate(solids) if isinstance(solid.shape, Compound)}
     sizes, poses, roots = np.empty((len(rows), 5)), np.empty((len(rows), 4, 3)), np.empty(len(rows), np.int64)
     _unpack(rows, sizes, poses, roots)
     obstacles = Obstacles(
         sizes, poses, primitive_hulls(sizes, poses), _NO_TREES, roots, np.zeros(len(rows), bool), _NO_OPENINGS
     )
-    return _with_trees(obstacles, solids, compounds, check) if compounds else obstacles
+    return _with_trees(obstacles, compounds, check) if compounds else obstacles
 
 
-def _with_trees(
-    obstacles: Obstacles, solids: Sequence[Solid], compounds: dict[int, BoxTree], check: Callable[[], None]
-) -> Obstacles:
-    distinct = tuple(dict.fromkeys(cast(Compound, solids[i].shape) for i in compounds))
-    trees, roots = box_forest(distinct, check)
-    root_of: dict[Shape, int] = dict(zip(distinct, roots.tolist(), strict=True))
-    openings = np.empty((len(solids), OPENING_POINTS, 3))
-    for i, tree in compounds.items():
-        check()
-        obstacles.roots[i] = root_of[solids[i].shape]
-        if tree.openings is not None:
-            obstacles.meshes[i], openings[i] = True, tree.openings
-    return obstacles._replace(trees=trees, openings=openings)
+def _with_trees(obstacles: Obstacles, compounds: dict[int, Compound], check: Callable[[], None]) -> Obstacles:
+    check()
+    places = {shape: place for place, shape in enumerate(dict.fromkeys(compounds.values()))}
+    forest = box_forest(tuple(places), check)
+    solids, own = np.fromiter(compounds, np.int64), np.array([places[shape] for shape in compounds.values()])
+    openings = np.empty((len(obstacles.roots), OPENING_POINTS, 3))
+    obstacles.roots[solids], obstacles.meshes[solids] = forest.roots[own], forest.meshes[own]
+    openings[solids] = forest.openings[own]
+    return obstacles._replace(trees=forest.hulls, openings=openings)
 
 
 @brief
 def _unpack(rows: Floats, sizes: Floats, poses: Floats, roots: Ints) -> None:
-    """A row holds a solid's position, quaternion and size, and then its centre in its own frame."""
+    """From `solid_rows`."""
     for i in range(len(rows)):
         rotation = so3.to_transform(so3.quaternion_at(rows[i], 3))
         centre = add(row(rows, i), rotate(rotation, (rows[i, 12], rows[i, 13], rows[i, 14])))
@@ -105,7 +110,7 @@ def core_of(sizes: Floats, i: int) -> Core:
 
 
 @inline
-def chord_gap(obstacles: Obstacles, i: int, middle: Vector, half: Vector) -> float:
+def chord_gap(obstacles: Obstacles, i: int, middle: Vector, half: Vector) -> simd.Lanes:
     """A lower bound on the distance from obstacle i to a chord in the root frame."""
     pose, core = transform_at(obstacles.poses, i), core_of(obstacles.sizes, i)
-    return math.sqrt(gap_squared(core, unapply(pose, middle), unrotate(pose, half))) - obstacles.sizes[i, 4]
+    return simd.sqrt(gap_squared(core, unapply(pose, middle), unrotate(pose, half))) - obstacles.sizes[i, 4]

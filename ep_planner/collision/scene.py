@@ -7,9 +7,8 @@ from dataclasses import replace
 from types import MappingProxyType
 
 from ep_planner.collision.attachment import Attachment, Kinematics, Positions, frame_pose
-from ep_planner.collision.box_trees import Compound, box_tree
 from ep_planner.collision.obstacle_motion import ObstacleMotion
-from ep_planner.collision.obstacles import distance_from_origin
+from ep_planner.collision.obstacles import distance_from_origin, solid_rows
 from ep_planner.collision.scene_objects import SceneObject, placed
 from ep_planner.collision.shapes import ORIGIN, PointCloud, Pose, Shape, Solid, Voxels
 from ep_planner.errors import InputError
@@ -38,6 +37,7 @@ class Scene:
     def __init__(self) -> None:
         self.joint_positions: dict[str, float] = {}
         self._distances: dict[str, float] = {}  # at most that of each obstacle from the origin of its frame
+        self._rows: dict[str, bytes] = {}  # each obstacle's `solid_rows`
         self.frames: dict[str, Pose] = {}
         self.anchored_frames: dict[str, tuple[str, Pose]] = {}
         self.link_scales: dict[str, float] = {}
@@ -143,6 +143,7 @@ class Scene:
         tables = (
             self._obstacles,
             self._distances,
+            self._rows,
             self.objects,
             self._attached,
             self._forbidden,
@@ -230,9 +231,7 @@ class Scene:
     def __setstate__(self, state: dict[str, object]) -> None:
         """Shapes are indexed on unpickling as they are by `add`, and not within some request's time limit."""
         vars(self).update(state)
-        for solid in (solid for solids in self._obstacles.values() for solid in solids):
-            if isinstance(solid.shape, Compound):
-                box_tree(solid.shape)
+        self._rows = {name: solid_rows(solids) for name, solids in self._obstacles.items()}
 
     def _place(self, name: str, shape: Shape | Iterable[Solid], pose: Pose, frame: str) -> None:
         if name in self._attached:
@@ -240,7 +239,7 @@ class Scene:
         solids = tuple(solid for solid in _solids(name, shape) if not _is_empty(solid.shape))
         in_frame = placed(pose, solids)
         self._distances[name] = min(map(distance_from_origin, in_frame), default=0.0)  # this indexes meshes and clouds
-        self._obstacles[name] = in_frame
+        self._obstacles[name], self._rows[name] = in_frame, solid_rows(in_frame)
         self.objects[name] = SceneObject(frame, pose, solids)
 
     def _object(self, name: str) -> SceneObject:
@@ -259,7 +258,8 @@ def add_attachment(scene: Scene, name: str, held: Attachment) -> None:
         held = replace(held, pose=anchor * held.pose, frame=parent)
     if held.frame not in (None, held.link):
         held = replace(held, positions={**scene.joint_positions, **held.positions})
-    for table in (scene.objects, scene._obstacles, scene._distances, scene.obstacle_motions, scene.obstacle_padding):
+    prepared = scene._obstacles, scene._distances, scene._rows
+    for table in (scene.objects, *prepared, scene.obstacle_motions, scene.obstacle_padding):
         table.pop(name, None)
     scene._attached[name] = held
 
@@ -295,6 +295,11 @@ def obstacles_within(scene: Scene, radius: float, root_frames: Container[str]) -
     ]
 
 
+def obstacle_rows(scene: Scene, names: Iterable[str]) -> bytes:
+    """The `solid_rows` of these obstacles, each in `frame_of` it."""
+    return b"".join(map(scene._rows.__getitem__, names))
+
+
 def names_with_rules(scene: Scene, names: Iterable[str]) -> set[str]:
     """Those of `names` for which some rule might allow a contact; for the others `allows` is always false."""
     if any(scene._default_rules.values()):
@@ -309,6 +314,8 @@ def contact_rules(scene: Scene) -> tuple[Mapping[frozenset[str], bool], Mapping[
 
 def has_same_solids(first: Scene, second: Scene) -> bool:
     """Whether two scenes are the same and in the same order, but for joint positions and forbidden configurations."""
+    if first._distances != second._distances:  # the quickest way to tell most scenes apart
+        return False
     if list(first._obstacles) != list(second._obstacles) or list(first._attached) != list(second._attached):
         return False
     tables = (table for table in vars(first) if table not in ("joint_positions", "_forbidden"))

@@ -144,18 +144,19 @@ def _tree(leaves: Floats) -> SphereTree:
 
 
 def _parts(balls: Floats) -> list[Floats]:
-    """At most LANES compact groups. The widest is split first, but one that fits in a node comes last."""
-    parts = [balls]
-    while len(parts) < min(LANES, len(balls)):
-        parts.sort(key=lambda part: (len(part) > LANES, len(part) > 1, _ball(part)[3]))
-        parts += _halves(parts.pop())
-    return parts
+    """At most LANES compact groups, and no more than it takes to hold the balls in full nodes."""
+    if len(balls) <= LANES:
+        return list(balls[:, None])
+    return _split(balls, min(LANES, -(-len(balls) // LANES)))
 
 
-def _halves(balls: Floats) -> list[Floats]:
-    along = balls[:, np.ptp(balls[:, :3], axis=0).argmax()]
-    count = np.clip((along < (along.min() + along.max()) / 2).sum(), 1, len(balls) - 1)
-    return np.split(balls[np.argsort(along, kind="stable")], [count])
+def _split(balls: Floats, count: int) -> list[Floats]:
+    """Into groups of about equal numbers, by cuts across the widest axis."""
+    if count == 1:
+        return [balls]
+    ordered = balls[np.argsort(balls[:, np.ptp(balls[:, :3], axis=0).argmax()], kind="stable")]
+    cut = round(len(balls) * (count // 2) / count)
+    return _split(ordered[:cut], count // 2) + _split(ordered[cut:], count - count // 2)
 
 
 def _ball(balls: Floats) -> Floats:

@@ -3,11 +3,14 @@
 `search` decides which sections and seeds to give it. Each step is written to the request's record as it ends.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+from ep_planner.errors import ErrorCode, PlanningError
 from ep_planner.planning.certificate.certify import Check, Fault, certify
 from ep_planner.planning.costs.torque import EnergyWeights
-from ep_planner.planning.deadline import Deadline
+from ep_planner.planning.deadline import NO_DEADLINE, Deadline
+from ep_planner.planning.model.collision_checker import Refusal
 from ep_planner.planning.optimiser.base import QUICKEST, Aim, Optimiser
 from ep_planner.planning.optimiser.fixed_knots import FixedKnotOptimiser
 from ep_planner.planning.optimiser.free_knots import FreeKnotOptimiser
@@ -58,6 +61,19 @@ class Pipeline:
             explains=not self.record.causes,
         )
         return result if isinstance(result, CertifiedCurve) else None
+
+    def note_collision(self, section: Section, make_curve: Callable[[], TimedCurve], name: str) -> None:
+        """For a curve that is known to collide. It is made, and its fault found, only if that explains a failure."""
+
+        def error() -> PlanningError:
+            curve = make_curve()
+            fault = certify(section.needs, curve.knots, section.distances(curve), NO_DEADLINE, section.start.time)
+            assert isinstance(fault, Fault)
+            return fault.error(section.collision)
+
+        self.record.report.end_step("seed", f"{section.name}, {name}", "it collides")
+        if not self.record.causes:
+            self.record.causes.append(Refusal(ErrorCode.NO_PATH, error))
 
     def _from_seed(self, section: Section, seed: Seed, aim: Aim) -> CertifiedCurve | Refused | None:
         if (kind := _optimiser_for(section)) is None:

@@ -99,6 +99,7 @@ def _plan_for_a_toy() -> None:
     evaluate_cost(add_torque_terms, torque, 9, np.zeros(1), np.zeros((1, 9)))
     scene.remove("bird")
     plan_request(prepared, _OPTIONS, replace(plain, refine=True), scene)
+    plan_request(prepared, _OPTIONS, plain, scene, [(0.0, 0.0, 0.0), (0.5, -0.5, 0.0), (1.0, 0.0, 0.0)])
     upright = PoseGoal("puck", ORIGIN, position_tolerance=math.inf, orientation_tolerance=0.1)
     plan_request(prepared, _OPTIONS, replace(plain, path_constraints=upright), scene)
     _plan_on_the_way(prepared, plain)

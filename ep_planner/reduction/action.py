@@ -97,23 +97,23 @@ class QuadraticModel(NamedTuple):
     tangent: Floats  # (width,) scratch
 
 
-def make_curve(action: Action, points: Floats) -> Curve:
-    derived = np.zeros((4, action.grid.degree, len(points) - 1, padded(action.space.nv)))
-    return Curve(points, np.zeros(derived.shape[2:]), derived[0], derived[1], derived[2], derived[3])
+def make_curve(points: int, nq: int, nv: int, degree: int) -> Curve:
+    derived = simd.aligned_zeros((4, degree, points - 1, padded(nv)))
+    return Curve(np.zeros((points, nq)), simd.aligned_zeros(derived.shape[2:]), *derived)
 
 
-def make_field(space: Space, count: int) -> Field:
-    nv = space.nv
-    return Field(np.zeros((count, space.nq)), np.zeros(count), np.zeros((count, nv)), np.zeros((count, nv, nv)))
+def make_field(count: int, nq: int, nv: int) -> Field:
+    return Field(np.zeros((count, nq)), np.zeros(count), np.zeros((count, nv)), np.zeros((count, nv, nv)))
 
 
-def make_model(action: Action, count: int) -> QuadraticModel:
-    nv, degree, width = action.space.nv, action.grid.degree, padded(action.space.nv)
-    matrices = np.zeros((count, degree + 1)), make_band(count, nv, degree + 1), np.zeros((count, degree + 1, width))
-    vectors, rates = np.zeros((4, count, width)), np.zeros((2, degree, count - 1, width))
-    return QuadraticModel(
-        *matrices, vectors[0], vectors[1], vectors[2], vectors[3], rates[0], rates[1], np.zeros(width)
-    )
+def make_model(points: int, nv: int, degree: int) -> QuadraticModel:
+    zeros, width = simd.aligned_zeros, padded(nv)
+    stiffness, diagonals = zeros((points, degree + 1)), zeros((points, degree + 1, width))
+    gradient, force, coupling, covectors = zeros((4, points, width))
+    multipliers, momenta = zeros((2, degree, points - 1, width))
+    hessian = zeros(make_band(points, nv, degree + 1).shape)
+    vectors = gradient, force, coupling, covectors
+    return QuadraticModel(stiffness, hessian, diagonals, *vectors, multipliers, momenta, zeros((width,)))
 
 
 @inline

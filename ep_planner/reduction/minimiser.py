@@ -10,12 +10,14 @@ discrete Euler-Poincaré equation holds at every step: it is a variational integ
 """
 
 import math
+import threading
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, by_reference, inline, kernel, simd
+from ep_planner._jit import Floats, brief, by_reference, inline, kernel, simd
 from ep_planner.geometry.product import integrate
 from ep_planner.reduction.action import (
     Action,
@@ -46,6 +48,8 @@ MOST_DAMPING = 1e12
 LONGEST_LOG_DURATION_STEP = 0.3
 BARRIER_DECAY = 0.3
 BARRIER_PATIENCE = 60.0  # the barrier shrinks once a step gains less than this many times μ
+LEAST_PACE = 0.75  # at which the root of a potential must near that of `Settings.lodged`, in those for each iteration
+MOST_KEPT_POINTS = 100  # of a descent whose arrays are kept for the next
 SOFTENING = 0.7  # the potential stiffens as μ to the minus this, so that early steps slide past obstacles
 
 
@@ -53,6 +57,10 @@ class Status(IntEnum):
     RUNNING = 0  # the iterations ran out
     CONVERGED = 1
     STALLED = 2  # no step lowers the action, or it is not finite
+    LODGED = 3  # the potential falls too slowly: see `Settings`
+
+
+_RUNNING = int(Status.RUNNING)
 
 
 class Settings(NamedTuple):
@@ -60,6 +68,8 @@ class Settings(NamedTuple):
     tolerance: float  # converged when a Newton step promises, or a timed step gains, less action than this
     longest_step: float = 0.5  # of any coordinate in one iteration, which keeps a curve from jumping obstacles
     last_barrier: float = 0.0  # μ at convergence, for a timed action
+    patience: int = 0  # iterations, within which the potential must fall to `lodged`
+    lodged: float = math.inf
 
 
 class Progress(NamedTuple):
@@ -80,6 +90,9 @@ class Work(NamedTuple):
     model: QuadraticModel
     step: Floats  # (points, width)
     states: States
+
+
+_Arrays = tuple[Curve, Curve, Field, QuadraticModel, Floats]  # the fields of `Work`, but for its states
 
 
 class Place(NamedTuple):
@@ -111,22 +124,62 @@ class Descent:
     ) -> None:
         self._state_cost, self._state_data = state_cost, state_data
         self.action, self.potential, self.data = action, potential, data
-        self.points = np.array(guess, float, order="C")
-        self.progress = Progress(int(Status.RUNNING), 0, math.inf, math.inf, float(duration), float(barrier), 0.0)
-        curves = make_curve(action, self.points), make_curve(action, self.points.copy())
-        field, model = make_field(action.space, len(action.grid.samples.phases)), make_model(action, len(guess))
-        self._work = Work(*curves, field, model, make_vector(len(guess), action.space.nv), states)
+        self.progress = Progress(_RUNNING, 0, math.inf, math.inf, float(duration), float(barrier), 0.0)
+        sizes = len(guess), len(action.grid.samples.phases), action.space.nq, action.space.nv, action.grid.degree
+        self._spares = _spare_arrays(threading.get_ident(), sizes) if len(guess) <= MOST_KEPT_POINTS else []
+        self._work = Work(*(self._spares.pop() if self._spares else _make_arrays(*sizes)), states)
+        _begin(self._work, np.array(guess, float, order="C"))
 
-    def pin_end(self) -> None:
-        """Fix a free end where `points` now has it."""
+    def __del__(self) -> None:
+        """Its arrays serve the next descent of the same sizes: making them takes as long as an iteration."""
+        if "_work" in vars(self) and not self._spares:
+            self._spares.append(self._work[:-1])
+
+    @property
+    def points(self) -> Floats:
+        """A copy of the present control points."""
+        return self._work.curve.points.copy()
+
+    def pin_end(self, points: Floats) -> None:
+        """Go on from these points, with a free end fixed where they have it."""
         self.action = self.action._replace(free_end=False)
-        self._work.trial.points[:] = self.points
+        self._work.curve.points[:] = self._work.trial.points[:] = points
         self._work.step[:] = 0.0
 
     def run(self, settings: Settings) -> Progress:
         costs = self.potential, self.data, self._state_cost, self._state_data
         self.progress = descend(self.action, *costs, self._work, settings, self.progress)
         return self.progress
+
+
+@lru_cache(maxsize=32)
+def _spare_arrays(thread: int, sizes: tuple[int, ...]) -> list[_Arrays]:
+    return []
+
+
+def _make_arrays(points: int, samples: int, nq: int, nv: int, degree: int) -> _Arrays:
+    curves = make_curve(points, nq, nv, degree), make_curve(points, nq, nv, degree)
+    return *curves, make_field(samples, nq, nv), make_model(points, nv, degree), make_vector(points, nv)
+
+
+@inline
+def _begin_curve(curve: Curve, guess: Floats) -> None:
+    copy(guess, curve.points)
+    clear(curve.steps)
+    for derived in (curve.rates, curve.momenta, curve.ratios, curve.slacks):
+        clear(derived)
+
+
+@brief
+def _begin(work: Work, guess: Floats) -> None:
+    """Leave nothing of an earlier descent in what the next does not overwrite."""
+    _begin_curve(work.curve, guess)
+    _begin_curve(work.trial, guess)
+    for array in (work.step, work.model.covectors):
+        clear(array)
+    clear(work.model.hessian)
+    clear(work.model.multipliers)
+    clear(work.model.tangent)
 
 
 @kernel
@@ -225,6 +278,14 @@ def _softness(settings: Settings, barrier: float) -> float:
     return (settings.last_barrier / barrier) ** SOFTENING if barrier > settings.last_barrier else 1.0
 
 
+@inline
+def _is_lodged(settings: Settings, iterations: int, potential: float) -> bool:
+    """The first third of the patience is free: how deep a guess lies says little."""
+    left = settings.patience - iterations
+    is_judged = left >= 0 and 3 * iterations > settings.patience
+    return is_judged and potential > settings.lodged * (1.0 + LEAST_PACE * left) ** 2
+
+
 @kernel
 def _search(
     action: Action,
@@ -316,6 +377,8 @@ def descend(
                 motion = motion_action(action, curve, at.duration, barrier, model.tangent)
                 motion += _state_action(action, state_cost, state_data, states, curve, at.duration, False)
                 at = Place(motion, at.energy, at.duration, barrier)
+        if status == Status.RUNNING and _is_lodged(settings, progress.iterations + done, at.energy):
+            status = Status.LODGED
     copy(curve.points, work.curve.points)
     total = at.motion + at.energy
     return Progress(status.value, progress.iterations + done, total, at.energy, at.duration, at.barrier, damping)

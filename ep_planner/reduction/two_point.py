@@ -49,7 +49,7 @@ def minimise(
     descent = begin(guess)
     for _ in range(BATCHES):
         check()
-        scale, before = _size(descent.progress), descent.points.copy()
+        scale, before = _size(descent.progress), descent.points
         progress = descent.run(Settings(BATCH, tolerance * scale, longest_step))
         if progress.status == Status.STALLED:  # at a kink of V, or in rounding: enough, if little is left to gain
             progress = descent.run(Settings(1, math.sqrt(tolerance) * scale, longest_step))

@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 
-from ep_planner._jit import Floats, inline, kernel
+from ep_planner._jit import Floats, inline, kernel, simd
+from ep_planner._jit.simd import LANES, Lanes
 from ep_planner.geometry.vectors import IDENTITY, Transform, Vector, compose, cross, dot, sub, transform_at
-from ep_planner.robot.kinematics import BALL, NONE, SLIDE, TURN, Tree, joint_transform, turned
+from ep_planner.robot.kinematics import BALL, NONE, SLIDE, TURN, Tree, joint_transform, slid, turned
 
 BATCH_SIZE = 16
 
@@ -19,9 +20,9 @@ _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
 
 
 @inline
-def cos_sin(angle: float) -> tuple[float, float]:
+def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
     """Polynomials in the half angle, good to 1e-10. The library's functions would not vectorise."""
-    half = 0.5 * angle - math.pi * np.rint(angle * (0.5 / math.pi))
+    half = 0.5 * angle - math.pi * simd.rint(angle * (0.5 / math.pi))
     x = half * half
     s, c = _SINE, _COSINE
     sin = half * (((((((s[0] * x + s[1]) * x + s[2]) * x + s[3]) * x + s[4]) * x + s[5]) * x + s[6]) * x + s[7])
@@ -48,6 +49,24 @@ def batch_transform(batch: Floats, slot: int) -> Transform:
 
 
 @inline
+def _vector_lanes(poses: Floats, frame: int, at: int) -> Vector:
+    x, y = simd.load(poses, frame, at), simd.load(poses, frame, at + BATCH_SIZE)
+    return x, y, simd.load(poses, frame, at + 2 * BATCH_SIZE)
+
+
+@inline
+def batch_lanes(poses: Floats, frame: int, first: int) -> Transform:
+    """A frame's poses as lanes, from slot `first` on."""
+    x, y = _vector_lanes(poses, frame, first), _vector_lanes(poses, frame, first + 3 * BATCH_SIZE)
+    return (
+        x,
+        y,
+        _vector_lanes(poses, frame, first + 6 * BATCH_SIZE),
+        _vector_lanes(poses, frame, first + 9 * BATCH_SIZE),
+    )
+
+
+@inline
 def set_batch_transform(batch: Floats, slot: int, T: Transform) -> None:
     set_batch_vector(batch, 0, slot, T[0])
     set_batch_vector(batch, 1, slot, T[1])
@@ -55,39 +74,51 @@ def set_batch_transform(batch: Floats, slot: int, T: Transform) -> None:
     set_batch_vector(batch, 3, slot, T[3])
 
 
-@kernel
-def _follow(parent: Floats, placement: Transform, count: int, pose: Floats) -> None:
-    for slot in range(min(count, BATCH_SIZE)):
-        set_batch_transform(pose, slot, compose(batch_transform(parent, slot), placement))
+@inline
+def _store_vector(vector: Vector, poses: Floats, frame: int, at: int) -> None:
+    simd.store(vector[0], poses, frame, at)
+    simd.store(vector[1], poses, frame, at + BATCH_SIZE)
+    simd.store(vector[2], poses, frame, at + 2 * BATCH_SIZE)
+
+
+@inline
+def _store_lanes(T: Transform, poses: Floats, frame: int, first: int) -> None:
+    _store_vector(T[0], poses, frame, first)
+    _store_vector(T[1], poses, frame, first + 3 * BATCH_SIZE)
+    _store_vector(T[2], poses, frame, first + 6 * BATCH_SIZE)
+    _store_vector(T[3], poses, frame, first + 9 * BATCH_SIZE)
 
 
 @kernel
-def _turn(angles: Floats, count: int, pose: Floats) -> None:
-    for slot in range(min(count, BATCH_SIZE)):
-        cos, sin = cos_sin(angles[slot])
-        T = turned(batch_transform(pose, slot), cos, sin)
-        set_batch_vector(pose, 0, slot, T[0])
-        set_batch_vector(pose, 1, slot, T[1])
+def _place_ball(tree: Tree, frame: int, q: Floats, poses: Floats) -> None:
+    for slot in range(len(q)):
+        T_root_parent = batch_transform(poses[tree.parents[frame]], slot)
+        set_batch_transform(poses[frame], slot, compose(T_root_parent, joint_transform(tree, frame, q[slot])))
 
 
 @kernel
-def place_batch(tree: Tree, q: Floats, values: Floats, poses: Floats) -> None:
-    """Write T_root_frame to `poses` (F, 12 × BATCH_SIZE) for each row of q. `values` (BATCH_SIZE,) is scratch."""
+def place_batch(tree: Tree, q: Floats, poses: Floats) -> None:
+    """Write T_root_frame to `poses` (F, 12 × BATCH_SIZE) for each row of q. The slots after those mean nothing."""
     count = min(len(q), BATCH_SIZE)
-    for slot in range(count):
-        set_batch_transform(poses[0], slot, IDENTITY)
+    for frame in range(1, len(tree.parents)):  # until its turn comes, a frame's first numbers are its coordinate
+        for slot in range(0 if tree.motions[frame] == NONE else count):
+            poses[frame, slot] = q[slot, tree.q_index[frame]]
+    for first in range(0, count, LANES):
+        _store_lanes(IDENTITY, poses, 0, first)
     for frame in range(1, len(tree.parents)):
-        parent, pose, motion = poses[tree.parents[frame]], poses[frame], tree.motions[frame]
-        if motion == TURN or motion == NONE:  # noqa: SIM109 (numba would search a tuple)
-            _follow(parent, transform_at(tree.placements, frame), count, pose)
-        else:
-            for slot in range(count):
-                joint = joint_transform(tree, frame, q[slot])
-                set_batch_transform(pose, slot, compose(batch_transform(parent, slot), joint))
-        if motion == TURN:
-            for slot in range(count):
-                values[slot] = tree.gearing[frame] * q[slot, tree.q_index[frame]]
-            _turn(values, count, pose)
+        motion, placement = tree.motions[frame], transform_at(tree.placements, frame)
+        if motion >= BALL:
+            _place_ball(tree, frame, q[:count], poses)
+            continue
+        for first in range(0, count, LANES):
+            T = compose(batch_lanes(poses, tree.parents[frame], first), placement)
+            value = simd.where(simd.lane_numbers() < count - first, simd.load(poses, frame, first), 0.0)
+            if motion == TURN:
+                cos, sin = cos_sin(tree.gearing[frame] * value)
+                T = turned(T, cos, sin)
+            elif motion == SLIDE:
+                T = slid(T, tree.gearing[frame] * value)
+            _store_lanes(T, poses, frame, first)
 
 
 @kernel

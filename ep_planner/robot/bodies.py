@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
-from ep_planner.collision import hull_trees, sphere_trees
+from ep_planner.collision import hull_trees, oriented_boxes, sphere_trees
 from ep_planner.collision.containment import contains_piece, contains_point
-from ep_planner.collision.convex import Hulls, separation
+from ep_planner.collision.convex import LEAF, Hulls, separation, support
 from ep_planner.collision.distance import STACK_SIZE, solid_distance
 from ep_planner.collision.mesh_holes import no_openings
-from ep_planner.collision.obstacles import PRIMITIVE, Obstacles, chord_gap
+from ep_planner.collision.obstacles import PRIMITIVE, Obstacles, chord_gap, core_of
+from ep_planner.collision.oriented_boxes import NO_BOXES, OrientedBoxes, box_around, nearest_in
 from ep_planner.collision.prepared import Prepared, prepare
 from ep_planner.collision.primitive_distance import halve
 from ep_planner.collision.sphere_trees import SphereTree
@@ -25,10 +26,12 @@ from ep_planner.geometry.vectors import (
     apply,
     norm,
     relative,
+    rotate,
     row,
     sub,
     transform_at,
     unapply,
+    unrotate,
 )
 from ep_planner.robot.kinematics import Tree, place_frames
 from ep_planner.robot.model import Robot
@@ -47,6 +50,7 @@ class Bodies(NamedTuple):
     landmarks: Floats  # (L, 3) a point of each connected part
     landmark_starts: Ints  # (B + 1,)
     openings: Floats  # (B, n, 3) as `fill_small_holes` gives them
+    boxes: OrientedBoxes  # around each
 
 
 @by_reference
@@ -75,7 +79,8 @@ class Geometry:
         none = np.zeros(0, np.int64)
         self.owners: list[str] = []
         hulls, starts = hull_trees.empty_hulls(0, 0), np.zeros(1, np.int64)
-        self.bodies = Bodies(none, hulls, none, np.zeros(0), np.zeros((0, 3)), starts, no_openings(0))
+        self.bodies = Bodies(none, hulls, none, np.zeros(0), np.zeros((0, 3)), starts, no_openings(0), NO_BOXES)
+        self.sphere_boxes = NO_BOXES
         self.spheres: SphereTree
         self.spheres, self.sphere_roots = sphere_trees.joined([], [])
         self._extend(
@@ -105,7 +110,9 @@ class Geometry:
             np.concatenate([old.landmarks, *marks]),
             np.r_[old.landmark_starts[:-1], np.cumsum([len(old.landmarks), *map(len, marks)])],
             np.concatenate([old.openings, *(_in_frame(part, part.prepared.openings)[None] for part in parts)]),
+            oriented_boxes.joined([old.boxes, *map(_box_around_solid, parts)]),
         )
+        self.sphere_boxes = oriented_boxes.joined([self.sphere_boxes, *map(_box_around_spheres, parts)])
         trees = [self.spheres, *(part.prepared.spheres for part in parts)]
         self.spheres, roots = sphere_trees.joined(trees, [np.eye(4), *poses])
         self.sphere_columns = sphere_trees.as_columns(self.spheres)
@@ -114,6 +121,20 @@ class Geometry:
 
 def _in_frame(part: Part, points_solid: Floats) -> Floats:
     return points_solid @ part.T_frame_solid[:3, :3].T + part.T_frame_solid[:3, 3]
+
+
+def _box_around_solid(part: Part) -> OrientedBoxes:
+    """A cylinder's disc, which is normal to its own z, counts as the square around it."""
+    hulls = part.prepared.hulls
+    corners, disc = hulls.vertices[slice(*hulls.spans[0])], float(np.linalg.norm(hulls.discs[0]))
+    if disc:
+        corners = np.concatenate([corners + np.array([x, y, 0.0]) for x in (-disc, disc) for y in (-disc, disc)])
+    return box_around(np.column_stack([corners, np.full(len(corners), hulls.rounding[0])]), part.T_frame_solid)
+
+
+def _box_around_spheres(part: Part) -> OrientedBoxes:
+    balls, children = part.prepared.spheres
+    return box_around(balls[children[:, 0] == np.arange(len(balls))], part.T_frame_solid)
 
 
 def _radius(hulls: Hulls, node: int) -> float:
@@ -173,6 +194,20 @@ def outer_separation(
     return lower, direction
 
 
+@kernel
+def _vertex_distance(world: World, pair: int, T_root_a: Transform, guess: Vector) -> float:
+    """An upper bound on the distance from a mesh to a primitive obstacle: that of the vertex which seems nearest."""
+    hulls, root, obstacles = world.bodies.hulls, world.bodies.roots[world.pairs[pair, 0]], world.obstacles
+    i = world.pairs[pair, 1] - len(world.bodies.frames)
+    if guess == ZERO:
+        T_root_b = transform_at(obstacles.poses, i)
+        centre_b = unapply(T_root_b, apply(T_root_a, row(hulls.balls, root)))
+        guess = rotate(T_root_b, sub(centre_b, nearest_in(core_of(obstacles.sizes, i), centre_b)))
+    vertex = support(hulls, root, unrotate(T_root_a, sub(ZERO, guess)))
+    distance: float = chord_gap(obstacles, i, apply(T_root_a, vertex), ZERO)
+    return distance
+
+
 @inline
 def pair_separation(
     world: World,
@@ -191,6 +226,11 @@ def pair_separation(
     if against_tree(world, pair):
         T_root_tree, hulls = transform_at(world.obstacles.poses, root), world.obstacles.trees
         T0_b_a, T1_b_a, root = relative(T_root_tree, T0_b_a), relative(T_root_tree, T1_b_a), world.obstacles.roots[root]
+    elif precision > 0.0 and world.pairs[pair, 1] >= len(bodies.frames) and bodies.hulls.children[first] != LEAF:
+        at_most = _vertex_distance(world, pair, T0_b_a, guess)
+        if at_most <= 0.0 or at_most < hopeless:
+            return 0.0, guess
+        enough = min(enough, max((1.0 - precision) * at_most, hopeless, TOUCHING))
     return solid_distance(bodies.hulls, first, T0_b_a, T1_b_a, hulls, root, enough, hopeless, precision, guess, stack)
 
 
@@ -255,7 +295,7 @@ def measure(world: World, q: Floats, enough: float, precision: float, shift: Flo
 
     `shift` (3,) first displaces the first of each pair, in the frame in which the second stands still.
     """
-    distances, poses = np.empty(len(world.pairs)), np.empty_like(world.tree.placements)
+    distances, poses = np.empty(len(world.pairs)), np.empty(world.tree.placements.shape)
     stack, by = np.empty((STACK_SIZE, 2), np.int64), ZERO if shift is None else (shift[0], shift[1], shift[2])
     _measure(world, q, by, float(enough), precision, hull_trees.PROBE, poses, stack, distances)
     return distances
@@ -286,7 +326,7 @@ def _measure(
 
 def is_in_contact(world: World, q: Floats) -> bool:
     """Whether the surfaces of some pair touch at q. It is much quicker than `measure`, and misses a nested solid."""
-    return surfaces_touch(world, q, np.empty_like(world.tree.placements), np.empty((STACK_SIZE, 2), np.int64))
+    return surfaces_touch(world, q, np.empty(world.tree.placements.shape), np.empty((STACK_SIZE, 2), np.int64))
 
 
 @kernel

@@ -64,6 +64,7 @@ class JointGroup:
 
         whole = robot.flat.tree
         q_at, v_at = _places(whole.q_index, self.q_index), _places(whole.v_index, self.v_index)
+        self.has_wraps = bool(self.wraps.any())
         self.unplaced_tree = whole._replace(
             motions=np.where(q_at == LOCKED, NONE, whole.motions), q_index=q_at, v_index=v_at
         )
@@ -115,9 +116,18 @@ class JointGroup:
 
     def tree_at(self, q_robot: Floats) -> Tree:
         """The robot's frames over the group's coordinates."""
-        tree = self.unplaced_tree._replace(placements=np.empty_like(self.unplaced_tree.placements))
+        unplaced = self.unplaced_tree
+        tree = Tree(unplaced.parents, unplaced.motions, np.empty(unplaced.placements.shape), *unplaced[3:])
         lock_frames(self.robot.flat.tree, q_robot, tree)
         return tree
+
+
+@brief
+def clip_rows(q: Floats, span: Floats) -> None:
+    """Bring configurations within a (2, nq) range, in place."""
+    for k in range(len(q)):
+        for i in range(q.shape[1]):
+            q[k, i] = min(max(q[k, i], span[0, i]), span[1, i])
 
 
 @brief

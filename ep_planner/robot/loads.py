@@ -26,6 +26,8 @@ class Loaded(NamedTuple):
 
 def load(robot: Robot, geometry: Geometry, scene: Scene) -> Loaded:
     """The robot's bodies with those of the scene's attached objects."""
+    if not scene.attached:
+        return Loaded(geometry, {}, _NO_PAIRS, _NO_PAIRS)
     held = []
     for name, attachment in scene.attached.items():
         try:
@@ -34,7 +36,7 @@ def load(robot: Robot, geometry: Geometry, scene: Scene) -> Loaded:
             held.append((name, attachment, attachment.pose_in_link(robot, scene.frames).tobytes()))
         except InputError as error:
             raise InputError(f"attached object {name!r}: {error}", error.code) from None
-    return _load(robot, geometry, tuple(held)) if held else Loaded(geometry, {}, _NO_PAIRS, _NO_PAIRS)
+    return _load(robot, geometry, tuple(held))
 
 
 @lru_cache(maxsize=4)

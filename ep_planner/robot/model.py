@@ -148,11 +148,10 @@ class Robot:
         """The q with these positions. Joints left out are at zero; names not in `joint_names` are passed over."""
         q = self.flat.neutral.copy()
         for name, value in positions.items():
-            if where := self._q_slices.get(name):
-                if isinstance(value, float) and where.stop - where.start == 1 and abs(value) <= MAX_LENGTH:
-                    q[where.start] = value
-                else:
-                    q[where] = self._position(name, value)
+            if isinstance(value, float) and name in self._single_coordinates and -MAX_LENGTH <= value <= MAX_LENGTH:
+                q[self._single_coordinates[name]] = value
+            elif where := self._q_slices.get(name):
+                q[where] = self._position(name, value)
         return q
 
     def link_poses(self, positions: JointValues) -> dict[str, Floats]:
@@ -190,6 +189,11 @@ class Robot:
         The root link is fixed, and gravity is 9.81 m/s² down its z axis. A mimic joint's share falls on its leader.
         """
         return self._forces.inverse_dynamics(q, v, a)
+
+    @cached_property
+    def _single_coordinates(self) -> dict[str, int]:
+        """Where each joint of one coordinate lies in q."""
+        return {name: at.start for name, at in self._q_slices.items() if at.stop - at.start == 1}
 
     @cached_property
     def _forces(self) -> TreeForces:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, allocating
+from ep_planner._jit import Floats, Ints, brief_allocating
 from ep_planner.collision.attachment import frame_pose
 from ep_planner.collision.scene import Scene, names_with_rules
 from ep_planner.collision.shapes import Pose, Solid
@@ -44,7 +44,7 @@ def placed_solids(scene: Scene, names: Iterable[str], frames: Mapping[str, Float
     return owners, placed
 
 
-@allocating
+@brief_allocating
 def with_obstacle_pairs(others: Ints, bodies: Ints, first_solid: int, solids: int) -> Ints:
     """(P, 2) the `others`, then each of the bodies with each of so many solids, numbered from `first_solid`."""
     pairs = np.empty((len(others) + len(bodies) * solids, 2), np.int64)

@@ -1,39 +1,47 @@
 """The self-filter: removing the robot and its attached objects from a point cloud."""
 
+import math
+
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, inline, kernel, simd
+from ep_planner._jit.simd import LANES
 from ep_planner.collision.box_search import from_triangle
 from ep_planner.collision.convex import LEAF, Hulls, hull_distance
 from ep_planner.collision.distance import STACK_SIZE
 from ep_planner.collision.hull_trees import PROBE
+from ep_planner.collision.primitive_distance import box_gap_squared
 from ep_planner.collision.shapes import MAX_LENGTH, Pose
 from ep_planner.geometry.vectors import (
     IDENTITY,
     ZERO,
     Vector,
     apply,
+    compose,
     dot,
     row,
     set_row,
     sub,
     transform_at,
     unapply,
+    unrotate,
 )
 from ep_planner.robot.bodies import Bodies, body_contains
-from ep_planner.robot.kinematics import Tree, place_frames
+from ep_planner.robot.kinematics import Tree, place_frames, set_transform
 
 QUICK_SEARCH_NODES = 20  # nodes of a body's tree: about one descent
+SPARE = 1e-6  # m around a body's box, against round-off
+_NO_POINT = (math.nan, math.nan, math.nan)
 
 
 def without_robot(tree: Tree, bodies: Bodies, q: Floats, points: Floats, T_root_sensor: Pose, margin: float) -> Floats:
     """The finite points further than `margin` from every body at q, in the root frame. Overwrites `points`."""
-    poses, balls = np.empty_like(tree.placements), np.zeros((4, simd.padded(len(bodies.frames))))
+    poses, boxes = np.empty_like(tree.placements), np.empty_like(bodies.boxes.poses)
     place_frames(tree, q, poses)
     sensor = np.ascontiguousarray(T_root_sensor.matrix[None, :3].transpose(0, 2, 1))
-    return points[
-        : _filter_points(bodies, poses, sensor, margin, points, PROBE, balls, np.empty((STACK_SIZE, 2), np.int64))
-    ]
+    radii = np.linalg.norm(bodies.boxes.sizes[:, :3], axis=1) + bodies.boxes.sizes[:, 4] + margin + SPARE
+    scratch = boxes, np.empty(len(boxes), np.int64), np.empty((LANES, 3)), np.empty((STACK_SIZE, 2), np.int64)
+    return points[: _filter_points(bodies, poses, sensor, margin, points, PROBE, radii, *scratch)]
 
 
 @kernel
@@ -83,32 +91,34 @@ def _covers(bodies: Bodies, body: int, point: Vector, margin: float, probe: Hull
 
 
 @inline
-def _holding_balls(balls: Floats, first: int, point: Vector) -> int:
-    """Which of LANES balls hold a point, as a bit mask."""
-    offsets = sub((simd.load(balls, 0, first), simd.load(balls, 1, first), simd.load(balls, 2, first)), point)
-    radii = simd.load(balls, 3, first)
-    return simd.bits(dot(offsets, offsets) < radii * radii)
+def _near_bodies(bodies: Bodies, boxes: Floats, radii: Floats, points: Vector, margin: float, near: Ints) -> int:
+    """For lanes of points, write a bit mask of those within `margin` of each body's box. Returns their union."""
+    union = 0
+    for body in range(len(boxes)):
+        offsets = sub(points, row(boxes[body], 3))
+        near[body] = simd.bits(dot(offsets, offsets) < radii[body] ** 2)
+        if near[body]:
+            reach = margin + SPARE + bodies.boxes.sizes[body, 4]
+            squares = box_gap_squared(row(bodies.boxes.sizes, body), unrotate(transform_at(boxes, body), offsets), ZERO)
+            near[body] = simd.bits(squares < reach * reach)
+            union |= near[body]
+    return union
 
 
-@inline
+@kernel
 def _on_robot(
-    bodies: Bodies, poses: Floats, balls: Floats, point: Vector, margin: float, probe: Hulls, stack: Ints
+    bodies: Bodies, poses: Floats, near: Ints, lane: int, point: Vector, margin: float, probe: Hulls, stack: Ints
 ) -> bool:
     """Most points near a robot lie on one of its bodies, so all get a quick search before any gets a full one."""
     for thorough in range(2):
-        is_near_any = False
-        for first in range(0, balls.shape[1], simd.LANES):
-            near = _holding_balls(balls, first, point)
-            while near:
-                body, near, is_near_any = first + simd.lowest_bit(near), near & (near - 1), True
+        for body in range(len(near)):
+            if near[body] >> lane & 1:
                 local = unapply(transform_at(poses, bodies.frames[body]), point)
                 if thorough:
                     if _covers(bodies, body, local, margin, probe, stack):
                         return True
                 elif _near_surface(bodies.hulls, bodies.roots[body], local, margin, QUICK_SEARCH_NODES, stack):
                     return True
-        if not is_near_any:
-            break
     return False
 
 
@@ -120,21 +130,32 @@ def _filter_points(
     margin: float,
     points: Floats,
     probe: Hulls,
-    balls: Floats,
+    radii: Floats,
+    boxes: Floats,
+    near: Ints,
+    last: Floats,
     stack: Ints,
 ) -> int:
-    """Move the points that stay to the front, and count them. `balls` (4, B padded) and `stack` are scratch."""
-    for body in range(len(bodies.frames)):
-        root = bodies.roots[body]
-        centre = apply(transform_at(poses, bodies.frames[body]), row(bodies.hulls.balls, root))
-        balls[0, body], balls[1, body], balls[2, body] = centre
-        balls[3, body] = bodies.hulls.balls[root, 3] + margin
-    kept = 0
-    for i in range(len(points)):
-        point = apply(transform_at(sensor, 0), row(points, i))
-        if _on_robot(bodies, poses, balls, point, margin, probe, stack):
-            continue
-        if _within(point, MAX_LENGTH):  # which NaN is not
-            set_row(points, kept, point)
-            kept += 1
+    """Move the points that stay to the front, and count them. The last four are scratch.
+
+    `radii` are those of spheres around the bodies' boxes and their margin.
+    """
+    for body in range(len(boxes)):
+        T_root_frame = transform_at(poses, bodies.frames[body])
+        set_transform(boxes, body, compose(T_root_frame, transform_at(bodies.boxes.poses, body)))
+    kept, whole = 0, len(points) - len(points) % LANES
+    for lane in range(LANES):
+        set_row(last, lane, row(points, whole + lane) if whole + lane < len(points) else _NO_POINT)
+    for first in range(0, len(points), LANES):
+        p_sensor = simd.load_rows(points, first) if first < whole else simd.load_rows(last, 0)
+        x, y, z = p_root = apply(transform_at(sensor, 0), p_sensor)
+        doubtful = _near_bodies(bodies, boxes, radii, p_root, margin, near)
+        finite = simd.bits(dot(p_root, p_root) <= MAX_LENGTH**2)  # which NaN is not
+        for lane in range(LANES):
+            point = simd.lane(x, lane), simd.lane(y, lane), simd.lane(z, lane)
+            if finite >> lane & 1 and not (
+                doubtful >> lane & 1 and _on_robot(bodies, poses, near, lane, point, margin, probe, stack)
+            ):
+                set_row(points, kept, point)
+                kept += 1
     return kept

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, brief, by_reference, kernel
+from ep_planner._jit import Floats, Ints, brief, brief_allocating, by_reference, kernel
 from ep_planner.geometry.product import Space
 from ep_planner.trajectory.quintic import bound_quintics, fit_quintics, peak_rates, position_at, rates_at
 
@@ -33,8 +33,9 @@ class QuinticBounds(NamedTuple):
 
 
 def bound(space: Space, knots: Knots) -> QuinticBounds:
-    shape = len(knots.times) - 1, space.nq
-    bounds = QuinticBounds(np.zeros((*shape, 6)), np.empty((*shape, 2)), np.empty((*shape, 4)), np.zeros((3, space.nv)))
+    count, nq = len(knots.times) - 1, space.nq
+    by_segment = np.zeros((count, nq, 6)), np.empty((count, nq, 2)), np.empty((count, nq, 4))
+    bounds = QuinticBounds(*by_segment, np.zeros((3, space.nv)))
     _bound(space, knots, bounds)
     return bounds
 
@@ -70,6 +71,15 @@ def resample(space: Space, knots: Knots, times: Floats) -> Knots:
 
 def whole_nanoseconds(seconds: Floats) -> Floats:
     return np.rint(seconds * 1e9) / 1e9
+
+
+@brief_allocating
+def scaled_times(seconds: Floats, factor: float) -> Floats:
+    """`whole_nanoseconds` of a multiple of some times."""
+    times = np.empty(len(seconds))
+    for k in range(len(times)):
+        times[k] = np.rint(seconds[k] * factor * 1e9) / 1e9
+    return times
 
 
 @kernel

@@ -10,7 +10,7 @@ from ep_planner._jit import Floats
 from ep_planner.errors import InputError
 from ep_planner.geometry.product import Factor, Space, make_space
 from ep_planner.report import PlanReport
-from ep_planner.trajectory.knots import Knots, is_finite_and_increasing, resample, whole_nanoseconds
+from ep_planner.trajectory.knots import Knots, is_finite_and_increasing, resample, scaled_times
 
 
 class Trajectory:
@@ -47,18 +47,19 @@ class Trajectory:
         self._joint_names, self.clearance, self.caveats = tuple(joint_names), float(clearance), tuple(caveats)
         self.efforts: Floats | None = None
         self.space = space = _space or make_space([Factor.LINE] * len(self.joint_names))
-        seconds = whole_nanoseconds(np.asarray(times, float))
-        knots = Knots(seconds, *(np.array(x, float, order="C") for x in (positions, velocities, accelerations)))
+        seconds, q, v, a = [np.array(x, float, order="C") for x in (times, positions, velocities, accelerations)]
         count = seconds.size
-        if [x.shape for x in knots] != [(count,), (count, space.nq), (count, space.nv), (count, space.nv)] or not count:
+        shapes = (count,), (count, space.nq), (count, space.nv), (count, space.nv)
+        if (seconds.shape, q.shape, v.shape, a.shape) != shapes or not count:
             raise InputError(
                 "a trajectory needs points, each with a position, velocity and acceleration for each joint"
             )
+        knots = Knots(scaled_times(seconds, 1.0), q, v, a)
         if not is_finite_and_increasing(knots):
             raise InputError("a trajectory needs finite numbers, and times that increase from zero on")
         self._count = count
         if count == 1:  # a controller holds a lone point
-            knots = Knots(seconds[0] + np.array([0, 1e-3]), *(np.repeat(x, 2, axis=0) for x in knots[1:]))
+            knots = Knots(knots.times[0] + np.array([0, 1e-3]), *(np.repeat(x, 2, axis=0) for x in knots[1:]))
         self.knots = knots
 
     @property

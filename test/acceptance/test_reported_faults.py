@@ -1,5 +1,7 @@
 """Faults that users have met in other planners, each as an input with its right result."""
 
+import gc
+
 import numpy as np
 import pytest
 import yaml
@@ -12,6 +14,8 @@ from referee import controller_spline, read_yaml
 import ep_planner as ep
 from ep_planner.formats.request import request_from_message
 from ep_planner.formats.scene import scene_from_message
+from ep_planner.planning.problem.problem import Problem
+from ep_planner.reduction import minimiser
 
 START, GOAL = [-1, 0.5, 1.4, -0.33, -1.57, 0], [1, 0.5, 1.4, -0.33, -1.57, 0]
 SWEEP = request_message(DEMO_JOINTS, START, GOAL, allowed_planning_time=PATIENT)
@@ -124,6 +128,30 @@ def test_a_moving_start_is_continued(demo, seed):
 
 def test_a_moving_start_can_return_to_where_it_is(demo):
     assert demo.plan(request_message(DEMO_JOINTS, START, START, [1, 0, 0, 0, 0, 0])).duration > 1 / 6
+
+
+def test_the_same_bits_whatever_an_earlier_descent_left_in_its_arrays(demo, monkeypatch):
+    request, scene, spares = request_from_message(SWEEP), scene_from_message(POST), {}
+    monkeypatch.setattr(minimiser, "_spare_arrays", lambda _, sizes: spares.setdefault(sizes, []))
+    first = demo.planner.plan(request, scene)
+    kept = [arrays for spare in spares.values() for arrays in spare]
+    for *groups, step in kept:
+        for array in (step, *(array for group in groups for array in group)):
+            array.fill(np.nan)
+    assert kept and same_bits(demo.planner.plan(request, scene), first)
+
+
+def test_a_plan_leaves_nothing_for_the_garbage_collector(demo):
+    request, scene = request_from_message(SWEEP), scene_from_message(POST)
+    demo.planner.plan(request, scene)
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(isinstance(item, Problem) for item in gc.get_objects())
+        demo.planner.plan(request, scene)
+        assert sum(isinstance(item, Problem) for item in gc.get_objects()) == before
+    finally:
+        gc.enable()
 
 
 def test_the_same_bits_whatever_was_planned_before(demo, demo_files):

@@ -13,6 +13,7 @@ import ep_planner as ep
 from ep_planner.collision import attachment, box_trees, shapes
 from ep_planner.formats.request import request_from_message
 from ep_planner.formats.scene import scene_from_message
+from ep_planner.robot.description import Link
 
 # Written by OctoMap 1.10 at a resolution of 0.05: eight cells that it merged, one more cell, and a free one.
 FULL = bytes.fromhex(
@@ -238,3 +239,11 @@ def test_a_scene_that_does_not_fit_the_robot_is_refused(planner, change, complai
     change(scene)
     with pytest.raises(ep.InputError, match=complaint):
         planner.clearance(HOME, scene)
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 8, 9, 16, 501])
+def test_the_self_filter_keeps_just_the_points_beyond_its_margin_in_their_order(count):
+    planner = ep.Planner(ep.Robot("block", [Link("base", (ep.Solid(ep.Box(0.4, 0.2, 0.1)),))], []))
+    points = np.random.default_rng(count).uniform(-0.25, 0.25, (count, 3))
+    is_far = np.linalg.norm(np.maximum(np.abs(points) - (0.2, 0.1, 0.05), 0), axis=1) > 0.05
+    assert np.array_equal(planner.filter_points(points, {}, margin=0.05), points[is_far])

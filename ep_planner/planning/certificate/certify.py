@@ -248,6 +248,7 @@ def _prove(
         ClearanceProof(int(ClearanceVerdict.CLEAR), 0, 0.0, -1, level),
         collision_scratch(world, curve.space),
     )
+    world = World(world.tree, world.bodies, world.obstacles, world.pairs.copy())
     while proof.verdict == ClearanceVerdict.CLEAR:
         if proof.segment == len(curve.bounds.quintics):
             return proof.level

@@ -88,14 +88,7 @@ def goal_region(
     if len(parts) > 1:
         _refuse_mixed_ways(parts, name)
     joints = parts[0] if len(parts) == 1 and isinstance(parts[0], JointGoal) else _merged(parts)
-    return GoalRegion(
-        joints,
-        poses,
-        _packed(collision, poses),
-        name,
-        paths,
-        limits,
-    )
+    return GoalRegion(joints, poses, _packed(collision, poses) if poses else NO_POSE_CONSTRAINTS, name, paths, limits)
 
 
 def _packed(collision: CollisionChecker, poses: Sequence[PoseGoal]) -> PoseConstraints:
@@ -157,7 +150,9 @@ def pose_constraints(collision: CollisionChecker, goal: PoseGoal) -> list[PoseCo
     tool, target = T_frame_link @ goal.offset.matrix, origin @ goal.pose.matrix
     turn = ConstraintKind.ROTATION_VECTOR if goal.rotation_vector else ConstraintKind.EULER
     angles = checked_tolerances(goal.orientation_tolerance, f"the orientation tolerance for {goal.link!r}")
-    both = _region(goal), (turn, np.where(angles >= np.array(_FREE[turn]) - 1e-9, np.inf, angles))
+    by_axis = zip(angles.tolist(), _FREE[turn], strict=True)
+    limited = [math.inf if angle >= free - 1e-9 else angle for angle, free in by_axis]
+    both = _region(goal), (turn, np.array(limited))
     return [(int(kind), frame, tool, target, bounds) for kind, bounds in both if min(bounds.tolist()) < math.inf]
 
 
@@ -189,12 +184,16 @@ def pack_constraints(constraints: Sequence[PoseConstraint], observers: Sequence[
     """With no `observers`, all the targets are in the root frame."""
     if not constraints:
         return NO_POSE_CONSTRAINTS
-    kinds, frames, tools, targets, bounds = map(np.array, zip(*constraints, strict=True))
-    turns = kinds >= EULER
-    insets = np.minimum((1 - AIM_SHARE) * bounds, bounds.min(axis=1, keepdims=True))
-    aims = np.where(bounds <= np.where(turns, TIGHT[1], TIGHT[0])[:, None], 0.0, bounds - insets)
-    weights, seen_from = np.where(turns, TURN_WEIGHT, 1.0), np.array(observers or [0] * len(kinds), np.int64)
-    return PoseConstraints(kinds, frames, columns(tools), columns(targets), bounds, aims, weights, seen_from)
+    kinds, frames, tools, targets, bounds = zip(*constraints, strict=True)
+    aims = [_aims(kind >= EULER, own.tolist()) for kind, own in zip(kinds, bounds, strict=True)]
+    weights = [TURN_WEIGHT if kind >= EULER else 1.0 for kind in kinds]
+    placements = columns(np.array(tools)), columns(np.array(targets))
+    numbers = map(np.array, (bounds, aims, weights, observers or [0] * len(kinds)))
+    return PoseConstraints(np.array(kinds), np.array(frames), *placements, *numbers)
+
+
+def _aims(is_turn: bool, bounds: list[float]) -> list[float]:
+    return [0.0 if bound <= TIGHT[is_turn] else bound - min((1 - AIM_SHARE) * bound, *bounds) for bound in bounds]
 
 
 def frames_of(constraints: PoseConstraints) -> frozenset[int]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.errors import ErrorCode, InputError, PlanningError
+from ep_planner.geometry.angles import whole_turns
 from ep_planner.planning.model.collision_checker import CollisionChecker, Refusal
 from ep_planner.planning.request import DEFAULT_JOINT_TOLERANCE, START_TOLERANCE, JointGoal
 from ep_planner.robot.description import JointType
@@ -25,7 +26,7 @@ def goal_positions(collision: CollisionChecker, goal: JointGoal, q_from: Floats)
 
 def short_way(group: JointGroup, q: Floats, q_from: Floats) -> Floats:
     """q, with whole turns taken off each continuous joint until it is nearest to `q_from`."""
-    return q - group.wraps * math.tau * np.rint((q - q_from) / math.tau) if np.count_nonzero(group.wraps) else q
+    return q - group.wraps * whole_turns(q - q_from) if group.has_wraps else q
 
 
 def goal_configuration(collision: CollisionChecker, goal: JointGoal, q_from: Floats, place: str) -> Floats | Refusal:
@@ -79,7 +80,7 @@ def _check_joint_outside_group(collision: CollisionChecker, goal: JointGoal, nam
     )
     error = ends - joint_numbers(f"the goal of {name!r}", goal.positions[name], where)
     if name in robot.periodic_joints or (robot.joints[name].type is JointType.CONTINUOUS and rule.leader != name):
-        error = (error + math.pi) % (2 * math.pi) - math.pi
+        error = error - whole_turns(error)
     below, above = tolerances_of(goal, name)
     if (error < -below).any() or (error > above).any():
         reason = f"mimics {rule.leader!r}" if rule.leader != name else "is not in the group"

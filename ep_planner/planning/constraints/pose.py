@@ -147,7 +147,7 @@ def error_slack(kind: int, bounds: Vector, T_target_tool: Transform) -> float:
 
 def slacks(tree: Tree, constraints: PoseConstraints, q: Floats) -> Floats:
     out = np.empty(len(constraints.kinds))
-    _slacks(tree, constraints, q, np.empty_like(tree.placements), out)
+    _slacks(tree, constraints, q, np.empty(tree.placements.shape), out)
     return out
 
 

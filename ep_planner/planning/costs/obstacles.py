@@ -16,7 +16,8 @@ from ep_planner.collision.primitive_distance import TINY
 from ep_planner.collision.shapes import Pose
 from ep_planner.geometry.product import Space
 from ep_planner.geometry.vectors import Vector, add, compose, cross, relative, rotate
-from ep_planner.planning.costs.sphere_collision import find_contacts, may_touch, relax_ends
+from ep_planner.planning.costs.sphere_broad_phase import list_near_pairs, pair_table
+from ep_planner.planning.costs.sphere_collision import find_contacts, relax_ends
 from ep_planner.planning.costs.sphere_model import (
     AT_GOAL,
     AT_START,
@@ -32,10 +33,10 @@ from ep_planner.planning.costs.sphere_model import (
     bound_block,
     clear_contacts,
     even_margins,
-    obstacle_boxes,
     obstacle_pose,
     place_bodies,
     sphere_batch,
+    widest_margin,
 )
 from ep_planner.planning.model.collision_checker import CollisionChecker
 from ep_planner.planning.model.moving_obstacles import MovingObstacles
@@ -90,9 +91,11 @@ def sphere_model(collision: CollisionChecker, ends: Floats) -> SphereModel:
     margins = even_margins(float(collision.options.margin), collision.padding)
     if len(collision.guards):
         margins[collision.guards, :GAIN] += collision.standoff
-    robot = collision.tree, geometry.bodies.frames, geometry.sphere_columns, geometry.sphere_roots
-    solids = obstacles.sizes, obstacles.poses, obstacle_boxes(obstacles.sizes, obstacles.poses)
-    model = SphereModel(*robot, *solids, obstacles.trees, obstacles.roots, pairs, margins, 0)
+    frames = geometry.bodies.frames
+    robot = collision.tree, frames, geometry.sphere_columns, geometry.sphere_roots, geometry.sphere_boxes
+    table = pair_table(len(frames), obstacles.sizes, obstacles.poses, pairs)
+    solids = obstacles.sizes, obstacles.poses, obstacles.trees, obstacles.roots
+    model = SphereModel(*robot, *solids, pairs, table, margins, 0)
     relax_ends(model, ends, sphere_batch(model))
     return SphereModel(*model[:-1], sweep=1)
 
@@ -123,15 +126,21 @@ def with_frozen_obstacles(
         poses[own, 3] += T_then_now[:3, 3]
     margins = np.ones((len(moving.padding), 4))
     margins[:, : AT_GOAL + 1] = (margin + moving.padding + moving.grown_margins(time))[:, None]
-    model = model._replace(poses=poses, boxes=obstacle_boxes(model.sizes, poses))
-    alone = model._replace(pairs=moving.world.pairs, margins=margins, sweep=0)
+    model = model._replace(poses=poses)
+    alone = for_pairs(model, moving.world.pairs, margins)._replace(sweep=0)
     relax_ends(alone, ends, sphere_batch(alone))
     return _with_pairs(model, moving, margins)
 
 
 def _with_pairs(model: SphereModel, moving: MovingObstacles, margins: Floats) -> SphereModel:
     pairs = np.concatenate([model.pairs, moving.world.pairs])
-    return model._replace(pairs=pairs, margins=np.concatenate([model.margins, margins]))
+    return for_pairs(model, pairs, np.concatenate([model.margins, margins]))
+
+
+def for_pairs(model: SphereModel, pairs: Ints, margins: Floats) -> SphereModel:
+    """The model with other pairs, or with its obstacles posed anew."""
+    table = pair_table(len(model.frames), model.sizes, model.poses, pairs)
+    return model._replace(pairs=pairs, table=table, margins=margins)
 
 
 @inline
@@ -172,19 +181,20 @@ def _add_contacts(
     cost: ObstacleCost,
     begin: int,
     end: int,
+    reach: float,
     count: int,
     weight: float,
     value: Floats,
     gradient: Floats,
     hessian: Floats,
 ) -> None:
-    """For a range of pairs, in the `count` slots of the batch as it is placed."""
+    """For a range of pairs with margins up to `reach`, in the `count` slots of the batch as it is placed."""
     model, batch = cost.model, cost.batch
     for first in range(0, count - model.sweep, LANES):
         bound_block(model, first, count, batch)
-        for pair in range(begin, end):
-            is_near = cost.active[pair] and may_touch(model, pair, batch)
-            touched = find_contacts(model, pair, first, count, False, batch) if is_near else 0
+        for pair in model.table.near[: list_near_pairs(model.table, reach)]:
+            counts = begin <= pair < end and cost.active[pair]
+            touched = find_contacts(model, pair, first, count, False, batch) if counts else 0
             while touched:
                 slot, touched = simd.lowest_bit(touched), touched & (touched - 1)
                 squares = _take_contacts(cost, pair, first, slot)
@@ -215,6 +225,7 @@ def add_obstacle_terms(
     cost: ObstacleCost, phases: Floats, q: Floats, value: Floats, gradient: Floats, hessian: Floats
 ) -> None:
     model, batch, starts = cost.model, cost.batch, cost.moving.starts
+    reach = widest_margin(model, 0, starts[0])
     add_avoidance(cost.space, cost.avoidance, q, value, gradient, hessian)
     for first in range(0, len(q) - model.sweep, BATCH_SIZE - model.sweep):
         count = min(BATCH_SIZE, len(q) - first)
@@ -222,8 +233,9 @@ def add_obstacle_terms(
         for slot in range(count):
             batch.scalars[FROM_START, slot] = cost.fade * phases[first + slot] ** 2
             batch.scalars[FROM_GOAL, slot] = cost.fade * (1.0 - phases[first + slot]) ** 2
-        _add_contacts(cost, 0, starts[0], count, 1.0, value[first:], gradient[first:], hessian[first:])
+        _add_contacts(cost, 0, starts[0], reach, count, 1.0, value[first:], gradient[first:], hessian[first:])
         for obstacle in range(len(starts) - 1):
             _view_from_obstacle(cost, obstacle, phases[first : first + count])
             begin, end, weight = starts[obstacle], starts[obstacle + 1], cost.moving.weight[0]
-            _add_contacts(cost, begin, end, count, weight, value[first:], gradient[first:], hessian[first:])
+            grown = widest_margin(model, begin, end)
+            _add_contacts(cost, begin, end, grown, count, weight, value[first:], gradient[first:], hessian[first:])

@@ -30,7 +30,7 @@ def add_constraint_terms(
     tree, batch = cost.model.tree, cost.batch
     for first in range(begin, len(q) if len(constraints.kinds) else 0, BATCH_SIZE):
         count = min(BATCH_SIZE, len(q) - first)
-        place_batch(tree, q[first : first + count], batch.angles, batch.poses)
+        place_batch(tree, q[first : first + count], batch.poses)
         for s in range(first, first + count):
             value[s] += add_pose_terms(
                 tree, constraints, batch.poses, s - first, cost.joint_force, gradient[s], hessian[s]

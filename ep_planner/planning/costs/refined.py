@@ -10,6 +10,7 @@ import numpy as np
 
 from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
 from ep_planner.geometry import so3
+from ep_planner.geometry.angles import whole_turns
 from ep_planner.geometry.product import Factor, Space, make_space
 from ep_planner.planning.costs.obstacles import add_obstacle_terms
 from ep_planner.planning.costs.potential import ArmPotential, add_constraint_terms
@@ -45,7 +46,7 @@ class LieGroup:
         q = np.delete(points, cosines + 1, axis=1)
         if len(cosines):
             angles = np.unwrap(np.arctan2(points[:, cosines + 1], points[:, cosines]), axis=0)
-            q[:, self.headings] = angles + math.tau * np.rint((start[self.headings] - angles[0]) / math.tau)
+            q[:, self.headings] = angles + whole_turns(start[self.headings] - angles[0])
         return np.ascontiguousarray(q)
 
     def velocities(self, q: Floats, twists: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Where the robot's spheres come within a margin of obstacles and of each other, for a block of LANES chords.
 
-The broad phase tests boxes around the whole block, and then each body's outermost sphere, with a chord in each lane.
+After `sphere_broad_phase` come each body's outermost sphere and its oriented box, with a chord in each lane.
 Each pair is worked in the frame of its second member, from the relative pose: the advected parameter
 α = g_link⁻¹ · obstacle, or rather its inverse. Sets of chords and of slots are bit masks.
 """
@@ -11,9 +11,11 @@ from ep_planner._jit import Floats, brief, inline, kernel, simd
 from ep_planner._jit.simd import Lanes
 from ep_planner.collision.box_search import NOWHERE, UNUSED, narrow, nearest_pieces
 from ep_planner.collision.obstacles import PRIMITIVE, core_of
-from ep_planner.collision.primitive_distance import from_origin, gap_squared, halve
+from ep_planner.collision.oriented_boxes import not_separated
+from ep_planner.collision.primitive_distance import TINY, from_origin, gap_squared, halve
 from ep_planner.collision.sphere_trees import RADIUS
-from ep_planner.geometry.vectors import dot, relative, sub, unapply
+from ep_planner.geometry.vectors import compose, dot, relative, sub, transform_at, unapply
+from ep_planner.planning.costs.sphere_broad_phase import list_near_pairs
 from ep_planner.planning.costs.sphere_contacts import (
     COARSE_SHARE,
     body_contacts,
@@ -28,9 +30,7 @@ from ep_planner.planning.costs.sphere_model import (
     FROM_GOAL,
     FROM_START,
     GAIN,
-    INWARD,
     MARGIN,
-    OUTWARD,
     WANTED,
     SphereBatch,
     SphereModel,
@@ -41,19 +41,12 @@ from ep_planner.planning.costs.sphere_model import (
     obstacle_pose,
     place_bodies,
     store_transform,
+    widest_margin,
 )
 
 # A moving obstacle has no AT_GOAL, and a wide margin. Against it, a sphere within this share of that counts as a leaf.
 GRAIN = 0.3
-
-
-@inline
-def may_touch(model: SphereModel, pair: int, batch: SphereBatch) -> bool:
-    """Whether the boxes around a pair's members come within its widest margin."""
-    a, b = model.pairs[pair, 0], model.pairs[pair, 1]
-    obstacle = b - len(model.frames)
-    box_b = simd.load(batch.boxes, b, OUTWARD, 0) if obstacle < 0 else simd.load(model.boxes, obstacle, 0)
-    return not simd.bits(simd.load(batch.boxes, a, INWARD, 0) + box_b > max(model.margins[pair, WANTED], 0.0))
+LONG_BODY = 0.08  # m, as the radius of a body's outermost sphere, from which its oriented box is worth a try
 
 
 @inline
@@ -102,6 +95,21 @@ def _place_pair(model: SphereModel, pair: int, first: int, batch: SphereBatch) -
         store_transform(T_b_a, batch.relative, end)
 
 
+@inline
+def _boxes_meet(model: SphereModel, pair: int, margins: Lanes, chords: int, batch: SphereBatch) -> int:
+    """Those of the `chords` along which the oriented boxes of a placed pair may come within its margin."""
+    a, b, poses, sizes = model.pairs[pair, 0], model.pairs[pair, 1], model.body_boxes.poses, model.body_boxes.sizes
+    T0 = compose(load_transform(batch.relative, 0, 0), transform_at(poses, a))
+    T1 = compose(load_transform(batch.relative, 1, 0), transform_at(poses, a))
+    if b < len(sizes):
+        T0, T1 = relative(transform_at(poses, b), T0), relative(transform_at(poses, b), T1)
+        core, rounding = core_of(sizes, b), sizes[b, 4]
+    else:
+        core, rounding = core_of(model.sizes, b - len(sizes)), model.sizes[b - len(sizes), 4]
+    reach = simd.maximum(margins + sizes[a, 4] + rounding, TINY)
+    return not_separated(core_of(sizes, a), T0, T1, core, reach, chords)
+
+
 @kernel
 def find_contacts(model: SphereModel, pair: int, first: int, count: int, first_only: bool, batch: SphereBatch) -> int:
     """The slots, counted from `first`, in which a pair is within its margin. Its contacts go to `batch.contacts`.
@@ -116,6 +124,8 @@ def find_contacts(model: SphereModel, pair: int, first: int, count: int, first_o
     _place_pair(model, pair, first, batch)
     spheres, root, b, touched = model.spheres, model.roots[model.pairs[pair, 0]], model.pairs[pair, 1], 0
     obstacle = b - len(model.frames)
+    if obstacle < 0 or spheres.numbers[RADIUS, root] > LONG_BODY:
+        chords = _boxes_meet(model, pair, margins, chords, batch)
     grain = GRAIN * model.margins[pair, WANTED] if model.margins[pair, AT_GOAL] == math.inf else 0.0
     while chords and not (first_only and touched):
         chord, chords = simd.lowest_bit(chords), chords & (chords - 1)
@@ -137,8 +147,9 @@ def relax_ends(model: SphereModel, ends: Floats, batch: SphereBatch) -> None:
     bound_block(model, 0, 2, batch)
     simd.store(0.0, batch.scalars, FROM_START, 0)
     simd.store(0.0, batch.scalars, FROM_GOAL, 0)
-    for pair in range(len(model.pairs)):
-        if may_touch(model, pair, batch) and find_contacts(model, pair, 0, 2, False, batch):
+    reach = widest_margin(model, 0, len(model.pairs))
+    for pair in model.table.near[: list_near_pairs(model.table, reach)]:
+        if find_contacts(model, pair, 0, 2, False, batch):
             for slot in range(2):
                 model.margins[pair, AT_START + slot] -= simd.greatest(simd.load(batch.contacts, slot, DEEPEST, 0))
                 clear_contacts(batch, slot)

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, allocating, by_reference, inline, kernel, simd
-from ep_planner._jit.simd import LANES, Lanes, Singles
+from ep_planner._jit import Floats, Ints, brief, brief_allocating, by_reference, inline, kernel, simd
+from ep_planner._jit.simd import LANES, Lanes
 from ep_planner.collision.convex import Hulls
 from ep_planner.collision.distance import STACK_SIZE
+from ep_planner.collision.oriented_boxes import OrientedBoxes
 from ep_planner.collision.sphere_trees import RADIUS, SphereColumns, X, Y, Z
 from ep_planner.geometry.vectors import Transform, Vector, apply, transform_at
+from ep_planner.planning.costs.sphere_broad_phase import HIGH, LOW, PairTable
 from ep_planner.planning.model.workspace import WORKSPACE
 from ep_planner.robot.batched_kinematics import BATCH_SIZE, place_batch
 from ep_planner.robot.kinematics import Tree
@@ -25,10 +27,7 @@ WANTED, AT_START, AT_GOAL, GAIN = range(4)
 MARGIN, FROM_START, FROM_GOAL = range(3)
 # Rows of a slot's contacts: with e each sphere's depth in the margin, Σ e n, Σ e p × n, Σ e² and the greatest e.
 FORCE, TORQUE, SQUARES, DEEPEST = 0, 3, 6, 7
-# An axis-aligned box is a row of LANES numbers, which holds (low, -high) or, as its OUTWARD form, (-high, low). The
-# greatest number in the sum of two boxes in different forms is then the gap between them along some axis.
-INWARD, OUTWARD = range(2)
-_NO_GAP = -1e9  # m, in the spare lanes
+_FAR = 1e9  # m
 
 
 @by_reference
@@ -39,12 +38,13 @@ class SphereModel(NamedTuple):
     frames: Ints  # (B,) of each body
     spheres: SphereColumns
     roots: Ints  # (B,)
+    body_boxes: OrientedBoxes  # around each body's spheres
     sizes: Floats  # of the obstacles
     poses: Floats
-    boxes: Singles  # (O, LANES) around each obstacle, OUTWARD
     trees: Hulls
     tree_roots: Ints
     pairs: Ints
+    table: PairTable  # of those pairs and poses: see `obstacles.for_pairs`
     margins: Floats  # (P, 4) m
     sweep: int  # 1, or 0 for chords that have no length
 
@@ -54,11 +54,9 @@ class SphereBatch(NamedTuple):
     """Scratch for one batch of configurations. What lanes read is in the precision of the spheres."""
 
     poses: Floats  # (F, 12 × BATCH_SIZE) T_root_frame, as `place_batch` gives them
-    angles: Floats  # (BATCH_SIZE,) its scratch
     frames: Floats  # (F, 12, BATCH_SIZE + LANES) the same poses
     scalars: Floats  # (3, BATCH_SIZE + LANES)
     centres: Floats  # (B, 6, LANES) where each body's outermost sphere begins and ends each chord of the block
-    boxes: Singles  # (B, 2, LANES) around those, in both forms
     relative: Floats  # (2, 12, LANES) T_b_a of the pair at hand, where each chord begins and where it ends
     contacts: Floats  # (LANES + 1, 8, LANES) in frame b, for each slot of the block; whoever reads a slot zeroes it
     stack: Ints
@@ -71,22 +69,18 @@ def sphere_batch(model: SphereModel) -> SphereBatch:
 
 def _make_sphere_batch(frames: int, bodies: int, dtype: type) -> SphereBatch:
     slots = BATCH_SIZE + LANES
-    boxes = simd.aligned_zeros((bodies, 2, LANES), np.float32)
-    boxes[:] = _NO_GAP
     return SphereBatch(
         simd.aligned_zeros((frames, 12 * BATCH_SIZE)),
-        np.zeros(BATCH_SIZE),
         simd.aligned_zeros((frames, 12, slots), dtype),
         simd.aligned_zeros((3, slots), dtype),
         simd.aligned_zeros((bodies, 6, LANES), dtype),
-        boxes,
         simd.aligned_zeros((2, 12, LANES), dtype),
         simd.aligned_zeros((LANES + 1, 8, LANES), dtype),
         np.empty((STACK_SIZE, 2), np.int64),
     )
 
 
-@allocating
+@brief_allocating
 def even_margins(margin: float, padding: Floats) -> Floats:
     """`SphereModel.margins` that are the same all along a curve."""
     margins = np.empty((len(padding), 4))
@@ -96,17 +90,13 @@ def even_margins(margin: float, padding: Floats) -> Floats:
     return margins
 
 
-@allocating
-def obstacle_boxes(sizes: Floats, poses: Floats) -> Singles:
-    """`SphereModel.boxes`."""
-    boxes = np.zeros((len(sizes), LANES), np.float32)
-    for i in range(len(sizes)):
-        x, y, z, disc, rounding = sizes[i, 0], sizes[i, 1], sizes[i, 2], sizes[i, 3], sizes[i, 4]
-        for axis in range(3):
-            along_x, along_y, along_z = abs(poses[i, 0, axis]), abs(poses[i, 1, axis]), abs(poses[i, 2, axis])
-            reach = x * along_x + y * along_y + z * along_z + disc * simd.sqrt(along_x**2 + along_y**2) + rounding
-            boxes[i, axis], boxes[i, 3 + axis] = -poses[i, 3, axis] - reach, poses[i, 3, axis] - reach
-    return boxes
+@brief
+def widest_margin(model: SphereModel, begin: int, end: int) -> float:
+    """Of a range of pairs, and at least zero."""
+    widest = 0.0
+    for pair in range(max(begin, 0), end):
+        widest = max(widest, model.margins[pair, WANTED])
+    return widest
 
 
 @inline
@@ -154,12 +144,12 @@ def obstacle_pose(model: SphereModel, member: int) -> Transform:
 @kernel
 def place_bodies(model: SphereModel, q: Floats, batch: SphereBatch) -> None:
     """Put the robot at up to BATCH_SIZE configurations."""
-    place_batch(model.tree, q, batch.angles, batch.poses)
+    place_batch(model.tree, q, batch.poses)
 
 
 @kernel
 def bound_block(model: SphereModel, first: int, count: int, batch: SphereBatch) -> None:
-    """Fill `batch.centres` and `batch.boxes` for the chords from slot `first` on, among `count` placed slots."""
+    """Fill `batch.centres` and the bodies' boxes for the chords from slot `first` on, among `count` placed slots."""
     for frame in range(len(batch.poses) if first == 0 else 0):
         for row in range(12):
             for slot in range(0, count, LANES):
@@ -171,12 +161,11 @@ def bound_block(model: SphereModel, first: int, count: int, batch: SphereBatch) 
         end = apply(load_transform(batch.frames, frame, first + model.sweep), centre)
         store_vector(begin, batch.centres, body, 0)
         store_vector(end, batch.centres, body, 3)
-        radius, box = model.spheres.numbers[RADIUS, model.roots[body]], batch.boxes[body]
+        radius, boxes = model.spheres.numbers[RADIUS, model.roots[body]], model.table.boxes
         for axis in range(3):
-            low = simd.least(simd.where(is_chord, simd.minimum(begin[axis], end[axis]), -_NO_GAP)) - radius
-            high = simd.greatest(simd.where(is_chord, simd.maximum(begin[axis], end[axis]), _NO_GAP)) + radius
-            box[INWARD, axis] = box[OUTWARD, 3 + axis] = low
-            box[INWARD, 3 + axis] = box[OUTWARD, axis] = -high
+            low, high = simd.minimum(begin[axis], end[axis]), simd.maximum(begin[axis], end[axis])
+            boxes[LOW + axis, body] = simd.least(simd.where(is_chord, low, _FAR)) - radius
+            boxes[HIGH + axis, body] = simd.greatest(simd.where(is_chord, high, -_FAR)) + radius
 
 
 @inline

@@ -24,13 +24,12 @@ class ToolSpeedCost(NamedTuple):
     aim: Floats  # (1,) as a share of the cap
     q: Floats  # (2, nq) scratch, as are the rest
     tangents: Floats  # (2, nv)
-    angles: Floats
     poses: Floats
 
 
 def tool_speed_cost(tree: Tree, space: Space, cap: SpeedCap) -> ToolSpeedCost:
-    batch = np.empty(BATCH_SIZE), np.empty((len(tree.parents), 12 * BATCH_SIZE))
-    return ToolSpeedCost(tree, space, cap, np.full(1, AIM), np.empty((2, space.nq)), np.empty((2, space.nv)), *batch)
+    poses = np.empty((len(tree.parents), 12 * BATCH_SIZE))
+    return ToolSpeedCost(tree, space, cap, np.full(1, AIM), np.empty((2, space.nq)), np.empty((2, space.nv)), poses)
 
 
 def add_tool_speed_terms(
@@ -43,7 +42,7 @@ def add_tool_speed_terms(
         for v in range(nv):
             later[v] = STEP * states[s, nq + v]
         integrate(cost.space, cost.q[0], later, cost.q[1])
-        place_batch(cost.tree, cost.q, cost.angles, cost.poses)
+        place_batch(cost.tree, cost.q, cost.poses)
         p_now = apply(batch_transform(cost.poses[cap.frame], 0), cap.point)
         p_later = apply(batch_transform(cost.poses[cap.frame], 1), cap.point)
         distance = norm(sub(p_later, p_now))

@@ -67,14 +67,13 @@ class ControlLaw(NamedTuple):
     correction: Floats
     row: Floats
     states: Floats  # (2, nq)
-    angles: Floats
     poses: Floats
 
 
 def make_control_law(limits: Floats, span: Floats, frames: int, constraints: int) -> ControlLaw:
     nv = limits.shape[1]
     parts = make_programme(nv, MOST_ROWS), make_task_terms(frames, nv, constraints)
-    batch = np.zeros((2, nv)), np.zeros(BATCH_SIZE), np.zeros((frames, 12 * BATCH_SIZE))
+    batch = np.zeros((2, nv)), np.zeros((frames, 12 * BATCH_SIZE))
     vectors = np.zeros(nv), np.zeros(nv), np.zeros(nv), np.zeros(nv)
     return ControlLaw(limits.copy(), span.copy(), *parts, *vectors, *batch)
 
@@ -140,7 +139,7 @@ def propose(
         horizon = LEAST_HORIZON + STOP_SHARE * stop_duration(v, a, law.limits)
         for i in range(len(q)):
             law.states[NOW, i], law.states[AHEAD, i], law.wanted[i] = q[i], q[i] + horizon * v[i], v[i]
-        place_batch(tree, law.states, law.angles, law.poses)
+        place_batch(tree, law.states, law.poses)
 
         error = write_pose_terms(tree, target, time, law.poses, law.terms, problem.hessian)
         add_joint_terms(target, time, q, law.terms, problem.hessian)

@@ -1,6 +1,5 @@
 """What a follower is given, as a `Target`: goals, whose velocity is estimated; chunks of them; and velocities."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from ep_planner._jit import Bools, Floats, brief
 from ep_planner.collision.shapes import ORIGIN, Pose, bounded_numbers
 from ep_planner.errors import ErrorCode, InputError
 from ep_planner.geometry import so3
+from ep_planner.geometry.angles import whole_turns
 from ep_planner.geometry.vectors import (
     ZERO,
     add_scaled,
@@ -279,7 +279,7 @@ def _place(goal: Goal, collision: CollisionChecker, q: Floats, held: Floats) -> 
     if not region.joints.positions:
         return _Place(region.constraints, held, np.zeros(len(q)))
     wanted, named = _by_name(collision, region.joints.positions, held, "position")
-    wanted -= (named & collision.group.wraps) * math.tau * np.rint((wanted - q) / math.tau)
+    wanted -= (named & collision.group.wraps) * whole_turns(wanted - q)
     return _Place(region.constraints, wanted, np.where(named, TURN_WEIGHT, 0.0) if region.poses else np.ones(len(q)))
 
 

@@ -56,14 +56,13 @@ class TaskTerms(NamedTuple):
     feed_forward: Floats  # (nv,) Jᵀ W u
     row: Floats
     q: Floats  # (1, nq)
-    angles: Floats
     poses: Floats  # (F, 12 × BATCH_SIZE)
     jacobians: Floats  # (2, 3 C, nv)
     gram: Floats  # (nv, nv)
 
 
 def make_task_terms(frames: int, nv: int, constraints: int) -> TaskTerms:
-    batch = np.zeros((1, nv)), np.zeros(BATCH_SIZE), np.zeros((frames, 12 * BATCH_SIZE))
+    batch = np.zeros((1, nv)), np.zeros((frames, 12 * BATCH_SIZE))
     return TaskTerms(
         np.zeros(nv), np.zeros(nv), np.zeros(nv), *batch, np.zeros((2, 3 * constraints, nv)), np.zeros((nv, nv))
     )
@@ -140,7 +139,7 @@ def add_joint_terms(target: Target, time: float, q: Floats, terms: TaskTerms, he
 @kernel
 def _write_jacobian(tree: Tree, constraints: PoseConstraints, terms: TaskTerms, out: Floats) -> int:
     """At `terms.q`, along each of the targets' axes that is not free. Returns the number of rows."""
-    place_batch(tree, terms.q, terms.angles, terms.poses)
+    place_batch(tree, terms.q, terms.poses)
     count = 0
     for k in range(len(constraints.kinds)):
         for axis in range(3):

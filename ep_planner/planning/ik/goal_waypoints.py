@@ -1,6 +1,7 @@
 """The valid configurations of a goal or via point, found as they are needed."""
 
 import math
+import weakref
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
@@ -46,7 +47,8 @@ class GoalWaypoints:
         self.refusal: Refusal | None = None
         self.exhausted = False
         self.ik = IkSolutions(problem, region, q_from) if region.poses else None
-        self._found = self._of_pose(self.ik, near) if self.ik else self._of_joints()
+        owner = weakref.proxy(self)  # a cycle would keep the whole problem in memory until the collector runs
+        self._found = GoalWaypoints._of_pose(owner, self.ik, near) if self.ik else GoalWaypoints._of_joints(owner)
 
     def next_in_batch(self) -> Waypoint | None:
         """The next one, if it takes no more than the rest of one batch of seeds."""
@@ -68,7 +70,7 @@ class GoalWaypoints:
         if not problem.collision.is_in_contact(q):
             prospect = Prospect.VALID
         else:
-            prospect = Prospect.COLLIDING if ik or (np.clip(q, *problem.group.hard) != q).any() else Prospect.HOPELESS
+            prospect = Prospect.COLLIDING if ik or not problem.group.holds(q) else Prospect.HOPELESS
         return prospect, least_duration(problem.group.steps_between(self._from, q), problem.needs.rate_limits)
 
     def check(self, q: Floats, free: bool = False) -> Waypoint | None:
@@ -95,14 +97,16 @@ class GoalWaypoints:
 
     def _of_pose(self, ik: IkSolutions, near: Floats | None) -> Iterator[Waypoint | None]:
         """None marks the end of each batch."""
-        if self._is_impossible(ik):
+        if ik.empty_range and self._is_impossible(ik):
             return
         if near is not None and (q := ik.settle(near)) is not None and (waypoint := self.check(q)):
             yield waypoint
-        for batch in ik.batches(self._deadline):
+        for number, batch in enumerate(ik.batches(self._deadline)):
             for q in batch:
                 if (waypoint := self.check(q, free=True)) or self.exhausted:
                     yield waypoint
+            if number == 0 and self._is_impossible(ik):
+                return
             yield None
         self.refusal, self.exhausted = self.refusal or Refusal(ErrorCode.GOAL_UNREACHABLE, ik.unreachable), True
 

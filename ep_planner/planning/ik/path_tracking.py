@@ -219,7 +219,7 @@ def _add_pose_metrics(
 ) -> None:
     for k in range(len(q)):
         aim_at(constraints, hands, poses[k])
-        place_batch(solver.tree, q[k : k + 1], solver.angles, solver.poses)
+        place_batch(solver.tree, q[k : k + 1], solver.poses)
         add_pose_terms(solver.tree, constraints, solver.poses, 0, solver.joint_force, solver.gradient[0], metrics[k])
 
 

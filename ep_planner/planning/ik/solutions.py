@@ -15,25 +15,25 @@ from ep_planner.planning.costs.obstacles import ObstacleCost, obstacle_cost, sph
 from ep_planner.planning.costs.sphere_model import sphere_batch
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.ik.base_seeds import move_bases_to_targets
+from ep_planner.planning.ik.seeds import is_beyond_reach, rough_durations, solution_spans, spread_seeds
 from ep_planner.planning.ik.solver import POLISH_ITERATIONS, SOLVED, converge, ik_solver, push_clear, unwind
 from ep_planner.planning.model.collision_checker import Refusal
 from ep_planner.planning.problem.problem import Problem
-from ep_planner.planning.problem.section import widened
 from ep_planner.robot.batched_kinematics import BATCH_SIZE
-from ep_planner.robot.joint_group import JointGroup
-from ep_planner.robot.kinematics import LOCKED, SLIDE, frame_matrices
+from ep_planner.robot.joint_group import JointGroup, clip_rows
+from ep_planner.robot.kinematics import LOCKED
 
 BATCHES = 60  # of BATCH_SIZE seeds, after which there are taken to be no more solutions
 GLANCE_SEEDS = 4
 ITERATIONS = 30
+FIRST_SEEDS, FIRST_ITERATIONS = 8, 12  # of the first batch, which nearly always holds the solution that is taken
 SPREADS = (0.5, 1.0)  # of the joints' ranges around the start, that the first batch and the later ones sample
 SAME = 0.3  # rad in every joint, within which two solutions count as one at first; less with each batch
 SAME_BRANCH = 1e-5  # rad in every joint, within which two exact solutions are one
-INSET = 1e-4  # rad or m that solutions keep from the limits, unless the goal needs them
 NEARLY_SOLVED = 1e-6  # of the constraints' cost: what the inset alone can leave
 HOPELESS = 1e-2  # likewise, above which no tolerance is worth checking
 DEEP = 0.002  # m² of the obstacles' cost: a solution still this deep in them waits for the end of its batch
-_INWARD, _ROOT = np.array([[INSET], [-INSET]]), np.eye(4)
+_NO_RANGES = np.zeros((0, 2, 0))
 
 
 class IkSolutions:
@@ -47,32 +47,27 @@ class IkSolutions:
     def __init__(self, problem: Problem, region: GoalRegion, q_from: Floats) -> None:
         self._problem, self._region, self._from, group = problem, region, q_from, problem.group
         self._constraints = joined(region.constraints, problem.needs.tool.constraints)
-        held = np.array([q_from])
-        whole, inner_span = widened(group.soft, held), widened(group.soft + _INWARD, held)
         own = joint_ranges(problem.collision, region.joints, q_from) if region.joints.positions else None
-        for ranges in (problem.path_constraints.joint_ranges, own):
-            if ranges is not None:
-                inset = np.minimum(INSET, (ranges[1] - ranges[0]) / 4)
-                whole, inner_span = _common(whole, ranges), _common(inner_span, ranges + np.array([inset, -inset]))
-        self._span = np.where(inner_span[0] <= inner_span[1], inner_span, whole)
+        ranges = [ranges for ranges in (problem.path_constraints.joint_ranges, own) if ranges is not None]
+        spans = solution_spans(group.soft, q_from, np.array(ranges) if ranges else _NO_RANGES)
+        whole, self._span = spans[0], spans[1]
         self.empty_range = None
-        if np.count_nonzero(empty := whole[0] > whole[1]):
+        if ranges and (empty := whole[0] > whole[1]).any():
             message = (
                 f"the {region.name} leaves {group.joint_of_q[int(empty.argmax())]!r} no position within its limits"
             )
             self.empty_range = Refusal.of(PlanningError(message, ErrorCode.GOAL_OUT_OF_LIMITS))
         self._solver = ik_solver(problem.collision.tree, group.space, self._span)
-        self.solver_to_limits = self._solver._replace(span=whole)
-        self._steering = coordinates_above(
-            group, frames_of(self._constraints if self._constraints.observers.any() else region.constraints)
-        )
-        is_redundant = np.count_nonzero(self._steering) > np.count_nonzero(region.constraints.aims == 0)
+        self.solver_to_limits = ik_solver(problem.collision.tree, group.space, whole)
+        is_relative = any(self._constraints.observers.tolist())
+        self._steering = coordinates_above(group, frames_of(self._constraints if is_relative else region.constraints))
+        is_redundant = sum(self._steering.tolist()) > region.constraints.aims.ravel().tolist().count(0.0)
         self.free_region = region if is_redundant and not region.joints.positions else None
         self._nearest, self._least_error = q_from, math.inf
 
     def settle(self, q: Floats) -> Floats | None:
         """The solution that q leads to, if any. It is exact to round-off, since via points may lie very close."""
-        solutions, errors = self._solved(_within(self._span, q)[None], ITERATIONS)
+        solutions, errors = self._solved(q[None].copy(), ITERATIONS)
         if errors[0] <= SOLVED:
             converge(self._constraints, self.solver_to_limits._replace(solved=0.0), 1, solutions)
         return solutions[0] if self._meets(solutions[0], errors[0]) else None
@@ -81,7 +76,7 @@ class IkSolutions:
         """The other solutions that seeds within `radius` of one lead to. There are some only near a singularity."""
         group, found = self._problem.group, [solution]
         offsets = radius * (2 * _draws(group.space.nv)[0] - 1) * self._steering
-        q, errors = self._solved(_within(self._span, group.moved(solution, offsets)), ITERATIONS)
+        q, errors = self._solved(group.moved(solution, offsets), ITERATIONS)
         for other in q[(errors <= SOLVED) & (np.abs(q - solution).max(axis=1) > SAME_BRANCH)]:
             if np.abs(np.array(found) - other).max(axis=1).min() > SAME_BRANCH:
                 found.append(other if (exact := self.settle(other)) is None else exact)
@@ -108,22 +103,9 @@ class IkSolutions:
 
     def is_beyond_reach(self) -> bool:
         """Whether some tool would have to be further from the first moving joint than the links between are long."""
-        constraints, tree, group = self._region.constraints, self._problem.collision.tree, self._problem.group
-        strokes = np.abs(self.solver_to_limits.span).max(axis=0)
-        for k in np.flatnonzero((constraints.kinds < EULER) & (constraints.observers == 0)).tolist():
-            frame = constraints.frames[k]
-            reach = math.hypot(*constraints.tools[k, 3]) + math.hypot(*constraints.bounds[k])
-            while frame:
-                reach += (
-                    abs(tree.gearing[frame]) * strokes[tree.q_index[frame]] if tree.motions[frame] == SLIDE else 0.0
-                )
-                if not group.carriers[tree.parents[frame]]:
-                    break
-                frame, reach = tree.parents[frame], reach + math.hypot(*tree.placements[frame, 3])
-            T_root_base = frame_matrices(tree, self._from)[tree.parents[frame]] if tree.parents[frame] else _ROOT
-            if math.dist(T_root_base[:3] @ (*tree.placements[frame, 3], 1.0), constraints.targets[k, 3]) > reach:
-                return True
-        return False
+        tree, span = self._problem.collision.tree, self.solver_to_limits.span
+        poses = np.empty(tree.placements.shape)
+        return is_beyond_reach(tree, self._problem.group.carriers, span, self._region.constraints, self._from, poses)
 
     def unreachable(self) -> PlanningError:
         if self._least_error == math.inf:
@@ -148,13 +130,12 @@ class IkSolutions:
         return obstacle_cost(model, collision.group.space, collision.forbidden.avoidance(ends), 1e3)
 
     def _batch(self, batch: int, draws: Floats, found: list[Floats], deadline: Deadline) -> Iterator[Floats]:
-        if batch == 0 and self._meets(self._from, 0.0) and (_within(self._span, self._from) == self._from).all():
+        if batch == 0 and self._meets(self._from, 0.0) and (np.clip(self._from, *self._span) == self._from).all():
             yield self._from
         deadline.check()
         deep = []
-        for solution in self._quickest_first(
-            *self._solved(self._seeds(draws, batch), ITERATIONS if batch else ITERATIONS // 2)
-        ):
+        seeds = self._seeds(draws if batch else draws[:FIRST_SEEDS], batch)
+        for solution in self._quickest_first(*self._solved(seeds, ITERATIONS if batch else FIRST_ITERATIONS)):
             if found and (np.abs(np.array(found) - solution).max(axis=1) < SAME / (1 + batch)).any():
                 continue
             found.append(solution)
@@ -167,54 +148,41 @@ class IkSolutions:
         yield from deep
 
     def _solved(self, q: Floats, iterations: int) -> tuple[Floats, Floats]:
-        """Where seeds lead, and the constraints' costs there."""
+        """Where seeds lead, in place, and the constraints' costs there."""
         solver = self._solver
+        clip_rows(q, self._span)
         converge(self._constraints, solver, iterations, q)
         errors = solver.errors[: len(q)].copy()
-        if len(rows := np.flatnonzero((errors > SOLVED) & (errors < NEARLY_SOLVED))):
-            polished = q[rows]
+        if nearly := [row for row, error in enumerate(errors.tolist()) if SOLVED < error < NEARLY_SOLVED]:
+            rows, polished = np.array(nearly), q[nearly]
             converge(self._constraints, self.solver_to_limits, POLISH_ITERATIONS, polished)
             better = solver.errors[: len(rows)] <= SOLVED
             q[rows[better]], errors[rows[better]] = polished[better], 0.0
-        if errors.min() < self._least_error:
-            self._nearest, self._least_error = q[errors.argmin()].copy(), errors.min()
+        if errors[best := errors.argmin()] < self._least_error:
+            self._nearest, self._least_error = q[best].copy(), errors[best]
         return q, errors
 
     def _meets(self, q: Floats, error: float) -> bool:
-        return error < HOPELESS and bool(
-            slacks(self._problem.collision.tree, self._constraints, q).min(initial=1.0) > 0
-        )
+        tree = self._problem.collision.tree
+        return error < HOPELESS and all(slack > 0 for slack in slacks(tree, self._constraints, q).tolist())
 
     def _seeds(self, draws: Floats, batch: int) -> Floats:
         """From uniform numbers (BATCH_SIZE, nv) in [0, 1). The very first is `q_from` itself."""
         group = self._problem.group
-        below, above = group.by_tangent(self._span - self._from, np.inf)
-        lower = np.maximum(below, np.minimum(-np.pi, above - 2 * np.pi))  # a whole turn, where the range has one
-        upper = np.minimum(above, lower + 2 * np.pi)
-        steps = (lower + (upper - lower) * draws) * (SPREADS[min(batch, 1)] * self._steering)
-        steps[0] *= batch > 0
-        seeds = group.moved(self._from, steps)
+        spread = SPREADS[min(batch, 1)]
+        seeds = spread_seeds(group.space, self._span, self._from, draws, spread, self._steering, batch == 0)
         if group.bases:
             move_bases_to_targets(self._problem.collision, self._constraints, seeds[batch == 0 :])
-        return _within(self._span, seeds)
+        return seeds
 
     def _quickest_first(self, q: Floats, errors: Floats) -> Iterator[Floats]:
         """The rows that meet the goal, each the fewest whole turns from `q_from`."""
         unwind(self._from, self._problem.group.turns, self.solver_to_limits.span, q)
         group, limits = self._problem.group, self._problem.needs.rate_limits
-        travel = group.magnitudes(group.steps_between(self._from, q))
-        seconds = np.sqrt(travel / limits[1]) + travel / limits[0]
-        for row in np.argsort(seconds.max(axis=1) + 0.1 * seconds.sum(axis=1), kind="stable"):
+        rough_durations(group.magnitudes(group.steps_between(self._from, q)), limits, seconds := np.empty(len(q)))
+        for row in sorted(range(len(q)), key=seconds.tolist().__getitem__):
             if errors[row] <= SOLVED or self._meets(q[row], errors[row]):
                 yield q[row]
-
-
-def _within(span: Floats, q: Floats) -> Floats:
-    return np.asarray(np.minimum(np.maximum(q, span[0]), span[1]))
-
-
-def _common(first: Floats, second: Floats) -> Floats:
-    return np.array([np.maximum(first[0], second[0]), np.minimum(first[1], second[1])])
 
 
 @lru_cache(maxsize=16)

@@ -44,7 +44,6 @@ class IkSolver(NamedTuple):
     step: Floats  # a vector for the band
     joint_force: Floats  # (nv,)
     errors: Floats  # (BATCH_SIZE,) the constraints' cost for each seed, where it ended
-    angles: Floats  # (BATCH_SIZE,)
     poses: Floats  # (F, 12 × BATCH_SIZE)
 
 
@@ -54,7 +53,7 @@ def ik_solver(tree: Tree, space: Space, span: Floats) -> IkSolver:
 
 def _make_scratch(frames: int, nv: int) -> tuple[Floats, ...]:
     terms = np.zeros(1), np.full(1, 0.5), np.zeros((1, nv)), np.zeros((1, nv, nv))
-    batch = np.zeros(BATCH_SIZE), np.zeros(BATCH_SIZE), np.zeros((frames, 12 * BATCH_SIZE))
+    batch = np.zeros(BATCH_SIZE), np.zeros((frames, 12 * BATCH_SIZE))
     return np.ones(nv), *terms, make_band(1, nv, 1), make_vector(1, nv), np.zeros(nv), *batch
 
 
@@ -91,7 +90,7 @@ def converge(constraints: PoseConstraints, solver: IkSolver, iterations: int, q:
     for slot in range(len(q)):
         solver.errors[slot] = math.inf
     for iteration in range(iterations + 1):
-        place_batch(tree, q, solver.angles, poses)
+        place_batch(tree, q, poses)
         busy = False
         for slot in range(len(q)):
             if solver.errors[slot] > solver.solved:

@@ -32,6 +32,7 @@ from ep_planner.robot.kinematics import NONE, frame_matrices
 from ep_planner.robot.overlap import DEEPEST, overlap
 
 FINE_PRECISION = 1e-5  # relative, of a distance near the least margin
+_NO_GUARDS = np.zeros(0, np.int64)
 
 
 class Refusal(NamedTuple):
@@ -82,10 +83,10 @@ class CollisionChecker:
         self.rooms = find_rooms(model, self.world, q) if scene.possible_rooms else []
         if self.rooms:
             self.world = hollowed(self.world, self.rooms)
+        self.guards = _NO_GUARDS
         if model.load_mounts and len(model.allowed):
             self._add_guards([q, *rests])
-        self.guards = np.arange(len(model.pairs), len(self.world.pairs))
-        self._enough = self.standoff + (float(self.padding.max()) if np.count_nonzero(self.padding) else 0.0)
+        self._enough = self.standoff + (float(self.padding.max(initial=0.0)) if model.is_padded else 0.0)
         self.near_still_pairs, self.still_clearance = self._measure_still_pairs(q)
         self.moving_obstacles = None
         self.resting = RestingContacts(model, self.world, options.least_margin) if model.load_mounts else None
@@ -135,7 +136,8 @@ class CollisionChecker:
 
     def is_in_contact(self, q: Floats) -> bool:
         """A quick test for configurations of which many collide. One that passes it may still be refused."""
-        return is_in_contact(self.world._replace(pairs=self._never_resting()), q)
+        world = self.world
+        return is_in_contact(World(world.tree, world.bodies, world.obstacles, self._never_resting()), q)
 
     def tool_collides(self, frame: int, T_root_frame: Floats) -> bool:
         """Whether anything rigidly joined to a frame touches an obstacle, with the frame at this (4, 4) pose."""
@@ -167,8 +169,8 @@ class CollisionChecker:
 
     def distances_once_moved(self, distances: Floats, q: Floats) -> Floats:
         """A waypoint's `distances` once it has moved to q: a margin stays relaxed only if the pair is as near there."""
-        near = np.flatnonzero(distances - self.padding < self.options.least_margin + CONTACT)
-        if len(near):
+        if least_gap(distances, self.padding) < self.options.least_margin + CONTACT:
+            near = np.flatnonzero(distances - self.padding < self.options.least_margin + CONTACT)
             distances = distances.copy()
             distances[near] = np.maximum(distances[near], self._measure_finely(near, q))
         return distances
@@ -228,6 +230,7 @@ class CollisionChecker:
             )
             self.world = hollowed(world, self.rooms)
             self.padding, self.unchecked = np.r_[model.padding, np.zeros(len(guards))], model.allowed[~guarded]
+            self.guards = len(model.pairs) + np.arange(len(guards))
             self._named_pairs = np.vstack([model.pairs, model.allowed[guarded]])
 
     def _measure_still_pairs(self, q: Floats) -> tuple[Ints, float]:

@@ -7,7 +7,7 @@ import numpy as np
 from ep_planner._jit import Floats, Ints
 from ep_planner.collision.attachment import frame_pose
 from ep_planner.collision.obstacles import pack_obstacles
-from ep_planner.collision.scene import Scene, has_same_solids, names_with_rules, obstacles_within
+from ep_planner.collision.scene import Scene, has_same_solids, names_with_rules, obstacle_rows, obstacles_within
 from ep_planner.errors import InputError
 from ep_planner.planning.deadline import NO_DEADLINE, Deadline
 from ep_planner.planning.model.body_pairs import BodyPairs
@@ -59,18 +59,22 @@ class CollisionModel:
         loaded = load(group.robot, geometry, scene)
         self.geometry, self.load_mounts = loaded.geometry, loaded.mounts
         self.link_bodies, self.bodies = len(geometry.owners), len(self.geometry.owners)
-        widest = padding + max(scene.padding.values(), default=0.0) + max(self.scale_padding.values(), default=0.0)
+        widest = padding + max((0.0, *scene.padding.values())) + max((0.0, *self.scale_padding.values()))
         self._near = obstacles_within(scene, radius + widest, group.robot.root_frames)
         self._frames = obstacle_frames(group.robot, scene, self._near, positions)
+        deadline.check()
         owners, self.solids = placed_solids(scene, self._near, self._frames)
-        self.names, self.obstacles = self.geometry.owners + owners, pack_obstacles(self.solids, deadline.check)
+        rows = None if self._frames else obstacle_rows(scene, self._near)
+        self.names, self.obstacles = self.geometry.owners + owners, pack_obstacles(self.solids, deadline.check, rows)
 
+        deadline.check()
         is_same = earlier is not None and earlier.body_pairs.is_for(group, loaded, scene)
         own = earlier.body_pairs if earlier and is_same else BodyPairs(group, loaded, self_pairs, scene)
         self.body_pairs: BodyPairs = own
         self.pairs = with_obstacle_pairs(own.pairs, own.moved_bodies, self.bodies, len(owners))
-        self.still_pairs = with_obstacle_pairs(own.still_pairs, own.still_bodies, self.bodies, len(owners))
-        self.allowed = own.allowed
+        self.still_pairs, self.allowed = own.still_pairs, own.allowed
+        if len(own.still_bodies):
+            self.still_pairs = with_obstacle_pairs(own.still_pairs, own.still_bodies, self.bodies, len(owners))
         if names_with_rules(scene, owners):
             self.pairs, allowed = split_allowed(scene, self.names, self.pairs)
             self.still_pairs = split_allowed(scene, self.names, self.still_pairs)[0]
@@ -78,6 +82,7 @@ class CollisionModel:
         self.moving_solids, self.moving_pairs = self._moving_solids(), self.pairs[:0]
         if self.moving_solids:
             self._split_moving()
+        self.is_padded = bool(padding or scene.padding or scene.obstacle_padding or self.scale_padding)
         self.padding = self.padding_of(self.pairs)
 
     def is_for(self, scene: Scene, positions: JointValues, padding: float, radius: float = math.inf) -> bool:
@@ -94,7 +99,7 @@ class CollisionModel:
 
     def padding_of(self, pairs: Ints) -> Floats:
         """The options', the link's and the obstacle's padding, for each pair that has an obstacle."""
-        if not (self._padding or self.scene.padding or self.scene.obstacle_padding or self.scale_padding):
+        if not self.is_padded:
             return np.zeros(len(pairs))
         padding = np.full(len(pairs), self._padding) + self._link_padding(pairs[:, 0])
         if padded := self.scene.obstacle_padding:

@@ -8,6 +8,7 @@ import numpy as np
 from ep_planner._jit import Bools, Floats
 from ep_planner.collision.scene import Scene
 from ep_planner.errors import InputError
+from ep_planner.geometry.angles import whole_turns
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.planning.deadline import Deadline
 from ep_planner.reduction.avoidance import AvoidancePotential, distances, make_avoidance
@@ -106,5 +107,5 @@ def _squared_distance(group: JointGroup, joints: set[str], positions: JointValue
         return 0.0
     still, q = JointGroup(group.robot, sorted(joints)), group.robot.configuration(positions)
     step = apply(still.space, Operation.DIFFERENCE, q[still.q_index], centre[still.q_index])
-    step -= _wrapped(still) * math.tau * np.rint(step / math.tau)
+    step -= _wrapped(still) * whole_turns(step)
     return float(step @ step)

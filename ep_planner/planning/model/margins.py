@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ep_planner._jit import Floats, allocating, brief
+from ep_planner._jit import Floats, brief, brief_allocating
 
 LEVEL_SHARE = 0.8  # of the least distance seen, that is worth proving as the clearance
 PRECISION = 0.05  # relative, of a distance that is far from its margin
@@ -26,7 +26,7 @@ def least_gap(distances: Floats, padding: Floats) -> float:
     return least
 
 
-@allocating
+@brief_allocating
 def required_distances(distances: Floats, padding: Floats, least_margin: float) -> Floats:
     """What pairs must keep, given their least `distances` at the motion's waypoints."""
     required = np.empty(len(padding))

@@ -47,9 +47,8 @@ class Optimiser(ABC):
     def __init__(self, section: Section, seed: Seed, aim: Aim) -> None:
         self.section, self.seed, self.aim, self.settings = section, seed, aim, seed.settings
         self.is_rigid = section.has_moving_end or aim.duration is not None
-        self.limits = (section.needs.rate_limits if aim.limits is None else aim.limits) * (
-            HEADROOM if self.is_rigid else 1.0
-        )
+        limits = section.needs.rate_limits if aim.limits is None else aim.limits
+        self.limits = HEADROOM * limits if self.is_rigid else limits.copy()
 
     @property
     @abstractmethod

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ep_planner._jit import Floats, allocating
+from ep_planner._jit import Floats, brief_allocating
 from ep_planner.geometry.product import Space
 from ep_planner.planning.certificate.base_motion import group_bounds
 from ep_planner.planning.constraints.pose import NO_POSE_CONSTRAINTS
@@ -17,16 +17,17 @@ from ep_planner.planning.ik.solutions import IkSolutions
 from ep_planner.planning.optimiser.base import RANGE_INSET, Aim, Optimiser
 from ep_planner.planning.optimiser.grids import lead_of, tail_of
 from ep_planner.planning.optimiser.guess import Guess, first_guess
-from ep_planner.planning.problem.duration import refuse_endless
+from ep_planner.planning.problem.duration import SHORTEST_DURATION, refuse_endless
 from ep_planner.planning.problem.section import Section, TimedCurve
 from ep_planner.planning.seeds.seed import Seed
 from ep_planner.planning.timing.retiming import retimed_spline, tool_speed_ratios
 from ep_planner.planning.timing.spline import spline_knots
 from ep_planner.reduction.action import Action
 from ep_planner.reduction.minimiser import Descent, Progress, Settings, Status
-from ep_planner.reduction.rates import Timing
+from ep_planner.reduction.rates import NO_LEAD, Timing
 from ep_planner.reduction.states import NO_STATES, make_states
-from ep_planner.trajectory.knots import whole_nanoseconds
+from ep_planner.robot.joint_group import clip_rows
+from ep_planner.trajectory.knots import scaled_times
 
 KINETIC_WEIGHT = 0.3  # of ∫|ξ|² over the path's squared length, against log T: it buys a short path with a little time
 SMOOTHING_WEIGHT = 2e-3  # likewise, of ∫|ξ'|²
@@ -36,12 +37,16 @@ TOLERANCE = 4e-3  # of the action, so roughly a share of the duration
 TRIAL_ITERATIONS = 3
 CAUGHT = 30  # times the settings' `stuck`
 LODGED = 20  # likewise, after half the iterations: a sampled seed then does better
+SLIGHT_SHIFT = 0.015  # rad or m by which a free end may be moved onto its goal, with no further descent
 START_ROOM = 1.05  # times a joint's speed at the start, below which the tool's cap does not lower its limit
 BATCH_CHECKS = 250_000  # pairs at samples, between looks at the clock
+NEAR_PAIRS, FAR_PAIRS = 100, 10  # about so many of all are near, and so many of the others take as long as one
 MESH_CHECKS = 30  # what one counts for among meshes and clouds
 
 
 class FixedKnotOptimiser(Optimiser):
+    _tolerance = TOLERANCE
+
     def __init__(self, section: Section, seed: Seed, aim: Aim, guess: Guess | None = None) -> None:
         super().__init__(section, seed, aim)
         self._guess = guess = guess or first_guess(section, seed, aim.slowing)
@@ -57,15 +62,15 @@ class FixedKnotOptimiser(Optimiser):
         self._descent = Descent(
             self._action(), potential, costs.potential, guess.points, duration, barrier, states, torque, costs.torque
         )
-        checks = self.settings.samples * max(len(section.collision.world.pairs), 100)
-        batch = 1 + BATCH_CHECKS // (
-            checks * (MESH_CHECKS if section.collision.model.has_meshes or costs.has_torque else 1)
-        )
-        self._batch = Settings(batch, TOLERANCE, self.settings.longest_step, LAST_BARRIER)
+        checks = self.settings.samples * (NEAR_PAIRS + len(section.collision.world.pairs) // FAR_PAIRS)
+        is_costly = section.collision.model.has_meshes or costs.has_torque
+        self._batch = 1 + BATCH_CHECKS // (checks * (MESH_CHECKS if is_costly else 1))  # iterations
 
     @property
     def duration(self) -> float:
-        return self._descent.progress.duration
+        """A free end may come to lie on the start, and then the descent's own duration falls without limit."""
+        duration = self._descent.progress.duration
+        return duration if self.is_rigid else max(duration, SHORTEST_DURATION)
 
     @property
     def iterations(self) -> int:
@@ -73,30 +78,27 @@ class FixedKnotOptimiser(Optimiser):
 
     def potential(self) -> float:
         progress = self._descent.progress
-        return (progress if progress.iterations else self._descent.run(self._batch._replace(iterations=0))).potential
+        return (progress if progress.iterations else self._descent.run(self._for(0))).potential
 
     def optimise(self, deadline: Deadline) -> bool:
         if self.section.collision.model.has_meshes and self.settings.hopeful and self._is_caught(deadline):
             return False
-        progress = self._descend(self.settings.iterations // 2, deadline)
-        if progress.status == Status.RUNNING:
-            if self.settings.hopeful and not self.is_rigid and progress.potential > LODGED * self.settings.stuck:
-                return False
-            progress = self._descend(self.settings.iterations // 2, deadline)
+        progress = self._descend(self.settings.iterations, deadline)
+        if progress.status == Status.LODGED:
+            return False
         if self._descent.action.free_end:
-            if not self._settle_end():
+            if (shift := self._settle_end()) is None:
                 return False
-            progress = self._descend(self.settings.iterations, deadline)
+            if shift > SLIGHT_SHIFT or self.is_rigid or progress.status == Status.RUNNING:
+                progress = self._descend(self.settings.iterations, deadline)
         return math.isfinite(progress.action)
 
     def timed(self) -> TimedCurve:
-        section, times = self.section, self._guess.grid.breaks * self.duration
-        span = section.needs.position_limits
-        points = np.minimum(np.maximum(self._descent.points, span[0]), span[1])
+        section, points = self.section, self._descent.points
+        times = scaled_times(self._guess.grid.breaks, self.duration)
+        clip_rows(points, section.needs.position_limits)
         if self.is_rigid:
-            knots = spline_knots(
-                section.group.space, points, whole_nanoseconds(times), section.start.rates, section.ending
-            )
+            knots = spline_knots(section.group.space, points, times, section.start.rates, section.ending)
         else:
             knots = retimed_spline(section.needs, points, times)
         return TimedCurve(knots, knots.times[-1:])
@@ -138,7 +140,7 @@ class FixedKnotOptimiser(Optimiser):
             self.limits,
             ranges[0],
             ranges[1],
-            lead_of(guess.grid.breaks, section.start.rates),
+            lead_of(guess.grid.breaks, section.start.rates) if section.starts_moving else NO_LEAD,
             self.aim.duration is not None,
             tail_of(guess.grid.breaks, section.ending),
         )
@@ -156,6 +158,12 @@ class FixedKnotOptimiser(Optimiser):
             self._free_region is not None,
         )
 
+    def _for(self, iterations: int) -> Settings:
+        settings = self.settings
+        patience = settings.iterations // 2 if settings.hopeful and not self.is_rigid else 0
+        lodged = LODGED * settings.stuck
+        return Settings(iterations, self._tolerance, settings.longest_step, LAST_BARRIER, patience, lodged)
+
     def _is_caught(self, deadline: Deadline) -> bool:
         """Whether a few iterations leave the curve deep in a surface, which has no inside to push it out."""
         return self._descend(TRIAL_ITERATIONS, deadline).potential > CAUGHT * self.settings.stuck
@@ -164,29 +172,36 @@ class FixedKnotOptimiser(Optimiser):
         descent, enough = self._descent, self.iterations + iterations
         while True:
             deadline.check()
-            progress = descent.run(
-                self._batch._replace(iterations=min(self._batch.iterations, enough - self.iterations))
-            )
+            progress = descent.run(self._for(min(self._batch, enough - descent.progress.iterations)))
             if progress.status != Status.RUNNING or progress.iterations >= enough:
                 return progress
 
-    def _settle_end(self) -> bool:
-        """Bring a free end exactly onto its goal, easing the control points before it along, and pin it."""
+    def _settle_end(self) -> float | None:
+        """Bring a free end exactly onto its goal, easing the control points before it along, and pin it.
+
+        Returns the furthest that any of its coordinates moved; None if it found no solution.
+        """
         assert self._free_region
         section, points = self.section, self._descent.points
         if (end := IkSolutions(section.problem, self._free_region, section.start.q).settle(points[-1])) is None:
-            return False
-        shares = np.linspace(0.0, 1.0, len(points) - 4)[1:-1, None]
-        shifts = shares**2 * (3 - 2 * shares) * section.group.steps_between(points[-1], end)
-        points[3:-3], points[-3:] = section.group.moved(points[3:-3], shifts), end
-        self._descent.pin_end()
-        return True
+            return None
+        shift = section.group.steps_between(points[-1], end)
+        points[3:-3], points[-3:] = section.group.moved(points[3:-3], _easing(len(points)) * shift), end
+        self._descent.pin_end(points)
+        return float(max(map(abs, shift.tolist())))
 
 
 _identity = lru_cache(maxsize=16)(np.eye)
 
 
-@allocating
+@lru_cache(maxsize=16)
+def _easing(points: int) -> Floats:
+    """(points - 6, 1) the share of a shift of the end that each free control point takes."""
+    shares = np.linspace(0.0, 1.0, points - 4)[1:-1, None]
+    return np.asarray(shares**2 * (3 - 2 * shares))
+
+
+@brief_allocating
 def _control_ranges(space: Space, span: Floats, held: Floats) -> Floats:
     """(2, nv) for the control points: a little inside a (2, nq) `span`, but around the configurations in `held`."""
     ranges = np.empty((2, space.nv))

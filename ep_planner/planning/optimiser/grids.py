@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ep_planner._jit import Floats, allocating, brief
+from ep_planner._jit import Floats, brief, brief_allocating
 from ep_planner.reduction.rates import NO_LEAD
 from ep_planner.reduction.spline import Grid, make_grid
 
@@ -45,7 +45,7 @@ def _evenly_weighted(breaks: Floats, phases: Floats) -> Grid:
     return grid._replace(samples=grid.samples._replace(weights=np.full(len(phases), 1 / len(phases))))
 
 
-@allocating
+@brief_allocating
 def lead_of(breaks: Floats, rates: Floats) -> Floats:
     """`rates.Timing.lead` for a start velocity and acceleration (2, nv)."""
     first, second, lead = breaks[1], breaks[2], np.zeros((3, 2, rates.shape[1]))

@@ -1,20 +1,24 @@
 """First guesses for one segment: a grid, control points on it, and a duration."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, brief
+from ep_planner._jit import Floats, brief, brief_allocating
+from ep_planner._jit.simd import LANES
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.planning.optimiser.grids import choose_grid
 from ep_planner.planning.problem.duration import least_duration
 from ep_planner.planning.problem.section import Section, TimedCurve
 from ep_planner.planning.seeds.seed import OptimiserSettings, Seed
 from ep_planner.planning.timing.spline import path_lengths
-from ep_planner.reduction.spline import Grid, control_phases
+from ep_planner.reduction.kinetic import take_rates
+from ep_planner.reduction.spline import Grid, control_phases, take_steps
 from ep_planner.trajectory.knots import Knots, resample
 
-LEISURE = 1.3  # a guess takes this many times its least duration, which leaves room inside the limits
+LEISURE = 1.2  # a guess takes this many times its least duration, which leaves room inside the limits
+CORNERING = 0.7  # share of the duration in which a guess with corners keeps its limits; the corners soon open out
 RELAXED = 1.1  # likewise, of an earlier curve's duration
 
 
@@ -46,7 +50,23 @@ def _along_path(section: Section, path: Floats, settings: OptimiserSettings, slo
     grid = choose_grid(limits, duration, settings.spans, settings.samples)
     points = np.empty((len(grid.breaks) + 2, space.nq))
     spread_points(space, grid, path, steps, along, np.empty(space.nv), points)
-    return Guess(grid, points, LEISURE * duration, length)
+    duration *= LEISURE
+    if len(path) > 2:
+        duration = max(duration, CORNERING * _least_duration_of(space, grid, points, limits))
+    return Guess(grid, points, duration, length)
+
+
+@brief_allocating
+def _least_duration_of(space: Space, grid: Grid, points: Floats, limits: Floats) -> float:
+    """In which a cubic's control points keep the limits on velocity and acceleration."""
+    steps = np.zeros((len(points) - 1, (space.nv + LANES - 1) // LANES * LANES))
+    rates, least = np.zeros((grid.degree, *steps.shape)), 0.0
+    take_steps(space, points, steps)
+    take_rates(grid, steps, rates)
+    for i in range(len(steps)):
+        for v in range(space.nv):
+            least = max(least, abs(rates[0, i, v]) / limits[0, v], math.sqrt(abs(rates[1, i, v]) / limits[1, v]))
+    return least
 
 
 def _like(section: Section, earlier: Knots, end: Floats, settings: OptimiserSettings, slowing: float) -> Guess:

@@ -36,13 +36,14 @@ GREATEST_MISS = 1e-4  # m that the wheels may leave between the path's end and i
 
 
 class MobileOptimiser(FixedKnotOptimiser):
+    _tolerance = TOLERANCE
+
     def __init__(self, section: Section, seed: Seed, aim: Aim, guess: Guess | None = None) -> None:
         if guess is None:
             seed = _sized(section, seed)
             guess = _guess(section, seed, aim.slowing)
         self._rolled: Knots | None = None
         super().__init__(section, seed, aim, guess)
-        self._batch = self._batch._replace(tolerance=TOLERANCE)
 
     def optimise(self, deadline: Deadline) -> bool:
         if not self.section.group.is_differential:

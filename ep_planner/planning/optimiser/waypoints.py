@@ -106,7 +106,7 @@ class WaypointTerms:
         self.rows = make_rows(nv, self._spans, (POSITION, VELOCITY, ACCELERATION), waypoints.knots == last)
         self._weights = np.zeros((len(self._spans), 3, 1))
         self._projectors = np.zeros((len(self._spans), nv, nv))  # onto the joint motions that change each one's pose
-        self._scratch = np.empty(BATCH_SIZE), np.empty((len(tree.parents), 12 * BATCH_SIZE)), np.empty(nv)
+        self._scratch = np.empty((len(tree.parents), 12 * BATCH_SIZE)), np.empty(nv)
 
     def positions(self, points: Floats) -> Floats:
         """(n, nq) where the spline passes each, once `rows` are evaluated."""
@@ -176,13 +176,13 @@ def _add_own_pose_terms(
     poses: PoseConstraints,
     starts: Ints,
     q: Floats,
-    scratch: tuple[Floats, Floats, Floats],
+    scratch: tuple[Floats, Floats],
     terms: tuple[Floats, Floats, Floats],
 ) -> None:
     """The value, gradient and Hessian at each row of q, of the constraints that `starts` gives that row."""
-    (angles, frames, joint_force), (value, gradient, hessian) = scratch, terms
+    (frames, joint_force), (value, gradient, hessian) = scratch, terms
     for first in range(0, len(q), BATCH_SIZE):
-        place_batch(tree, q[first : first + BATCH_SIZE], angles, frames)
+        place_batch(tree, q[first : first + BATCH_SIZE], frames)
         for i in range(first, min(first + BATCH_SIZE, len(q))):
             for constraint in range(starts[i], starts[i + 1]):
                 value[i] += add_constraint_terms(

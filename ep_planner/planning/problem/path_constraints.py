@@ -47,13 +47,16 @@ class PathConstraints(NamedTuple):
         return PlanningError(message, ErrorCode.CONSTRAINT_VIOLATED)
 
 
+_UNCONSTRAINED = PathConstraints()
+
+
 def read_path_constraints(
     collision: CollisionChecker, request: Request, visited: Floats, goals: Sequence[GoalRegion]
 ) -> PathConstraints:
     """For a motion that passes the configurations `visited` (n, nq), the first at its start, and then these goals."""
     cap = None if request.max_tool_speed is None else _speed_cap(collision, request)
     if request.path_constraints is None:
-        return PathConstraints(ToolLimits(cap=cap))
+        return PathConstraints(ToolLimits(cap=cap)) if cap else _UNCONSTRAINED
     region = goal_region(collision, request.path_constraints, "path")
     _refuse_unsupported(collision, region)
     constraints, observers, names, tilted = [], [], [], []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, allocating
+from ep_planner._jit import Floats, brief_allocating
 from ep_planner.geometry.product import Space
 from ep_planner.planning.certificate.certify import Requirements
 from ep_planner.planning.constraints.nominal_path import Progress
@@ -47,7 +47,7 @@ class CertifiedCurve(NamedTuple):
         return self._replace(fallbacks=(*self.fallbacks, sentence))
 
 
-@allocating
+@brief_allocating
 def widened(span: Floats, configurations: Floats) -> Floats:
     """A (2, nq) range of positions, widened to hold these rows."""
     wider = np.empty(span.shape)
@@ -82,12 +82,12 @@ class Section:
         """The range also holds `visits` (2, nq), within the hard limits."""
         self.problem, self.start, self.waypoints, self.name = problem, start, tuple(waypoints), name
         self.collision, self.group = problem.collision, problem.group
-        self.path = np.array([start.q, *(waypoint.q for waypoint in waypoints)])
+        self.path = np.array([start.q] + [waypoint.q for waypoint in waypoints])
         self.ends = self.path if len(waypoints) == 1 else self.path[[0, -1]]
         self.travel = self.group.steps_between(start.q, self.path[-1])
         self.least_duration = least_duration(self.travel, problem.needs.rate_limits)
         refuse_endless(self.least_duration)
-        self.starts_moving = bool(np.count_nonzero(start.rates))
+        self.starts_moving = any(start.rates.flat)
         self.ending = self.waypoints[-1].rates
         self.has_moving_end = self.starts_moving or self.ending is not None
         needs, ranges = problem.needs, problem.path_constraints.joint_ranges
@@ -99,7 +99,7 @@ class Section:
     @property
     def stays(self) -> bool:
         """Whether the arm already rests at every waypoint."""
-        is_still = not (self.has_moving_end or np.count_nonzero(self.travel))
+        is_still = not (self.has_moving_end or any(self.travel.flat))
         return is_still and bool((self.path[1:-1] == self.start.q).all())
 
     def moving_rates(self) -> list[Floats]:
@@ -110,7 +110,8 @@ class Section:
         """Each pair's least distance at the start and the waypoints, some of which the curve may have moved."""
         least = self.start.distances
         for k, waypoint in enumerate(self.waypoints):
-            nearest = np.abs(curve.knots.times - curve.passes[k]).argmin() if waypoint.region else -1
+            is_inner = waypoint.region and k < len(self.waypoints) - 1
+            nearest = np.abs(curve.knots.times - curve.passes[k]).argmin() if is_inner else -1
             least = np.minimum(least, self._distances_at(waypoint, curve.knots.q[nearest]))
         return least
 

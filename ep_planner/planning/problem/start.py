@@ -40,7 +40,7 @@ def start_rates(group: JointGroup, request: Request, q: Floats, limits: Floats, 
     for order, values in enumerate((request.start_velocity, request.start_acceleration)):
         if values:
             rates[order] = _start_rate(group, ("velocity", "acceleration")[order], values, limits[order])
-    if np.count_nonzero(rates):
+    if request.start_velocity:
         _require_room_to_brake(group, q, rates[0], limits[1], span)
     return rates
 
@@ -94,5 +94,6 @@ def _start_rate(group: JointGroup, rate: str, values: JointValues, limits: Float
 
 
 def require_positions(needed: Sequence[str], positions: Mapping[str, object]) -> None:
-    if missing := [name for name in dict.fromkeys(needed) if name not in positions]:
+    if missing := [name for name in needed if name not in positions]:
+        missing = list(dict.fromkeys(missing))
         raise InputError(f"the start gives no position for {missing}: they move the arm or its collision geometry")

@@ -27,7 +27,8 @@ class GoalQueue:
     def __init__(
         self, problem: Problem, q_from: Floats, near: Floats | None, deadline: Deadline, record: SearchRecord
     ) -> None:
-        self._deadline, self._record, self._goals = deadline, record, list[GoalWaypoints]()
+        self._deadline, self._record = deadline, record
+        self._goals: list[GoalWaypoints] = []
         self._waiting: list[tuple[int, float, int]] = []  # a heap: batches spent or feared, seconds, and the index
         regions = problem.segments[-1].goals
         for index, region in enumerate(regions):
@@ -39,7 +40,8 @@ class GoalQueue:
 
     def next_wave(self, must_find: bool) -> list[ReadyGoal]:
         """All the joint goals at first, and some poses. With `must_find`, it is empty only if no goal is left."""
-        ready, poses, spent = list[ReadyGoal](), 0, 0
+        ready: list[ReadyGoal] = []
+        poses = spent = 0
         is_few = len(self._goals) <= FEW_GOALS
         while self._waiting:
             batches, seconds, index = self._waiting[0]

@@ -1,9 +1,12 @@
 """The seeds of one segment, round by round: the geodesic, the straight joint line, and then sampled paths."""
 
+from functools import partial
+
 import numpy as np
 
 from ep_planner._jit import Floats
 from ep_planner.planning.certificate.certify import Check
+from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.model.collision_checker import Refusal
 from ep_planner.planning.optimiser.moving_obstacles import SLOWNESSES
 from ep_planner.planning.pipeline import Pipeline
@@ -18,6 +21,7 @@ from ep_planner.trajectory.knots import Knots, reached_range
 MOST_ROUNDS = 200
 SAMPLING_BATCHES = 20  # in each of the first three rounds; each later three get as many more
 SAMPLING_MARGINS = (0.0, -0.005, 0.003)  # m, by turns: a gap may be open though the spheres overlap in it
+LINE_PROBES = np.array([4, 2, 6, 1, 7, 3, 5]) / 8  # shares of the way
 NEAR_BASE = 0.6  # m
 BRAKING_ROUNDS = 2  # after each so many, a moving start is tried with braking first, whatever stands in its way
 
@@ -48,6 +52,9 @@ def _direct(pipeline: Pipeline, section: Section) -> CertifiedCurve | None:
         return found
     if section.has_moving_end:
         return None
+    if _is_line_blocked(section, pipeline.deadline):
+        pipeline.note_collision(section, partial(straight_joint_line, section), "straight line")
+        return None
     line, space = straight_joint_line(section), section.group.space
     for slowness in (1.0, *SLOWNESSES):
         curve = line.scaled(space, slowness) if slowness > 1 else line
@@ -56,6 +63,15 @@ def _direct(pipeline: Pipeline, section: Section) -> CertifiedCurve | None:
         if pipeline.record.last_fault(section).check is not Check.MOVING_OBSTACLES:
             break
     return None
+
+
+def _is_line_blocked(section: Section, deadline: Deadline) -> bool:
+    """Whether the straight joint line collides at one of a few points, which is quicker to find than by its proof."""
+    for q in section.group.moved(section.start.q, LINE_PROBES[:, None] * section.travel):
+        deadline.check()
+        if section.collision.is_in_contact(q):
+            return True
+    return False
 
 
 def _may_drive_directly(section: Section) -> bool:

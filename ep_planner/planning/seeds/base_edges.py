@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, by_reference, kernel
-from ep_planner.planning.seeds.edges import WORK, EdgeChecker, free_share
+from ep_planner.planning.seeds.edges import WORK, EdgeChecker, free_share, with_some_pairs
 from ep_planner.robot.joint_group import JointGroup
 
 
@@ -26,9 +26,7 @@ def base_edges(checker: EdgeChecker, group: JointGroup) -> BaseEdges:
     for last in sorted(np.flatnonzero(tree.q_index == base.orientation.start)[0] for base in group.bases):
         riding[np.flatnonzero((model.frames == last) | (tree.toward[last, model.frames] > last))] = last
     first, second = riding[model.pairs].T
-    kept = (first != second) | (first < 0)
-    fewer = model._replace(pairs=model.pairs[kept], margins=model.margins[kept])
-    rigid = checker._replace(obstacles=checker.obstacles._replace(model=fewer), state=np.zeros(2, np.int64))
+    rigid = with_some_pairs(checker, (first != second) | (first < 0))
     return BaseEdges(checker, rigid, other_coordinates(group))
 
 

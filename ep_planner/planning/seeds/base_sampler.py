@@ -10,7 +10,6 @@ import numpy as np
 
 from ep_planner._jit import Floats, inline, kernel
 from ep_planner.geometry import so3
-from ep_planner.planning.costs.sphere_model import WANTED
 from ep_planner.planning.ik.solver import converge
 from ep_planner.planning.problem.section import Section
 from ep_planner.planning.seeds.base_edges import BaseEdges, base_edges, free_part
@@ -73,10 +72,6 @@ class BaseSampler(Sampler):
 
     def _edges(self, checker: EdgeChecker) -> BaseEdges:
         if self._last_edges is None or self._last_edges.whole is not checker:
-            checker.obstacles.model.margins[len(self._section.collision.model.body_pairs.pairs) :, WANTED] += (
-                self._extra
-            )
-            self._extra = 0.0
             self._last_edges = base_edges(checker, self._section.group)
             if not len(self._regions.postures):
                 self._regions = self._regions._replace(postures=travel_postures(self._section, checker))

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
+from ep_planner._jit import Bools, Floats, Ints, by_reference, inline, kernel, simd
 from ep_planner._jit.simd import LANES, lowest_bit
 from ep_planner.geometry.product import Space, difference, integrate
 from ep_planner.planning.constraints.pose import PoseConstraints, slack
-from ep_planner.planning.costs.obstacles import ObstacleCost
-from ep_planner.planning.costs.sphere_collision import find_contacts, may_touch
-from ep_planner.planning.costs.sphere_model import FROM_GOAL, FROM_START, bound_block, place_bodies
+from ep_planner.planning.costs.obstacles import ObstacleCost, for_pairs
+from ep_planner.planning.costs.sphere_broad_phase import list_near_pairs
+from ep_planner.planning.costs.sphere_collision import find_contacts
+from ep_planner.planning.costs.sphere_model import FROM_GOAL, FROM_START, bound_block, place_bodies, widest_margin
 from ep_planner.planning.costs.torque import TorqueCost, can_hold
 from ep_planner.reduction.avoidance import is_within_reach
 from ep_planner.robot.batched_kinematics import batch_transform
@@ -30,6 +31,7 @@ class EdgeChecker(NamedTuple):
     torque: TorqueCost  # its aims, if it has any, bound the torques at rest
     ends: Floats  # (2, nq) of the whole motion, near which margins are relaxed
     resolution: float
+    reach: float  # m, the widest margin
     state: Ints  # (2,) blocks of chords checked so far, and the pair that last blocked one
     q: Floats  # (LANES, nq) scratch
     tangents: Floats  # (2, nv) scratch
@@ -41,7 +43,15 @@ def edge_checker(
     nq, nv = obstacles.space[:2]
     scratch = np.empty((LANES, nq)), np.empty((2, nv))
     resolution = max(min([RESOLUTION, *obstacles.avoidance.shapes[:, 2].tolist()]), FINEST_RESOLUTION)
-    return EdgeChecker(obstacles, constraints, torque, ends, resolution, np.zeros(2, np.int64), *scratch)
+    reach = widest_margin(obstacles.model, 0, len(obstacles.active))
+    return EdgeChecker(obstacles, constraints, torque, ends, resolution, reach, np.zeros(2, np.int64), *scratch)
+
+
+def with_some_pairs(checker: EdgeChecker, kept: Bools | slice) -> EdgeChecker:
+    """A checker that leaves the other pairs out, and counts its own work."""
+    model = checker.obstacles.model
+    fewer = for_pairs(model, model.pairs[kept], model.margins[kept])
+    return checker._replace(obstacles=checker.obstacles._replace(model=fewer), state=np.zeros(2, np.int64))
 
 
 @inline
@@ -66,6 +76,15 @@ def between(checker: EdgeChecker, a: Floats, b: Floats, share: float, out: Float
     _move(checker.obstacles.space, a, checker.tangents[0], share, checker.tangents[1], out)
 
 
+@inline
+def _set_distances(checker: EdgeChecker, first: Floats, last: Floats, count: int) -> None:
+    """From the motion's two ends, for `count` slots. It is exact at the first and the last, and linear between."""
+    shares = simd.lane_numbers() / max(count - 1, 1)
+    for end, row in enumerate((FROM_START, FROM_GOAL)):
+        near, far = distance(first, checker.ends[end]), distance(last, checker.ends[end])
+        simd.store(FADE * (near + shares * (far - near)), checker.obstacles.batch.scalars, row, 0)
+
+
 @kernel
 def _place_chords(checker: EdgeChecker, a: Floats, b: Floats, first: int, chords: int) -> int:
     """Place a block of an edge's `chords`, from the `first`. Returns how many slots lead that break no constraint."""
@@ -76,11 +95,10 @@ def _place_chords(checker: EdgeChecker, a: Floats, b: Floats, first: int, chords
         q = checker.q[slot]
         _move(cost.space, a, checker.tangents[0], (first + slot) / chords, checker.tangents[1], q)
         is_too_heavy = len(checker.torque.aims) > 0 and not can_hold(cost.model.tree, checker.torque, q)
-        if is_too_heavy or is_within_reach(cost.space, cost.avoidance, q):
+        if is_too_heavy or (len(cost.avoidance.shapes) > 0 and is_within_reach(cost.space, cost.avoidance, q)):
             count = slot
             break
-        cost.batch.scalars[FROM_START, slot] = FADE * distance(q, checker.ends[0])
-        cost.batch.scalars[FROM_GOAL, slot] = FADE * distance(q, checker.ends[1])
+    _set_distances(checker, checker.q[0], checker.q[max(count - 1, 0)], count)
     place_bodies(cost.model, checker.q[:count], cost.batch)
     for slot in range(count):
         for k in range(len(constraints.kinds)):
@@ -96,16 +114,18 @@ def _place_chords(checker: EdgeChecker, a: Floats, b: Floats, first: int, chords
 @inline
 def _free_slots(checker: EdgeChecker, count: int, least: int) -> int:
     """How many of the placed slots are reached with no contact; or any number below `least`, if it is that few."""
-    model, batch, pair = checker.obstacles.model, checker.obstacles.batch, checker.state[BLOCKER]
+    model, batch = checker.obstacles.model, checker.obstacles.batch
     bound_block(model, 0, count, batch)
-    for _ in range(len(model.pairs)):
+    near = model.table.near[: list_near_pairs(model.table, checker.reach)]
+    for k in range(len(near)):  # the last to block an edge is tried first, and then those of the tool
+        if near[k] == checker.state[BLOCKER]:
+            near[k], near[-1] = near[-1], near[k]
+    for k in range(len(near) - 1, -1, -1):
         if count < least:
             break
-        if may_touch(model, pair, batch):
-            touched = find_contacts(model, pair, 0, count, True, batch)
-            if touched:
-                count, checker.state[BLOCKER] = 1 + lowest_bit(touched), pair
-        pair = pair - 1 if pair else len(model.pairs) - 1  # the tool's pairs with obstacles are the last
+        touched = find_contacts(model, near[k], 0, count, True, batch)
+        if touched:
+            count, checker.state[BLOCKER] = 1 + lowest_bit(touched), near[k]
     return count
 
 

@@ -8,7 +8,7 @@ from ep_planner._jit import Floats
 from ep_planner.planning.ik.solver import unwind
 from ep_planner.planning.problem.section import Section
 from ep_planner.planning.seeds.base_edges import other_coordinates
-from ep_planner.planning.seeds.edges import EdgeChecker, free_share
+from ep_planner.planning.seeds.edges import EdgeChecker, free_share, with_some_pairs
 from ep_planner.robot.bodies import Geometry
 from ep_planner.robot.joint_group import JointGroup
 from ep_planner.robot.kinematics import frame_matrices
@@ -26,9 +26,7 @@ def travel_postures(section: Section, checker: EdgeChecker) -> Floats:
     if len(group.bases) == len(group.names):
         return section.ends
     compact, bulk = _compact_postures(group, geometry)
-    model, count = checker.obstacles.model, len(section.collision.model.body_pairs.pairs)
-    alone = model._replace(pairs=model.pairs[:count], margins=model.margins[:count])
-    checker = checker._replace(obstacles=checker.obstacles._replace(model=alone), state=np.zeros(2, np.int64))
+    checker = with_some_pairs(checker, slice(len(section.collision.model.body_pairs.pairs)))
     others, one_way = other_coordinates(group), dict[int, Floats]()
     own = section.ends[_bulk(group, geometry, section.ends) < ROOMY * bulk]
     for posture in (*own, *_nearest_first(section, compact)):

@@ -25,6 +25,7 @@ from ep_planner.robot.joint_group import JointGroup
 MOST_NODES = 4000  # in each tree; a multiple of LANES
 BATCH_WORK = 400  # blocks of chords checked, after which the caller gets to look at the clock
 COSTLY_SPLIT = 10  # a batch is this many among meshes and clouds, where a check takes that much longer
+MANY_PAIRS = 5000  # or among more than these
 PROJECTIONS = 6  # iterations
 STRIDE = 1.39  # rad, the longest new edge: just within one block of chords
 CONSTRAINED_STRIDE = 0.4  # where path constraints bend the space
@@ -62,6 +63,7 @@ class Sampler:
 
     def __init__(self, section: Section, seed: int) -> None:
         self._section, self._trees, self._margin, self.is_spent = section, _roots(section, seed), math.inf, False
+        self._extra = 0.0  # m of margin from obstacles, in the first search only
 
     def search(
         self, batches: int, margin: float, encounter: float | None, with_torque: bool, deadline: Deadline
@@ -74,8 +76,9 @@ class Sampler:
             with_torque: whether to keep to postures that can be held.
         """
         section, trees, self._margin = self._section, self._trees, min(self._margin, margin)
-        checker = _edge_checker(section, self._margin, encounter, with_torque)
-        split = COSTLY_SPLIT if section.collision.model.has_meshes else 1
+        checker, self._extra = _edge_checker(section, self._margin, self._extra, encounter, with_torque), 0.0
+        model = section.collision.model
+        split = COSTLY_SPLIT if model.has_meshes or len(model.pairs) > MANY_PAIRS else 1
         for _ in range(batches * split):
             deadline.check()
             if self._grow(checker, BATCH_WORK // split):
@@ -94,12 +97,16 @@ class Sampler:
         return room[: shorten(checker, self._trees.random, room, len(path))]
 
 
-def _edge_checker(section: Section, margin: float, encounter: float | None, with_torque: bool) -> EdgeChecker:
+def _edge_checker(
+    section: Section, margin: float, extra: float, encounter: float | None, with_torque: bool
+) -> EdgeChecker:
     collision, aimed, space = section.collision, section.collision.options.margin, section.group.space
     model = sphere_model(collision, section.ends)
     if collision.moving_obstacles and encounter is not None:
         model = with_frozen_obstacles(model, collision.moving_obstacles, aimed, encounter, section.ends)
     model.margins[:, WANTED] += margin - aimed
+    if extra:
+        model.margins[len(collision.model.body_pairs.pairs) :, WANTED] += extra
     model.margins[:, AT_START : AT_GOAL + 1] += min(margin, 0.0) - 1e-3
     obstacles = obstacle_cost(model, space, collision.forbidden.balls(section.ends), 0.0)
     torque = section.needs.torque if with_torque else None

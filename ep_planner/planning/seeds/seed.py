@@ -8,7 +8,7 @@ from ep_planner.planning.problem.section import TimedCurve
 
 class OptimiserSettings(NamedTuple):
     spans: int  # of a plain move's spline
-    samples: int  # of its potential: one more than a multiple of BATCH_SIZE - 1, which fills the batches of chords
+    samples: int  # of its potential. Its chords go in batches of BATCH_SIZE - 1, and in blocks of LANES within those.
     barrier: float  # μ at first
     stiffness: float  # of the potential at the end: action per m² over the whole phase
     longest_step: float  # rad
@@ -20,7 +20,7 @@ class OptimiserSettings(NamedTuple):
 
 # fmt: off
 #                            spans samples barrier stiffness longest_step iterations hopeful stuck repairs
-DIRECT =   OptimiserSettings(14,   31,     1e-2,   6e3,      0.5,         28,        True,   0.1,  2)
+DIRECT =   OptimiserSettings(14,   24,     2e-2,   6e3,      0.5,         28,        True,   0.1,  2)
 WARM =     OptimiserSettings(14,   31,     3e-3,   6e3,      0.3,         32,        False,  0.3,  2)
 ROUTE =    OptimiserSettings(14,   31,     1e-2,   6e3,      0.4,         60,        False,  1.0,  3)
 ENERGY =   OptimiserSettings(20,   61,     1e-3,   2e4,      0.3,         48,        False,  1.0,  3)

@@ -8,7 +8,7 @@ from ep_planner.planning.certificate.certify import Requirements
 from ep_planner.planning.certificate.tool import make_tool_check, tool_speeds
 from ep_planner.planning.problem.duration import SHORTEST_DURATION, refuse_endless
 from ep_planner.planning.timing.spline import spline_knots
-from ep_planner.trajectory.knots import Knots, QuinticBounds, bound, whole_nanoseconds
+from ep_planner.trajectory.knots import Knots, QuinticBounds, bound, scaled_times
 from ep_planner.trajectory.time_scaling import factor_to_limits
 
 SLACK = 1e-4  # relative: room for rounding the times to nanoseconds
@@ -41,8 +41,8 @@ def retimed_spline(needs: Requirements, points: Floats, times: Floats) -> Knots:
     rest = np.zeros((2, space.nv))
     if needs.tool.cap:
         times = _reallocated(needs, points, times, rest)
-    factor = factor_to_keep(needs, spline_knots(space, points, whole_nanoseconds(times), rest))
-    return spline_knots(space, points, whole_nanoseconds(times * factor), rest)
+    factor = factor_to_keep(needs, spline_knots(space, points, times, rest))
+    return spline_knots(space, points, scaled_times(times, factor), rest)
 
 
 def _reallocated(needs: Requirements, points: Floats, times: Floats, rest: Floats) -> Floats:

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from ep_planner._jit import Floats, allocating, brief, inline
+from ep_planner._jit import Floats, brief, brief_allocating, inline
 from ep_planner.geometry.batches import Operation, apply
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.reduction.spline import take_steps
 from ep_planner.trajectory.knots import Knots
 
 
-@allocating
+@brief_allocating
 def path_lengths(space: Space, path: Floats) -> tuple[Floats, Floats]:
     """A polyline's steps, and the distance along it to each point."""
     steps, along = np.empty((len(path) - 1, space.nv)), np.zeros(len(path))

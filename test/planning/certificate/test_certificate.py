@@ -53,6 +53,31 @@ def test_a_wall_within_the_least_margin_is_refused(gap):
         certify(lever(), swing(-0.5, 0.61), scene_of(ep.Box(0.2, 2, 2), (1.11 + gap, 0, 0)))
 
 
+@pytest.mark.parametrize("segment", [0, 7, 8, 15, 16, 18])
+@pytest.mark.parametrize("part", [0.01, 0.5, 0.99])
+def test_a_grain_is_found_in_any_part_of_any_segment(segment, part):
+    """Segments are taken eight at a time, and each in eight parts."""
+    times, angle = np.arange(20.0), -2.85 + 0.3 * (segment + part)
+    positions, speeds = -2.85 + 0.3 * times[:, None], np.full((20, 1), 0.3)
+    steady = ep.Trajectory(["turn"], times, positions, speeds, 0 * speeds)
+
+    def grain(gap):
+        return scene_of(ep.Sphere(0.0), (1.01 + gap) * np.array([np.cos(angle), np.sin(angle), 0]))
+
+    assert 0.003 <= certify(lever(), steady, grain(0.005)) <= 0.005
+    if 0 < segment + round(part) < 19:  # at an end, the margin is relaxed
+        with pytest.raises(ep.PlanningError, match="'thing' come closer"):
+            certify(lever(), steady, grain(0.001))
+
+
+def test_a_failure_says_when_the_straight_line_is_blocked():
+    request = ep.Request({"turn": -0.5}, ep.JointGoal({"turn": 0.5}), time_limit=0.2)
+    with pytest.raises(ep.PlanningError, match="'arm' and obstacle 'thing' come closer") as raised:
+        lever().plan(request, scene_of(ep.Box(0.4, 0.4, 0.4), (1, 0, 0)))
+    assert any(step.outcome == "it collides" for step in raised.value.report.steps)
+    assert raised.value.time > 0 and abs(raised.value.positions["turn"]) < 0.3
+
+
 # The rest-to-rest quintic over 1 rad and 1 s peaks at these, between its two points but for the jerk.
 @pytest.mark.parametrize(("rate", "peak"), [("velocity", 15 / 8), ("acceleration", 10 / 3**0.5), ("jerk", 60.0)])
 def test_a_rate_is_refused_just_above_its_limit_and_passed_just_below(rate, peak):
