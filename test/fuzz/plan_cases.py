@@ -34,7 +34,7 @@ def plan(rng, arm, tally):
     motion = Motion(arm, trajectory, start)
     require_clear(motion, cell.approaches(motion, 0.02), trajectory.clearance, planner.options, via=extra == "via")
     _require_limits(motion, request)
-    relaxed = any("the margin" in caveat for caveat in trajectory.caveats)
+    relaxed = any("the margin" in caveat or "ends in contact" in caveat for caveat in trajectory.caveats)
     if trajectory.clearance < planner.options.least_margin - 1e-6 and not relaxed:
         raise Violation(f"a plan's clearance is {trajectory.clearance:.7f}, below the least, with no caveat")
 

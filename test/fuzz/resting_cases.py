@@ -1,4 +1,4 @@
-"""Cases of a load that rests on a table that it is allowed to touch. Its depth is known in closed form."""
+"""Cases of a load that rests on a table, with or without a rule that allows it. Its depth is known in closed form."""
 
 import numpy as np
 import pinocchio as pin
@@ -21,8 +21,9 @@ def resting(rng, arm, tally):
     load = cell.attach(rng, shape, motion.moved_links())
     for link in arm.mounts:
         cell.scene.allow(link)
-    cell.allow("load", "table")
     up, depth = unit(rng) if rng.random() < 0.7 else np.eye(3)[2], one_of(rng, DEPTHS)
+    if is_allowed := rng.random() < 0.6:
+        cell.allow("load", "table")
 
     def heights(judged):
         """Of the load's lowest point, along `up`."""
@@ -38,7 +39,7 @@ def resting(rng, arm, tally):
     sinks = dip - max(-depth, 0)  # below both the table's top and the lower end
     outcome = certify(planner, motion.trajectory, motion.request(), cell.scene)
     what = f"a load that rests {1e3 * depth:g} mm deep and dips {1e3 * dip:.3f} mm"
-    tally.judge(outcome, what, sound=dip < 1e-6, unsound=sinks > SINKING + SLACK)
+    tally.judge(outcome, what, sound=is_allowed and dip < 1e-6, unsound=sinks > SINKING + SLACK)
 
     names, last = motion.trajectory.joint_names, motion.trajectory.positions[-1]
     if len(last) == len(names):

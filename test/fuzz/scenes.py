@@ -6,11 +6,13 @@ from itertools import combinations
 import numpy as np
 
 import ep_planner as ep
-from fuzz.distances import closest_approach
+from fuzz.distances import closest_approach, gap
 from fuzz.draws import one_of, placement, pose, spread, unit
 from fuzz.robots import Body
 from fuzz.shapes import random_obstacle
 from fuzz.tally import SLACK, Violation
+
+RESTING_GAP = 0.001  # m from an obstacle, within which padding gives way to a load: see docs/picking.md
 
 
 class Cell:
@@ -96,12 +98,27 @@ def require_clear(motion, approaches, clearance, options, via=False):
         room, inexact = at_ends[_solids(a, b)] - padding, (not b.exact) * 0.02
         if motion.moved[a.joint] == motion.moved[b.joint] and room <= 1e-3 * padding + inexact + SLACK:
             continue  # a contact that the motion cannot change is a caveat
-        if clearance > least + SLACK:
+        is_near = at_ends[_solids(a, b)] <= RESTING_GAP and room < options.least_margin / 4
+        rests = a.name == "load" and b.obstacle and not b.twist and is_near
+        later = _least_once_away(motion, a, b, padding) if rests else least
+        if clearance > (least if at_ends[_solids(a, b)] > 0 else later) + SLACK:
             raise Violation(f"a clearance of {clearance:.7f} is reported, but {a.name} and {b.name} reach {least:.7f}")
+        least, room = (later, math.inf) if rests else (least, room)
         relaxed = not b.twist and room * 0.998 < options.least_margin + 1e-3 * padding + inexact
         needed = padding + (min(0.74 * room, options.least_margin) * b.exact if relaxed else options.least_margin)
         if least < needed - SLACK and not (via and not b.twist):
             raise Violation(f"{a.name} and {b.name} reach {least:.7f}, and must keep {needed:.7f}")
+
+
+def _least_once_away(motion, load, obstacle, padding):
+    """Of a load that begins or ends in contact, which docs/picking.md lets last while it moves by its own width.
+
+    `resting_cases` judges how deep it goes meanwhile.
+    """
+    poses, there = motion.poses(load), motion.poses(obstacle)
+    from_ends = np.linalg.norm(poses[:, None, :3, 3] - poses[[0, -1], :3, 3], axis=2).min(axis=1)
+    away = np.flatnonzero(from_ends > 5 * load.radius + 0.02 + 2 * padding)
+    return min((gap(load, poses[i], obstacle, there[i])[0] for i in away), default=math.inf)
 
 
 def _solids(a, b):

@@ -24,6 +24,16 @@ def test_a_load_that_hovers_over_an_obstacle_counts_in_the_clearance():
     assert tally.faults == [] and tally.counts["accepted"]
 
 
+def test_a_load_that_begins_in_contact_keeps_its_margin_once_it_is_away():
+    tally = run(20270101, [2001, 8137])
+    assert tally.faults == [] and tally.counts["accepted"] and tally.counts["plans judged"]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_pose_goal_whose_free_end_returns_to_the_start_divides_nothing_by_zero():
+    assert run(20270101, [9994]).faults == []
+
+
 def test_padding_holds_for_a_load_that_is_not_in_contact():
     tally = run(20261231, [265, 2890], ["plan"])
     assert tally.faults == [] and tally.counts["plans refused"] == 2
