@@ -46,9 +46,11 @@ def run_robot(folder: Path, every: int) -> int:
         request, scene = ours.inputs(problem)
         pose = link_poses(referee, tool, problem.start, arm.joints, problem.ends(arm.joints)[1])[0]
         goal = ep.PoseGoal(tool, ep.Pose.from_matrix(pose))
-        (to_joints, fixed), (to_pose, found) = (
-            timed(ours.planner, r, scene) for r in (request, replace(request, goals=goal))
-        )
+        results = []
+        for asked in (request, replace(request, goals=goal)):
+            timed(ours.planner, asked, ep.Scene())  # so that each prepares the scene for itself
+            results.append(timed(ours.planner, asked, scene))
+        (to_joints, fixed), (to_pose, found) = results
         seconds.append((to_joints, to_pose))
         if found:
             faults += (
