@@ -113,7 +113,7 @@ def vamp_from_cloud(vamp: Vamp, problem: Problem, points: np.ndarray) -> float:
 def clouds(arm: Arm, ours: EpPlanner, problems: list[Problem]) -> Iterator[str]:
     """VAMP's pipeline has no self-filter, so both get only points on the obstacles."""
     vamp, mine, theirs = Vamp(arm, 1.0), [], []
-    for problem in problems[::4]:
+    for problem in problems:
         points = sensed(ours.planner.robot, problem, POINTS, on_robot=0.0, invalid=0.0)
         scene, seconds = take_in(ours.planner, problem, points)
         mine.append(seconds + attempt(ours.planner, ours.inputs(problem)[0], scene)[0])
