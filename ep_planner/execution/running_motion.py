@@ -265,8 +265,9 @@ class RunningMotion:
         scene = self._context.scene(
             now, begin - min(self._executor.elapsed(now), offset + trajectory.duration), margin_share
         )
+        ends_at_goal = np.allclose(rest.positions[-1], self.plan.trajectory.positions[-1], rtol=0, atol=1e-9)
         try:
-            return recheck(self._context.planner, rest, self._request, scene)
+            return recheck(self._context.planner, rest, self._request, scene, ends_at_goal)
         except PlanningError as error:
             since = self.conflict.since if self.conflict and not self.conflict.moves else now
             if error.code is ErrorCode.PATH_BLOCKED:
@@ -283,7 +284,7 @@ class RunningMotion:
             return 0.0
         if error.code is ErrorCode.GOAL_IN_COLLISION or self._context.scene_monitor.moving:
             try:
-                recheck(self._context.planner, up_to_point(rest, last), self._request, scene)
+                recheck(self._context.planner, up_to_point(rest, last), self._request, scene, ends_at_goal=False)
             except PlanningError:
                 return 0.0
         return float(rest.times[last])

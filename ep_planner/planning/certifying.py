@@ -32,13 +32,18 @@ class GivenProof(NamedTuple):
 
 
 def prove_given(
-    robot: PreparedRobot, options: Options, trajectory: Trajectory, request: Request, scene: Scene
+    robot: PreparedRobot,
+    options: Options,
+    trajectory: Trajectory,
+    request: Request,
+    scene: Scene,
+    may_end_deeper: bool = True,
 ) -> GivenProof:
-    """Raises PlanningError at the first fault."""
+    """Raises PlanningError at the first fault. `may_end_deeper` is as in `Requirements`."""
     deadline, knots = deadline_for(options, request), trajectory.knots
     problem = problem_of_curve(robot, options, request, scene, trajectory)
-    distances = _end_distances(problem, knots)
-    if isinstance(outcome := certify(problem.needs, knots, distances, deadline), Fault):
+    needs, distances = problem.needs._replace(may_end_deeper=may_end_deeper), _end_distances(problem, knots)
+    if isinstance(outcome := certify(needs, knots, distances, deadline), Fault):
         raise _located(outcome, problem, knots)
     return GivenProof(problem, outcome, distances)
 

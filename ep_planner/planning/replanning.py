@@ -69,9 +69,14 @@ def resumed(request: Request, time_left: float) -> Request:
     )
 
 
-def recheck(planner: Planner, trajectory: Trajectory, request: Request, scene: Scene) -> float:
-    """`Planner.certify` for any part of a motion under way, whose caveats were given when it was planned."""
-    return prove_given(planner._prepared, planner.options, trajectory, request, scene).clearance
+def recheck(
+    planner: Planner, trajectory: Trajectory, request: Request, scene: Scene, ends_at_goal: bool = True
+) -> float:
+    """`Planner.certify` for any part of a motion under way, whose caveats were given when it was planned.
+
+    Unless it `ends_at_goal`, a load may not end deeper in an obstacle than it begins.
+    """
+    return prove_given(planner._prepared, planner.options, trajectory, request, scene, ends_at_goal).clearance
 
 
 def scaled_limits(planner: Planner, names: tuple[str, ...], request: Request) -> Floats:

@@ -29,6 +29,10 @@ def test_a_load_that_begins_in_contact_keeps_its_margin_once_it_is_away():
     assert tally.faults == [] and tally.counts["accepted"] and tally.counts["plans judged"]
 
 
+def test_a_hovering_load_does_not_brake_into_the_obstacle():
+    assert run(20270102, [3609]).faults == []
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_pose_goal_whose_free_end_returns_to_the_start_divides_nothing_by_zero():
     assert run(20270101, [9994]).faults == []

@@ -32,6 +32,7 @@ from ep_planner.planning.constraints.nominal_path import Progress
 from ep_planner.planning.deadline import Deadline
 from ep_planner.planning.model.collision_checker import CollisionChecker
 from ep_planner.planning.model.margins import WAIVED, first_level
+from ep_planner.planning.model.resting_loads import SINKING
 from ep_planner.robot.bases import MOST_SLIP
 from ep_planner.robot.bodies import World
 from ep_planner.robot.joint_group import JointGroup
@@ -50,6 +51,7 @@ class Requirements(NamedTuple):
     position_limits: Floats  # (2, nq) least and greatest
     tool: ToolLimits = NO_TOOL_LIMITS
     torque: TorqueModel | None = None  # None where torques play no part
+    may_end_deeper: bool = True  # in a resting contact, than the request starts. Only an end that it asks for may.
 
 
 class Check(Enum):
@@ -111,6 +113,8 @@ def certify(
     if fault := _limits(needs, knots, curve) or _forbidden(needs, curve, deadline) or _tool(needs, curve, deadline):
         return fault
     if progress and (fault := _following(needs, knots, curve, progress, deadline)):
+        return fault
+    if not needs.may_end_deeper and (fault := _deeper_end(needs.collision, curve, distances)):
         return fault
     if isinstance(clearance := _clearance(needs.collision, curve, distances, deadline), Fault):
         return _on_path(clearance, curve, progress) if progress else clearance
@@ -209,6 +213,18 @@ def _on_path(fault: Fault, curve: BoundedCurve, progress: Progress) -> Fault:
     instant = float(np.interp(fault.time, curve.knots.times, np.arange(len(curve.knots.times))))
     where, what = progress.path.locate(float(progress.place_at(instant)))
     return fault._replace(message=f"{where}, {what} is blocked: {fault.message}")
+
+
+def _deeper_end(collision: CollisionChecker, curve: BoundedCurve, distances: Floats) -> Fault | None:
+    resting, start, end = collision.resting, collision.q_robot[collision.group.q_index], curve.knots.q[-1]
+    if resting is None:
+        return None
+    for index in resting.near(distances).tolist():
+        if resting.depth(index, end) > resting.depth(index, start) + SINKING:
+            pair, time = collision.pair(index), float(curve.knots.times[-1])
+            message = f"{collision.model.describe(pair)} come to rest closer than they began, at {time:.3f} s"
+            return Fault(Check.CLEARANCE, message, index, time, pair=pair, q=end)
+    return None
 
 
 def _clearance(

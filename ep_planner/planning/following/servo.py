@@ -50,6 +50,7 @@ class _Setting:
     def __init__(self, problem: Problem, request: Request, scene: Scene) -> None:
         self.problem, self.request, self.scene = problem, request, scene.copy()
         collision, options, nv = problem.collision, problem.collision.options, problem.group.space.nv
+        self.needs = problem.needs._replace(may_end_deeper=False)
         self.distances, self.caveats = problem.start.distances, all_caveats(problem, problem.start.distances)
         self.is_relaxed = self._has_relaxed_pair()
         scratch = np.empty((STACK_SIZE, 2), np.int64), np.zeros((MOST_CONTACTS, 6)), np.empty(nv)
@@ -125,12 +126,12 @@ class Servo:
         if command is None and not collision.moving_obstacles and standing.v[0].any():
             knots = None  # the last trajectory's stop is the quickest
         if knots is not None:
-            outcome = certify(setting.problem.needs, knots, setting.distances, NO_DEADLINE)
+            outcome = certify(setting.needs, knots, setting.distances, NO_DEADLINE)
             self._adapt_to_torques(outcome)
             if not isinstance(outcome, Fault):
                 return Step(self._trajectory(knots, outcome, setting), held_back, True)
             held_back += (outcome.message,)
-        outcome = certify(setting.problem.needs, standing, setting.distances, NO_DEADLINE)
+        outcome = certify(setting.needs, standing, setting.distances, NO_DEADLINE)
         if isinstance(outcome, Fault):
             return self._unproven(standing, held_back, outcome.error(collision))
         return Step(self._trajectory(standing, outcome, setting), held_back, False)

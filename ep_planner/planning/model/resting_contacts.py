@@ -90,6 +90,12 @@ class RestingContacts:
     def is_near(self, pair: int, distance: float) -> bool:
         return bool(distance < self._within[np.searchsorted(self.pairs, pair)])
 
+    def depth(self, pair: int, q: Floats) -> float:
+        """Of a pair's contact at q: minus infinity if it is not near, and infinity if it lies too deep."""
+        if not self.is_near(pair, self.distance(pair, q, 2 * float(self._within.max()))):
+            return -np.inf
+        return contact.depth if (contact := self.contact(pair, q)) else np.inf
+
     def middle(self, pair: int, q: Floats) -> Floats:
         """Of a pair's body, in the root frame."""
         bodies, body = self._world.bodies, self._model.pairs[pair, 0]

@@ -55,6 +55,7 @@ class Waypoint(NamedTuple):
     distances: Floats
     region: GoalRegion | None = None  # within which the optimiser may move it; None to keep it
     rates: Floats | None = None  # (2, nv) with which a section ends there; None for rest
+    is_requested: bool = True  # false for a stop of the planner's own choosing
 
 
 class Segment(NamedTuple):

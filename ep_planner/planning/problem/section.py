@@ -94,7 +94,9 @@ class Section:
         self.held = self.path if visits is None else np.vstack([self.path, np.clip(visits, *needs.position_limits)])
         span = widened(self.group.soft, self.held)
         span = span if ranges is None else np.clip(span, *ranges)
-        self.needs = Requirements(needs.collision, needs.rate_limits, span, needs.tool, needs.torque)
+        self.needs = Requirements(
+            needs.collision, needs.rate_limits, span, needs.tool, needs.torque, self.waypoints[-1].is_requested
+        )
 
     @property
     def stays(self) -> bool:

@@ -49,4 +49,4 @@ def _lifted(problem: Problem, at: Waypoint) -> Waypoint | None:
     lift = Pose(tuple((HEIGHT + collision.padding[list(contacts)].max()) / length * way))
     q = IkSolutions(problem, goal_region(collision, PoseGoal(name, lift * pose), "lift"), at.q).settle(at.q)
     above = None if q is None else problem.waypoint(q, "lift")
-    return above if isinstance(above, Waypoint) else None
+    return above._replace(is_requested=False) if isinstance(above, Waypoint) else None

@@ -122,9 +122,8 @@ def _braking_first(pipeline: Pipeline, section: Section, rounds: int) -> Certifi
         knots = Knots._make(column[: last + 1] for column in stop)
         if isinstance(there := problem.waypoint(knots.q[-1], "end of the braking"), Refusal):
             continue
-        braking = Section(
-            problem, section.start, [there._replace(distances=section.start.distances)], section.name, visits=visits
-        )
+        there = there._replace(distances=section.start.distances, is_requested=False)
+        braking = Section(problem, section.start, [there], section.name, visits=visits)
         if not (braked := pipeline.accept(braking, TimedCurve(knots, knots.times[-1:]), "braking")):
             return None
         start = braking.state_after(braked)

@@ -184,7 +184,7 @@ class MeetingSearch:
             limits = problem.needs.rate_limits * [[1.0], [share], [1.0]]
             stop = quickest_stop(rates, limits, np.zeros(rates.shape[1], bool))
             knots = concatenated([escort, stop._replace(q=escort.q[-1] + stop.q)])
-            section = Section(problem, start, [Waypoint(knots.q[-1], start.distances)], "meeting")
+            section = Section(problem, start, [Waypoint(knots.q[-1], start.distances, is_requested=False)], "meeting")
             found = self._pipeline.accept(section, TimedCurve(knots, knots.times[-1:]), "escort and stop")
             if found or self._pipeline.record.last_fault(section).check is not Check.TORQUES:
                 return found

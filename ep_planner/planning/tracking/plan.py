@@ -216,7 +216,8 @@ class _Search:
         there = problem.waypoint(part.q[-1], "detour")
         if not isinstance(there, Waypoint):
             return None, None
-        section = Section(problem, problem.start, [there], "meeting", visits=reached_range(problem.group.space, part))
+        there, visits = there._replace(is_requested=False), reached_range(problem.group.space, part)
+        section = Section(problem, problem.start, [there], "meeting", visits=visits)
         found = self._pipeline.accept(section, TimedCurve(part, part.times[-1:]), "detour")
         return found, found and section.state_after(found)
 

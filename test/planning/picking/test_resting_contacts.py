@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import picking_cells as cells
 import pytest
+from arms import DEMO_JOINTS
 from picking_cells import DEMO, DOWN, Judge, block, scene_of
 
 import ep_planner as ep
@@ -13,6 +14,7 @@ from ep_planner.planning.costs.sphere_collision import relax_ends
 from ep_planner.planning.costs.sphere_model import AT_GOAL, AT_START, sphere_batch
 from ep_planner.planning.problem.prepared_robot import PreparedRobot
 from ep_planner.planning.problem.problem import read_problem
+from ep_planner.planning.replanning import recheck
 
 CORNERS = np.array([[x, y, z] for x in (-0.5, 0.5) for y in (-0.5, 0.5) for z in (-0.5, 0.5)])
 FACES = np.array([[0, 1, 3], [0, 3, 2], [4, 6, 7], [4, 7, 5], [0, 4, 5], [0, 5, 1]])
@@ -76,6 +78,33 @@ def test_a_motion_that_sinks_or_meets_the_wall_is_not_certified(planner, kind, t
     blind.remove("bin")
     with pytest.raises(ep.PlanningError, match="'part' and obstacle 'bin'"):
         planner.certify(planner.plan(request, blind), replace(request, via=()), scene)
+
+
+@pytest.mark.parametrize("depth", [-0.0004, 0.001])
+def test_a_moving_start_does_not_brake_deeper_into_its_contact(planner, depth):
+    """The quickest stop ends about 2 mm further down, which is a depth at which a goal may rest."""
+    _, start, scene = holding_in_bin(planner, "boxes", depth)
+    below = planner.ik(down(0.5, 0.08, 0.059 - depth), start)[0]
+    falling = {name: 80 * (below[name] - start[name]) for name in DEMO_JOINTS}
+    with pytest.raises(ep.PlanningError):
+        planner.plan(ep.Request(start, down(0.5, 0.08, 0.3), "arm", start_velocity=falling, time_limit=0.3), scene)
+
+
+@pytest.mark.parametrize("depth", [-0.0004, 0.001])
+def test_a_follower_does_not_press_a_load_deeper_into_its_contact(planner, judge, depth):
+    _, start, scene = holding_in_bin(planner, "boxes", depth)
+    follower = ep.Follower(planner, start, "arm", 0.01)
+    steps = [follower.step(down(0.5, 0.08, 0.03), scene) for _ in range(60)]
+    assert min(judge.tool_poses(step, start)[:, 2, 3].min() for step in steps) > 0.06 - depth - 2e-4
+
+
+def test_a_stop_under_way_is_not_clear_where_it_ends_in_a_contact_that_a_goal_may_have(planner):
+    _, resting, scene = holding_in_bin(planner, "boxes", 0.002)
+    request = ep.Request(planner.ik(down(0.5, 0.08, 0.1), resting)[0], ep.JointGoal(resting), "arm")
+    lowering = planner.plan(request, scene)
+    assert recheck(planner, lowering, request, scene) > 0
+    with pytest.raises(ep.PlanningError, match="'part' and obstacle 'bin' come to rest closer than they began"):
+        recheck(planner, lowering, request, scene, ends_at_goal=False)
 
 
 @pytest.mark.parametrize(("kind", "depth"), [("boxes", 0.006), ("mesh", 0.006), ("cloud", 0.003)])
