@@ -2,14 +2,21 @@
 
 import math
 
-from ep_planner._jit import Ints, kernel
+from ep_planner._jit import Ints, inline, kernel
 from ep_planner.collision.box_search import node_gap
 from ep_planner.collision.convex import LEAF, Hulls, separation
 from ep_planner.collision.primitive_distance import halve
-from ep_planner.geometry.vectors import Transform, Vector, apply, row
+from ep_planner.geometry.vectors import ZERO, Transform, Vector, apply, dot, row, sub, unrotate
 
 STACK_SIZE = 256  # pairs of nodes: more than a tree of boxes (84 levels) and two balanced trees (22 each) are deep
 WIDE_BOX = 2.0  # times the other node's radius: such a box seldom clears it, and is split without a try
+
+
+@inline
+def _nearer_child(hulls: Hulls, node: int, toward: Vector) -> int:
+    """Which of a node's two children, 0 or 1, has its centre further along a direction."""
+    first = hulls.children[node]
+    return int(dot(sub(row(hulls.balls, first + 1), row(hulls.balls, first)), toward) >= 0.0)
 
 
 @kernel
@@ -54,7 +61,11 @@ def solid_distance(
                 enough = max(min(enough, lower * (1.0 - precision)), hopeless)
         else:
             split_a = leaf_b or (not leaf_a and a.balls[node_a, 3] > b.balls[node_b, 3])
-            for child in range(2):
+            if split_a:
+                nearer = _nearer_child(a, node_a, unrotate(T0_b_a, sub(ZERO, guess)))
+            else:
+                nearer = _nearer_child(b, node_b, sub(middle, row(b.balls, node_b)))
+            for child in (1 - nearer, nearer):  # the nearer is searched first, as it may settle the query
                 stack[size, 0] = a.children[node_a] + child if split_a else node_a
                 stack[size, 1] = node_b if split_a else b.children[node_b] + child
                 size += 1
