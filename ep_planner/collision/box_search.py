@@ -116,7 +116,8 @@ def _may_reach(trees: Hulls, node: int, middle: Vector, half: Vector, reach: Lan
 
 
 @inline
-def _nearer_child(trees: Hulls, first: int, point: Vector) -> int:
+def nearer_child(trees: Hulls, first: int, point: Vector) -> int:
+    """Which of two children, 0 for `first` or 1 for the next, has its centre nearer to a point."""
     left, right = sub(point, row(trees.balls, first)), sub(point, row(trees.balls, first + 1))
     return 0 if dot(left, left) <= dot(right, right) else 1
 
@@ -146,7 +147,7 @@ def nearest_pieces(
         if first != LEAF:
             lane = simd.lowest_bit(near)
             point = simd.lane(middle[0], lane), simd.lane(middle[1], lane), simd.lane(middle[2], lane)
-            side = _nearer_child(trees, first, point)
+            side = nearer_child(trees, first, point)
             stack[size, 0], stack[size + 1, 0] = first + 1 - side, first + side
             size += 2
             continue

@@ -3,7 +3,7 @@
 import math
 
 from ep_planner._jit import Ints, inline, kernel
-from ep_planner.collision.box_search import node_gap
+from ep_planner.collision.box_search import nearer_child, node_gap
 from ep_planner.collision.convex import LEAF, Hulls, separation
 from ep_planner.collision.primitive_distance import halve
 from ep_planner.geometry.vectors import ZERO, Transform, Vector, apply, dot, row, sub, unrotate
@@ -13,7 +13,7 @@ WIDE_BOX = 2.0  # times the other node's radius: such a box seldom clears it, an
 
 
 @inline
-def _nearer_child(hulls: Hulls, node: int, toward: Vector) -> int:
+def _leading_child(hulls: Hulls, node: int, toward: Vector) -> int:
     """Which of a node's two children, 0 or 1, has its centre further along a direction."""
     first = hulls.children[node]
     return int(dot(sub(row(hulls.balls, first + 1), row(hulls.balls, first)), toward) >= 0.0)
@@ -62,9 +62,9 @@ def solid_distance(
         else:
             split_a = leaf_b or (not leaf_a and a.balls[node_a, 3] > b.balls[node_b, 3])
             if split_a:
-                nearer = _nearer_child(a, node_a, unrotate(T0_b_a, sub(ZERO, guess)))
+                nearer = _leading_child(a, node_a, unrotate(T0_b_a, sub(ZERO, guess)))
             else:
-                nearer = _nearer_child(b, node_b, sub(middle, row(b.balls, node_b)))
+                nearer = nearer_child(b, b.children[node_b], middle)
             for child in (1 - nearer, nearer):  # the nearer is searched first, as it may settle the query
                 stack[size, 0] = a.children[node_a] + child if split_a else node_a
                 stack[size, 1] = node_b if split_a else b.children[node_b] + child
