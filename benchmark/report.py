@@ -108,10 +108,14 @@ def _target_rows(planners: dict[str, list[Run]], time_limit: float) -> list[list
     least_solved, most_slowness, most_time = TARGETS[ours[0].robot]
     if timed := planners.get("VAMP + toppra"):
         most_slowness = np.fmin(most_slowness, round(_slowness(timed), 3))
-    sound = sum(run.seconds <= time_limit and not run.faults for run in _solved(ours)) / len(ours)
+    invalid = sum(run.failure.startswith(("START_IN_COLLISION", "GOAL_IN_COLLISION")) for run in ours)
+    valid = max(len(ours) - invalid, 1) if least_solved < 1 else len(ours)
+    sound = sum(run.seconds <= time_limit and not run.faults for run in _solved(ours)) / valid
     judged = all(run.faults is not None for run in _solved(ours))
     what = f"solved within {time_limit:g} s, " + ("with no fault" if judged else "not judged")
     rows = [[what, f"{sound:.2%}", f"at least {least_solved:.0%}"]]
+    if valid < len(ours):
+        rows.append(["left out of that, as refused for a collision at an end", str(invalid), ""])
     ratios = [("mean duration / Ruckig's bound", _slowness(ours), most_slowness)]
     ratios.append(("the same with no obstacles", _slowness(planners[OURS_FREE]), 1.05))
     if theirs:
@@ -120,7 +124,8 @@ def _target_rows(planners: dict[str, list[Run]], time_limit: float) -> list[list
         ratios.append(("median time / VAMP's", _time(ours, 50) / _time(theirs, 50), most_time))
         ratios.append(("99th percentile / VAMP's", _time(ours, 99) / _time(theirs, 99), 6))
         ratios.append(("mean length / VAMP's, where both solve", lengths[0] / lengths[1], 1))
-    return rows + [[name, f"{value:.3f}", f"at most {most}"] for name, value, most in ratios if not np.isnan(value)]
+    measured = (ratio for ratio in ratios if not np.isnan(ratio[1]))
+    return rows + [[name, f"{value:.3f}", _figure(most, "at most {}")] for name, value, most in measured]
 
 
 def tables(runs: list[Run], time_limit: float) -> str:

@@ -22,6 +22,7 @@ import numpy as np
 from numba import types
 
 from ep_planner._jit import Floats, by_reference, inline, kernel, simd
+from ep_planner._jit.arrays import clear, copy
 from ep_planner._jit.simd import LANES, padded
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.reduction.banded import add_block, add_column, add_entry, make_band
@@ -119,18 +120,6 @@ def make_model(points: int, nv: int, degree: int) -> QuadraticModel:
 @inline
 def is_timed(action: Action) -> bool:
     return len(action.timing.limits) > 0
-
-
-@inline
-def clear(array: Floats) -> None:
-    for i in range(array.size):
-        array.flat[i] = 0.0
-
-
-@inline
-def copy(source: Floats, target: Floats) -> None:
-    for i in range(source.size):
-        target.flat[i] = source.flat[i]
 
 
 @inline

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, brief, by_reference, inline, kernel, simd
+from ep_planner._jit.arrays import clear, copy
 from ep_planner.geometry.product import integrate
 from ep_planner.reduction.action import (
     Action,
@@ -25,8 +26,6 @@ from ep_planner.reduction.action import (
     Field,
     QuadraticModel,
     build_model,
-    clear,
-    copy,
     is_timed,
     make_curve,
     make_field,

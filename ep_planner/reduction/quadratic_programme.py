@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
-from ep_planner.reduction.action import clear
+from ep_planner._jit.arrays import clear
 from ep_planner.reduction.banded import add_block, add_entry, factorise, make_band, make_vector, solve
 
 ITERATIONS = 40

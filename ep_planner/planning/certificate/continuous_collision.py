@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
+from ep_planner._jit.arrays import copy
 from ep_planner._jit.simd import LANES
 from ep_planner.collision.distance import STACK_SIZE
 from ep_planner.geometry.product import Space
@@ -151,12 +152,6 @@ def _open_segment(
         place_frames(world.tree, q[segment + 1], scratch.ends[0])
 
 
-@inline
-def _copy_poses(source: Floats, target: Floats) -> None:
-    for i in range(source.size):
-        target.flat[i] = source.flat[i]
-
-
 @kernel
 def prove_clear(
     world: World,
@@ -191,12 +186,12 @@ def prove_clear(
                 if pair >= 0:
                     return ClearanceProof(ClearanceVerdict.TOO_CLOSE.value, segment, u, pair, level)
                 continue
-            _copy_poses(scratch.ends[depth], scratch.begin)
+            copy(scratch.ends[depth], scratch.begin)
             while index % 2 == 1:
                 depth, index = depth - 1, index // 2
             if depth == 0:
                 break
             index += 1
-            _copy_poses(scratch.ends[depth - 1], scratch.ends[depth])
+            copy(scratch.ends[depth - 1], scratch.ends[depth])
         segment, work = segment + 1, work + len(world.pairs) // PAIRS_PER_QUERY
     return ClearanceProof(ClearanceVerdict.CLEAR.value, segment, 0.0, -1, level)

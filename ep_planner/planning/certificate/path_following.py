@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner._jit.arrays import copy
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import Transform, add_scaled, compose, norm, relative, row, scale, sub, transform_at
 from ep_planner.planning.certificate.motion_bounds import ACCELERATION, bound_frames, point_acceleration
@@ -100,8 +101,7 @@ def _judge_steps(
             bound_frames(check.tree, check.knots[segment], check.bounds.peaks[segment], check.motion)
             bounded = segment
         go_to(check, segment, steps[k, 0, 0] - segment)
-        for i in range(begin.size):
-            begin.flat[i] = check.poses.flat[i]
+        copy(check.poses, begin)
         go_to(check, segment, steps[k, 1, 0] - segment)
         for c in range(len(hands)):
             ends = poses[edge, hands[c]], poses[edge + 1, hands[c]]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, by_reference, kernel
+from ep_planner._jit.arrays import clear
 from ep_planner.planning.following.contacts import AHEAD, NOW, Dampers, add_dampers, damped_rate
 from ep_planner.planning.following.hindrances import MOST_ROWS, Hindrance, require
 from ep_planner.planning.following.stop import advance, append_stop, set_time, stop_duration
@@ -21,7 +22,6 @@ from ep_planner.planning.following.task import (
     singularity_distance,
     write_pose_terms,
 )
-from ep_planner.reduction.action import clear
 from ep_planner.reduction.quadratic_programme import QuadraticProgramme, make_programme, minimise, solve_freely
 from ep_planner.robot.batched_kinematics import BATCH_SIZE, place_batch
 from ep_planner.robot.bodies import World

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, by_reference, inline, kernel
+from ep_planner._jit.arrays import clear
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import (
     ZERO,
@@ -29,7 +30,6 @@ from ep_planner.planning.constraints.pose import (
     excess_error,
     pose_error,
 )
-from ep_planner.reduction.action import clear
 from ep_planner.robot.batched_kinematics import BATCH_SIZE, batch_transform, place_batch, wrench_to_joints
 from ep_planner.robot.kinematics import Tree
 

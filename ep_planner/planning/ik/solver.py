@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Bools, Floats, by_reference, kernel
+from ep_planner._jit.arrays import clear
 from ep_planner.geometry.product import Space, integrate
 from ep_planner.planning.constraints.pose import PoseConstraints
 from ep_planner.planning.costs.obstacles import ObstacleCost, add_obstacle_terms
 from ep_planner.planning.costs.pose import add_pose_terms
 from ep_planner.planning.model.workspace import WORKSPACE
-from ep_planner.reduction.action import clear
 from ep_planner.reduction.banded import add_block, add_entry, factorise, make_band, make_vector, solve
 from ep_planner.robot.batched_kinematics import BATCH_SIZE, place_batch
 from ep_planner.robot.kinematics import Tree

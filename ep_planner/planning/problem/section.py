@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, brief_allocating
+from ep_planner._jit.arrays import copy
 from ep_planner.geometry.product import Space
 from ep_planner.planning.certificate.certify import Requirements
 from ep_planner.planning.constraints.nominal_path import Progress
 from ep_planner.planning.problem.duration import least_duration, refuse_endless
 from ep_planner.planning.problem.problem import ArmState, Problem, Waypoint
-from ep_planner.reduction.action import copy
 from ep_planner.trajectory.knots import Knots, reached_range, resample, whole_nanoseconds
 from ep_planner.trajectory.splicing import concatenated
 from ep_planner.trajectory.time_scaling import scaled

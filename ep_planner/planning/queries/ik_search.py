@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 from ep_planner._jit import Bools, Floats, Ints, by_reference, kernel
+from ep_planner._jit.arrays import copy
 from ep_planner.geometry import so3
 from ep_planner.geometry.vectors import Transform, compose, transform_at
 from ep_planner.planning.constraints.pose import PoseConstraints, placed_slack
 from ep_planner.planning.ik.solver import SOLVED, IkSolver, converge, unwind
-from ep_planner.reduction.action import copy
 from ep_planner.robot.bodies import World
 from ep_planner.robot.kinematics import place_frames, set_transform
 from ep_planner.robot.nearest_pair import NO_PAIR, PairScratch, first_too_close

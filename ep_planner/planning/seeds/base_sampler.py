@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from ep_planner._jit import Floats, inline, kernel
+from ep_planner._jit.arrays import copy
 from ep_planner.geometry import so3
 from ep_planner.planning.ik.solver import converge
 from ep_planner.planning.problem.section import Section
@@ -37,7 +38,6 @@ from ep_planner.planning.seeds.rrt_connect import (
     keep_node,
     nearest,
 )
-from ep_planner.reduction.action import copy
 
 BACK_OFF = 0.7  # of the free part of a blocked edge, that is kept: a base that stands at a wall cannot turn
 LEAST_SHARE = 0.14  # of an edge that must be free, for a node to be put there

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
+from ep_planner._jit.arrays import copy
 from ep_planner.geometry import so3
 from ep_planner.geometry.product import integrate
 from ep_planner.geometry.vectors import Vector, add_scaled, cross, dot, norm, scale, sub
@@ -18,7 +19,6 @@ from ep_planner.planning.seeds.rrt_connect import (
     nearest,
 )
 from ep_planner.planning.seeds.shortcuts import uniform
-from ep_planner.reduction.action import copy
 
 STRIDE = 2.0  # m that a base goes along one new edge
 SURROUNDINGS = 2.0  # m beyond the ends that are sampled at first

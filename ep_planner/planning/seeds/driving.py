@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, by_reference, inline, kernel
+from ep_planner._jit.arrays import copy
 from ep_planner.geometry.product import difference
 from ep_planner.planning.seeds.base_edges import BaseEdges, free_part
 from ep_planner.planning.seeds.edges import EdgeChecker, between
 from ep_planner.planning.seeds.shortcuts import uniform
-from ep_planner.reduction.action import copy
 from ep_planner.robot.joint_group import JointGroup
 
 SAME_PLACE = 1e-7  # m or rad

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ep_planner._jit import Floats, Ints, by_reference, inline, kernel, simd
+from ep_planner._jit.arrays import copy
 from ep_planner._jit.simd import LANES, Singles
 from ep_planner.collision.shapes import MAX_LENGTH
 from ep_planner.geometry.product import integrate
@@ -19,7 +20,6 @@ from ep_planner.planning.ik.solver import IkSolver, converge, ik_solver
 from ep_planner.planning.problem.section import Section
 from ep_planner.planning.seeds.edges import WORK, EdgeChecker, between, distance, edge_checker, free_share
 from ep_planner.planning.seeds.shortcuts import SHORTCUTS, shorten, uniform
-from ep_planner.reduction.action import copy
 from ep_planner.robot.joint_group import JointGroup
 
 MOST_NODES = 4000  # in each tree; a multiple of LANES

@@ -1,8 +1,8 @@
 """Shortening a sampled path."""
 
 from ep_planner._jit import Floats, Ints, inline, kernel
+from ep_planner._jit.arrays import copy
 from ep_planner.planning.seeds.edges import EdgeChecker, between, free_share
-from ep_planner.reduction.action import copy
 
 SHORTCUTS = 30
 FARTHEST_SKIP = 12  # corners
