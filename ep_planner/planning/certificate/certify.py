@@ -237,13 +237,14 @@ def _clearance(
         required[resting] = WAIVED
     outcome = _prove(collision, collision.world, curve, required, float(level), deadline)
     for pair in resting:
-        for knots, world, distance, is_contact, is_optional in stretches(collision, pair, curve.knots):
+        for knots, world, distance, is_contact, hovering in stretches(collision, pair, curve.knots):
             if isinstance(outcome, Fault):
                 return outcome
-            part, level = BoundedCurve(curve.space, knots, bound(curve.space, knots)), min(outcome, distance)
+            part = BoundedCurve(curve.space, knots, bound(curve.space, knots))
+            level = min(outcome, hovering or distance)
             proven = _prove(collision, world, part, np.array([distance]), level, deadline, pair, is_contact)
             if isinstance(proven, Fault):
-                outcome = outcome if is_optional else proven
+                outcome = outcome if hovering else proven
             elif not is_contact:
                 outcome = proven
     return outcome

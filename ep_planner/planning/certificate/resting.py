@@ -25,7 +25,7 @@ class Stretch(NamedTuple):
     world: World
     required: float
     is_contact: bool
-    is_optional: bool = False  # if it cannot be proven, the clearance leaves the pair out there
+    hovering: float = 0.0  # m of clearance to try for; if even `required` then fails, the pair counts as touching
 
 
 def stretches(collision: CollisionChecker, pair: int, knots: Knots) -> Iterator[Stretch]:
@@ -55,7 +55,7 @@ def stretches(collision: CollisionChecker, pair: int, knots: Knots) -> Iterator[
     for contact, gap, since, until in (first, gaps[0], 0, begin), (last, gaps[1], end, len(q) - 1):
         if contact and gap > LEAST_GAP and since < until:  # it only hovers, so its true distance counts
             part = _between(space, knots, times[since], times[until])
-            yield Stretch(part, true_pair, min(gap, required) / 2, False, is_optional=True)
+            yield Stretch(part, true_pair, LEAST_GAP / 10, False, hovering=min(gap, required) / 2)
 
 
 def _instants(space: Space, knots: Knots) -> Floats:

@@ -80,6 +80,13 @@ def test_a_motion_that_sinks_or_meets_the_wall_is_not_certified(planner, kind, t
         planner.certify(planner.plan(request, blind), replace(request, via=()), scene)
 
 
+def test_the_clearance_counts_a_hovering_load_that_dips_almost_into_contact(planner):
+    _, start, scene = holding_in_bin(planner, "boxes", -1e-4)
+    lower, above = (planner.ik(down(0.5, 0.08, z), start)[0] for z in (0.06003, 0.1))
+    dipping = planner.plan(ep.Request(start, ep.JointGoal(above), "arm", via=[ep.JointGoal(lower)]))
+    assert 0 < planner.certify(dipping, ep.Request(start, (), "arm"), scene) < 3.1e-5
+
+
 @pytest.mark.parametrize("depth", [-0.0004, 0.001])
 def test_a_moving_start_does_not_brake_deeper_into_its_contact(planner, depth):
     """The quickest stop ends about 2 mm further down, which is a depth at which a goal may rest."""
