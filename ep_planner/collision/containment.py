@@ -58,12 +58,12 @@ def _crossing(mesh: Hulls, leaf: int, origin: Vector, direction: Vector) -> tupl
 
 
 @kernel
-def _cast(mesh: Hulls, root: int, origin: Vector, direction: Vector, stack: Ints) -> tuple[bool, int, int]:
-    """Whether a ray meets the mesh; the sum of its crossings, which is the winding number; that of its last ones."""
+def _cast(mesh: Hulls, root: int, origin: Vector, direction: Vector, stack: Ints) -> tuple[int, int, int]:
+    """How many triangles a ray crosses; the sum of their signs, which is the winding number; that of the last ones."""
     half = scale(mesh.balls[root, 3] + TOUCHING, direction)  # from within the root's ball, it ends outside
     middle = add_scaled(origin, 1.0, half)
     stack[0, 0], size = root, 1
-    winding, last, farthest = 0, 0, -math.inf
+    crossings, winding, last, farthest = 0, 0, 0, -math.inf
     while size > 0:
         size -= 1
         node = stack[size, 0]
@@ -74,12 +74,12 @@ def _cast(mesh: Hulls, root: int, origin: Vector, direction: Vector, stack: Ints
             size += 2
             continue
         sign, distance = _crossing(mesh, node, origin, direction)
-        winding += sign
+        crossings, winding = crossings + abs(sign), winding + sign
         if sign != 0 and distance > farthest + TOUCHING:
             last, farthest = sign, distance
         elif sign != 0 and distance >= farthest - TOUCHING:
             last += sign
-    return farthest >= 0.0, winding, last
+    return crossings, winding, last
 
 
 @kernel
@@ -87,19 +87,21 @@ def _surrounded_by_material(mesh: Hulls, root: int, point: Vector, escapes: int,
     """`contains_point`, after so many other rays have escaped."""
     outward = inward = 0  # rays by how the last triangle that they cross faces
     cancelled = through_wall = 0  # rays whose crossings cancel; those of them whose last is not double-sided
+    is_nested = False  # whether a ray leaves material twice and never enters it, as none from a cavity can
     for ray in range(MOST_RAYS):
         if ray == RAYS:
-            if (outward == 0 or inward == 0) and through_wall > RAYS // 2:
+            if (outward == 0 or inward == 0) and through_wall > RAYS // 2 and not is_nested:
                 return False  # a cavity, in a solid whose outside faces one way throughout
             if cancelled < RAYS // 6:
                 return True  # most rays leave the material, so a few more that escape would only show it to leak
-        met, winding, last = _cast(mesh, root, point, _direction(ray), stack)
-        if not met:
+        crossings, winding, last = _cast(mesh, root, point, _direction(ray), stack)
+        if crossings == 0:
             escapes += 1
             if escapes >= ESCAPES:
                 return False
             continue
         outward, inward = outward + (last > 0), inward + (last < 0)
+        is_nested = is_nested or abs(last) < abs(winding) == crossings
         if winding == 0:
             cancelled, through_wall = cancelled + 1, through_wall + (last != 0)
     return True
@@ -121,7 +123,7 @@ def contains_point(mesh: Hulls, root: int, openings: Floats, point: Vector, prob
     escapes = 0
     for i in range(len(openings)):
         aim = sub(row(openings, i), point)
-        if norm(aim) > 0.0 and not _cast(mesh, root, point, scale(1.0 / norm(aim), aim), stack)[0]:  # NaN is skipped
+        if norm(aim) > 0.0 and _cast(mesh, root, point, scale(1.0 / norm(aim), aim), stack)[0] == 0:  # NaN is skipped
             escapes += 1
             if escapes >= ESCAPES:
                 return False

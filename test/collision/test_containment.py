@@ -97,6 +97,7 @@ FREE_WHEN_TIDY = {
     "cavity, all flipped": joined(flipped(cube()), cube(0.38)),
     "room of boxes": walls(6),
     "furnished room": joined(walls(6), flipped(cube(0.06, (0.14, 0, 0))), without_top(cube(0.06, (-0.14, 0, 0)))),
+    "room with a table of mixed faces": joined(walls(6), mixed(cube((0.3, 0.3, 0.05), (0, 0, -0.11), splits=2))),
     "bottle": cup(0.5, neck=0.005),
     "shaft of one skin": cup(2.0, wall=0),
 }
@@ -140,6 +141,17 @@ def test_the_material_of_an_obstacle_is_solid(name, untidy, probe):
 @pytest.mark.parametrize("untidy", ["plain", "flipped", "mixed", "double-sided"])
 def test_a_box_that_lacks_a_triangle_is_solid(untidy, probe):
     assert max(clearances(probe, UNTIDY[untidy](cube()[1:]))) == 0
+
+
+@pytest.mark.parametrize("outside", ["plain", "flipped"])
+@pytest.mark.parametrize("centre", [(0, 0, 0), (0.07, 0.02, 0.08)], ids=["nested", "overlapping"])
+def test_an_inner_shell_of_mixed_faces_is_no_cavity(centre, outside, probe):
+    inner, random = cube(0.3, centre, splits=1), np.random.default_rng(0)
+    hidden = np.flatnonzero(inner.max(axis=(1, 2)) < 0.2)
+    for count in range(16, min(len(hidden), 40) + 1):
+        shell, chosen = inner.copy(), random.choice(hidden, count, replace=False)
+        shell[chosen] = flipped(inner[chosen])
+        assert max(clearances(probe, UNTIDY[outside](joined(cube(), shell)), tilts=1)) == 0
 
 
 def test_a_double_sided_and_cracked_ball_that_lacks_a_triangle_is_solid(probe):
