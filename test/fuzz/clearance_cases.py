@@ -59,7 +59,9 @@ def point(rng, arm, tally):
 def enclosed(rng, arm, tally):
     """A link in the material of an untidy mesh, which coal cannot see, and then in an open cup."""
     positions, cell = arm.random_positions(rng), Cell(arm)
-    motion, body = standing(arm, positions), one_of(rng, [body for body in arm.bodies if body.joint])
+    if not (moving := [body for body in arm.bodies if body.joint]):
+        return tally.count("empty")
+    motion, body = standing(arm, positions), one_of(rng, moving)
     for first in arm.mounts:
         for second in [*arm.mounts, *["o"] * (first != body.name)]:
             if first != second:
