@@ -203,3 +203,20 @@ def test_the_benchmarks_goals_are_reached_as_poses(shared_files, shared_problems
         trajectory = bench.planner.plan(replace(request, goals=goal), scene)
         bench.check(trajectory, request_message(start, start.values(), trajectory.positions[-1]), read_yaml(scene_file))
         assert ToolPath(bench.referee, start, *points(trajectory)).reaches(goal)
+
+
+@pytest.mark.parametrize("shared_files", ["panda"], indirect=True)
+@pytest.mark.parametrize(
+    "name",
+    ["table_under_pick_panda-scene0004", "table_pick_panda-scene0049"],
+    ids=["mostly self-motion", "goal beyond a soft limit"],
+)
+def test_poses_on_a_redundant_arms_motion_hardly_lengthen_it(shared_files, shared_problems, name):
+    bench = Bench(shared_files)
+    scene_file, request_file = next(files for files in shared_problems if files[0].stem == name)
+    request, scene = replace(load_request(request_file), time_limit=PATIENT), load_scene(scene_file)
+    direct = bench.planner.plan(request, scene)
+    passed = direct.sample(np.sort(np.random.default_rng(101).uniform(0, direct.duration, 50)))[0]
+    poses = link_poses(bench.referee, "panda_link8", {}, direct.joint_names, passed)
+    via = [ep.PoseGoal("panda_link8", ep.Pose.from_matrix(T)) for T in poses]
+    assert bench.planner.plan(replace(request, via=via), scene).duration <= 1.02 * direct.duration

@@ -15,8 +15,7 @@ from ep_planner.planning.constraints.goals import TURN_WEIGHT, GoalRegion
 from ep_planner.planning.constraints.joints import goal_configuration, goal_positions, short_way
 from ep_planner.planning.constraints.pose import EULER
 from ep_planner.planning.deadline import is_interruption
-from ep_planner.planning.ik.goal_waypoints import GoalWaypoints
-from ep_planner.planning.model.collision_checker import Refusal
+from ep_planner.planning.ik.solutions import IkSolutions
 from ep_planner.planning.optimiser.waypoints import route_waypoints
 from ep_planner.planning.pipeline import Pipeline
 from ep_planner.planning.problem.problem import Problem, Waypoint
@@ -31,10 +30,11 @@ from ep_planner.trajectory.profiles import quickest_duration
 
 MOST_DIRECT_ROUNDS = 8
 NOTHING_TO_GAIN = 1.02  # times the direct motion's duration
-FAR_DETOUR = 4.0  # times the least duration with no via points, above which they cannot lie on the way
+FAR_DETOUR = 4.0  # times the least duration with no via points: a route that is longer even at top speed leaves the way
 NEAR = 0.1  # rad or m in every joint
 SAMPLES = 100  # of the direct motion, in which each via point is looked for
 REFINEMENTS = 12
+LEAST_GAIN = 0.01  # the least share of an error in time that inverse kinematics is taken to show
 SAME_TIME = 1e-5  # s
 CLOSEST_KNOTS = 5e-4  # s
 
@@ -43,10 +43,10 @@ def along_direct_motion(pipeline: Pipeline, problem: Problem, best: Solution, ro
     """A quicker solution than `best`, if the direct motion leads to one; else that."""
     regions = [goal for (goals,) in problem.segments for goal in goals]
     is_prescribed = not all(r.is_free and r.blend != 0 and r.limits is NO_SEGMENT_LIMITS for r in regions)
-    least = quickest_duration(
-        problem.group.steps_between(problem.start.q, best.found.curve.knots.q[-1]), problem.needs.rate_limits
-    )
-    if is_prescribed or not NOTHING_TO_GAIN * least < best.found.duration < FAR_DETOUR * least:
+    path = best.found.curve.knots.q
+    least = quickest_duration(problem.group.steps_between(problem.start.q, path[-1]), problem.needs.rate_limits)
+    is_detour = duration_at_top_speed(problem, path) >= FAR_DETOUR * least
+    if is_prescribed or is_detour or best.found.duration <= NOTHING_TO_GAIN * least:
         return best
     aside = Pipeline(pipeline.deadline, SearchRecord())
     try:
@@ -73,6 +73,12 @@ def along_direct_motion(pipeline: Pipeline, problem: Problem, best: Solution, ro
     return Solution(found, direct.goal_index) if found and found.duration < best.found.duration else best
 
 
+def duration_at_top_speed(problem: Problem, path: Floats) -> float:
+    """Of a motion through the rows of `path`, were only the joints' velocities limited."""
+    steps = problem.group.steps_between(path[:-1], path[1:])
+    return float((np.abs(steps) / problem.needs.rate_limits[0]).max(axis=1).sum())
+
+
 def _passes_all(section: Section, curve: TimedCurve) -> bool:
     q = resample(section.group.space, curve.knots, np.r_[0, curve.passes]).q
     return route_waypoints(section, curve).are_met(section.group, section.collision.tree, q)
@@ -90,29 +96,38 @@ def _passed(pipeline: Pipeline, problem: Problem, curve: TimedCurve) -> list[tup
         time = max(
             earliest, samples.times[first + _misses(problem, region, samples.q[first:], frames[first:]).argmin()]
         )
-        candidates = GoalWaypoints(problem, region, problem.start.q, pipeline.deadline)
-        for _ in range(REFINEMENTS):
-            _, (q,), (v,), _ = resample(group.space, curve.knots, np.array([time]))
-            there = (
-                candidates.ik.settle(q)
-                if candidates.ik
-                else goal_configuration(problem.collision, region.joints, q, region.name)
-            )
-            if (
-                there is None
-                or isinstance(there, Refusal)
-                or np.abs(miss := group.steps_between(q, there)).max() > NEAR
-            ):
-                return []
-            shift = np.clip(miss @ v / max(v @ v, 1e-30), -samples.times[1], samples.times[1])
-            time = min(max(time + shift, earliest), latest)
-            if abs(shift) < SAME_TIME:
-                break
-        assert isinstance(there, np.ndarray)
-        if (waypoint := candidates.check(there, free=True)) is None:
+        if (found := _nearest_pass(problem, region, curve, time, (earliest, latest))) is None:
             return []
-        passed.append((earliest := float(time), waypoint))
+        passed.append(found)
+        earliest = found[0]
     return passed
+
+
+def _nearest_pass(
+    problem: Problem, region: GoalRegion, curve: TimedCurve, time: float, span: tuple[float, float]
+) -> tuple[float, Waypoint] | None:
+    """The secant method on the time, from a guess, until the via point lies neither ahead nor behind.
+
+    Inverse kinematics makes no self-motion. Where the curve is mostly that, its step shows only part of the error.
+    """
+    group, longest_shift = problem.group, curve.duration / SAMPLES
+    nearer_end = curve.knots.q[0 if time < curve.duration / 2 else -1]  # it may lie beyond a soft limit
+    ik = IkSolutions(problem, region, nearer_end) if region.poses else None
+    shift = last_lead = 0.0
+    for _ in range(REFINEMENTS):
+        _, (q,), (v,), _ = resample(group.space, curve.knots, np.array([time]))
+        there = ik.settle(q) if ik else goal_configuration(problem.collision, region.joints, q, region.name)
+        if not isinstance(there, np.ndarray) or np.abs(miss := group.steps_between(q, there)).max() > NEAR:
+            return None
+        lead = float(miss @ v / max(v @ v, 1e-30))  # s
+        gain = min(max((last_lead - lead) / shift, LEAST_GAIN), 1.0) if shift else 1.0
+        later = float(np.clip(time + np.clip(lead / gain, -longest_shift, longest_shift), *span))
+        time, shift, last_lead = later, later - time, lead
+        if abs(shift) < SAME_TIME:
+            break
+    assert isinstance(there, np.ndarray)
+    waypoint = problem.waypoint(there, region.name, ik.free_region if ik else None)
+    return (time, waypoint) if isinstance(waypoint, Waypoint) else None
 
 
 def _misses(problem: Problem, region: GoalRegion, q: Floats, frames: Floats) -> Floats:

@@ -15,7 +15,7 @@ from ep_planner.planning.pipeline import Pipeline
 from ep_planner.planning.problem.problem import Problem
 from ep_planner.planning.problem.section import CertifiedCurve, Section, joined_curves
 from ep_planner.planning.search.chains import ChainSolver
-from ep_planner.planning.search.direct_route import along_direct_motion
+from ep_planner.planning.search.direct_route import along_direct_motion, duration_at_top_speed
 from ep_planner.planning.search.goal_order import FEW_GOALS, GoalQueue
 from ep_planner.planning.search.plain_move import Solution
 from ep_planner.planning.search.seed_order import solve_segment
@@ -103,10 +103,7 @@ def _quickest(
 
 
 def _least_duration(problem: Problem, chain: Sequence[Branch]) -> float:
-    path = np.array([problem.start.q, *(branch.waypoint.q for branch in chain)])
-    return float(
-        (np.abs(problem.group.steps_between(path[:-1], path[1:])) / problem.needs.rate_limits[0]).max(axis=1).sum()
-    )
+    return duration_at_top_speed(problem, np.array([problem.start.q, *(branch.waypoint.q for branch in chain)]))
 
 
 def _solve_free(pipeline: Pipeline, rounds: int, section: Section, names: Sequence[str]) -> CertifiedCurve | None:
