@@ -15,7 +15,7 @@ from ep_planner.planning.constraints.goals import TURN_WEIGHT, GoalRegion
 from ep_planner.planning.constraints.joints import goal_configuration, goal_positions, short_way
 from ep_planner.planning.constraints.pose import EULER
 from ep_planner.planning.deadline import is_interruption
-from ep_planner.planning.ik.solutions import IkSolutions
+from ep_planner.planning.ik.goal_waypoints import GoalWaypoints
 from ep_planner.planning.optimiser.waypoints import route_waypoints
 from ep_planner.planning.pipeline import Pipeline
 from ep_planner.planning.problem.problem import Problem, Waypoint
@@ -96,7 +96,7 @@ def _passed(pipeline: Pipeline, problem: Problem, curve: TimedCurve) -> list[tup
         time = max(
             earliest, samples.times[first + _misses(problem, region, samples.q[first:], frames[first:]).argmin()]
         )
-        if (found := _nearest_pass(problem, region, curve, time, (earliest, latest))) is None:
+        if (found := _nearest_pass(pipeline, problem, region, curve, time, (earliest, latest))) is None:
             return []
         passed.append(found)
         earliest = found[0]
@@ -104,7 +104,7 @@ def _passed(pipeline: Pipeline, problem: Problem, curve: TimedCurve) -> list[tup
 
 
 def _nearest_pass(
-    problem: Problem, region: GoalRegion, curve: TimedCurve, time: float, span: tuple[float, float]
+    pipeline: Pipeline, problem: Problem, region: GoalRegion, curve: TimedCurve, time: float, span: tuple[float, float]
 ) -> tuple[float, Waypoint] | None:
     """The secant method on the time, from a guess, until the via point lies neither ahead nor behind.
 
@@ -112,8 +112,8 @@ def _nearest_pass(
     """
     group, longest_shift = problem.group, curve.duration / SAMPLES
     nearer_end = curve.knots.q[0 if time < curve.duration / 2 else -1]  # it may lie beyond a soft limit
-    ik = IkSolutions(problem, region, nearer_end) if region.poses else None
-    shift = last_lead = 0.0
+    candidates = GoalWaypoints(problem, region, nearer_end, pipeline.deadline)
+    ik, shift, last_lead = candidates.ik, 0.0, 0.0
     for _ in range(REFINEMENTS):
         _, (q,), (v,), _ = resample(group.space, curve.knots, np.array([time]))
         there = ik.settle(q) if ik else goal_configuration(problem.collision, region.joints, q, region.name)
@@ -126,8 +126,8 @@ def _nearest_pass(
         if abs(shift) < SAME_TIME:
             break
     assert isinstance(there, np.ndarray)
-    waypoint = problem.waypoint(there, region.name, ik.free_region if ik else None)
-    return (time, waypoint) if isinstance(waypoint, Waypoint) else None
+    waypoint = candidates.check(there, free=True)
+    return (time, waypoint) if waypoint else None
 
 
 def _misses(problem: Problem, region: GoalRegion, q: Floats, frames: Floats) -> Floats:
