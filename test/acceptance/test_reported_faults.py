@@ -147,9 +147,10 @@ def test_a_plan_leaves_nothing_for_the_garbage_collector(demo):
     gc.collect()
     gc.disable()
     try:
-        before = sum(isinstance(item, Problem) for item in gc.get_objects())
+        # isinstance would raise on a dead weak proxy that another test has left.
+        before = sum(issubclass(type(item), Problem) for item in gc.get_objects())
         demo.planner.plan(request, scene)
-        assert sum(isinstance(item, Problem) for item in gc.get_objects()) == before
+        assert sum(issubclass(type(item), Problem) for item in gc.get_objects()) == before
     finally:
         gc.enable()
 

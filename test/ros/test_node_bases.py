@@ -30,6 +30,7 @@ def cell(tmp_path_factory):
         )
         cell.report(ARM, list(FOLDED.values()))
         cell.wait_until_ready()
+        cell.wait_until_clear()
         cell.set_obstacles(primitive("crate", Shape.BOX, *CRATE))
         cell.bases = cell.create_client(PlanWithBase, "ep_planner/plan_with_base")
         cell.wait(cell.bases.service_is_ready, "the service")
